@@ -2,7 +2,9 @@ package testrig
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"io"
 	"net/http"
 	"testing"
@@ -21,6 +23,8 @@ type Client struct {
 	Addr string
 	Host string // Empty for Addr.
 	HTTP *http.Client
+
+	scheme string
 }
 
 // NewClient makes a client for a plain HTTP server.
@@ -34,9 +38,17 @@ func NewClient(t testing.TB, addr string) Client {
 	return Client{Addr: addr, HTTP: client}
 }
 
+// OverTLS is a client for the same address and host that speaks HTTPS.
+func (c Client) OverTLS(t testing.TB, config *tls.Config) Client {
+	secure := NewClient(t, c.Addr)
+	secure.Host, secure.scheme = c.Host, "https"
+	secure.HTTP.Transport.(*http.Transport).TLSClientConfig = config
+	return secure
+}
+
 // Open returns a response as soon as its header has come.
 func (c Client) Open(ctx context.Context, method, target string, body any, header ...string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+c.Addr+target, bytes.NewReader(encode(body)))
+	request, err := http.NewRequestWithContext(ctx, method, cmp.Or(c.scheme, "http")+"://"+c.Addr+target, bytes.NewReader(encode(body)))
 	if err != nil {
 		return nil, err
 	}
