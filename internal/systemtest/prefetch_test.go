@@ -1,0 +1,159 @@
+package systemtest
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
+)
+
+// awaitRounds waits for that many whole rounds, which each begin by fetching their list.
+func (s *system) awaitRounds(t *testing.T, list string, rounds int) {
+	t.Helper()
+	until := s.backend.Calls("GET "+list) + rounds + 1
+	testrig.Eventually(t, "further rounds", func() bool { return s.backend.Calls("GET "+list) >= until })
+}
+
+func TestPrefetchRunsOnceInTheFleet(t *testing.T) {
+	t.Parallel()
+	site := testrig.Site{Before: "respond /internal/* 404", Directive: `
+		route /plan {
+			key plan:{query.school}
+			ttl 1h
+			purge_on POST /plan/edit
+			prefetch {
+				list /internal/schools data.schools
+				request http://api.test/plan?school={item.login}
+				header X-Token prefetcher
+				every 1s
+				batch 3
+			}
+		}`}
+	onFleets(t, site, func(t *testing.T, s *system) {
+		var mu sync.Mutex
+		var busy, most int
+		full := s.backend.NewBarrier()
+		s.backend.Handle("/plan", func(w http.ResponseWriter, r *http.Request) {
+			mu.Lock()
+			busy++
+			if most = max(most, busy); busy == 3 {
+				full.Release()
+			}
+			mu.Unlock()
+			full.Wait()
+			mu.Lock()
+			busy--
+			mu.Unlock()
+			s.backend.Echo(w, r)
+		})
+		items := []string{`{}`, `7`, `null`, `{"login":""}`, `{"login":"a&b=c d"}`}
+		for i := range 20 {
+			items = append(items, fmt.Sprintf(`{"login":"s%d"}`, i%8))
+		}
+		s.backend.Handle("/internal/schools", testrig.Respond(http.StatusOK, `{"data":{"schools":`+array(items...)+`}}`))
+
+		testrig.Eventually(t, "a round", func() bool { return s.backend.Calls("GET /plan") >= 9 })
+		s.awaitRounds(t, "/internal/schools", 1)
+		s.a.Get(t, "/plan?school=s7").Want(t, "hit")
+		s.b.Get(t, "/plan?school=a%26b%3Dc+d").Want(t, "hit")
+		s.backend.WantCalls(t, "GET /plan", 9)
+		mu.Lock()
+		wantSame(t, "most calls at once", []int{most}, []int{3})
+		mu.Unlock()
+		for _, call := range s.backend.Received("GET /plan") {
+			wantSame(t, "host and token", []string{call.Host, call.Header.Get("X-Token")}, []string{testrig.Host, "prefetcher"})
+		}
+
+		t.Run("what was purged is fetched again, also with the other node dead", func(t *testing.T) {
+			s.a.Send(t, http.MethodPost, "/plan/edit", nil)
+			s.a.Kill()
+			testrig.Eventually(t, "a refill", func() bool { return s.backend.Calls("GET /plan") >= 18 })
+			s.b.Warm(t, "/plan?school=s0")
+		})
+	})
+}
+
+func TestPrefetch(t *testing.T) {
+	t.Parallel()
+	// A window of one minute on a day that is neither today nor tomorrow.
+	farDay := time.Now().UTC().AddDate(0, 0, 3).Format("Mon")
+	route := func(name, lines, prefetch string) string {
+		return fmt.Sprintf("route /%s {\n%s\nprefetch {\nevery 1s\n%s\n}\n}\n", name, lines, prefetch)
+	}
+	s := startOne(t, testrig.Site{Directive: sessionBlock() + `
+		timezone UTC
+		gate member /class {
+			check /internal/classes/{classId}
+			key member:{session.classId}
+			ttl 1h
+		}
+		` + route("clock", "ttl 1h", "list /ticks\nrequest http://api.test/clock?at={item.at}") +
+		route("short", "ttl 3s", "request http://api.test/short") +
+		route("flaky", "ttl 2s\nstale_if_error 1h\nstore_if ok", "request http://api.test/flaky") +
+		route("class", "ttl 1h\nscope shared\nkey class:{session.classId}\nignore query for",
+			"list /classes\nrequest http://api.test/class?for={item.id}\nbind classId={item.id}") +
+		route("off-peak", "ttl 1h\npeak "+farDay+" 12:00-12:01 1m", "request http://api.test/off-peak\nduring peak") +
+		route("on-peak", "ttl 1h\npeak daily 00:00-12:00 1m\npeak daily 12:00-00:00 1m", "request http://api.test/on-peak\nduring peak"),
+	})
+	s.run(t, "bind stands in for a session, and gates do not apply", (*system).prefetchBindsASessionParam)
+	s.run(t, "an entry is renewed before it is stale", (*system).prefetchRenewsInTime)
+	s.run(t, "a failure leaves the old entry", (*system).prefetchFailureKeepsTheEntry)
+	s.run(t, "a bad list does not end the rounds", (*system).prefetchSurvivesABadList)
+	t.Run("during peak", func(t *testing.T) {
+		s.backend.WantCalls(t, "GET /off-peak", 0)
+		s.a.Get(t, "/on-peak").Want(t, "hit")
+	})
+}
+
+func (s *system) prefetchBindsASessionParam(t *testing.T) {
+	s.backend.Handle("/classes", testrig.Respond(http.StatusOK, `[{"id":5}]`))
+	testrig.Eventually(t, "a round", func() bool { return s.backend.Calls("GET /class") > 0 })
+	s.awaitRounds(t, "/classes", 0)
+	s.backend.WantCalls(t, "GET /internal/classes/5", 0)
+	s.a.Get(t, "/class", s.login(t, "pupil", inClass(5))...).Want(t, "hit").WantJSON(t, "query", "for=5")
+	s.a.Get(t, "/class?for=5").WantStatus(t, http.StatusUnauthorized)
+}
+
+func (s *system) prefetchRenewsInTime(t *testing.T) {
+	version := s.backend.Version.Add(1)
+	testrig.Eventually(t, "a renewal", func() bool { return s.backend.Calls("GET /short") > 0 })
+	hold := s.backend.Hold("GET /short")
+	hold.AwaitReached(t)
+	hold.Release()
+	// No client has asked, so only prefetch can have stored it.
+	s.awaitRounds(t, "/ticks", 0)
+	s.a.Get(t, "/short").Want(t, "hit").WantVersion(t, version)
+}
+
+func (s *system) prefetchFailureKeepsTheEntry(t *testing.T) {
+	s.backend.Handle("/flaky", testrig.Respond(http.StatusOK, `{"ok":true}`))
+	s.a.Warm(t, "/flaky")
+	var failures atomic.Int64
+	s.backend.Handle("/flaky", func(w http.ResponseWriter, r *http.Request) {
+		testrig.Respond([]int{http.StatusOK, http.StatusBadGateway}[failures.Add(1)%2], `{}`)(w, r)
+	})
+	testrig.Eventually(t, "both kinds of failure", func() bool { return failures.Load() >= 3 })
+	s.a.Get(t, "/flaky").WantBody(t, `{"ok":true}`)
+}
+
+func (s *system) prefetchSurvivesABadList(t *testing.T) {
+	answers := []http.HandlerFunc{
+		testrig.Respond(http.StatusInternalServerError, `[{"at":"error"}]`),
+		testrig.Respond(http.StatusOK, `[{"at":"broken"}`),
+		testrig.Respond(http.StatusOK, `[{"at":"cut"}]`, "Content-Length", "100"),
+		testrig.Respond(http.StatusOK, `[{"at":"good"}]`),
+	}
+	var round atomic.Int64
+	s.backend.Handle("/ticks", func(w http.ResponseWriter, r *http.Request) {
+		answers[min(int(round.Add(1)), len(answers))-1](w, r)
+	})
+	testrig.Eventually(t, "a good round", func() bool { return s.backend.Calls("GET /clock") > 0 })
+	if first := s.backend.Received("GET /clock")[0]; !strings.HasSuffix(first.RequestURI, "at=good") {
+		t.Errorf("prefetched %s", first.RequestURI)
+	}
+}
