@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
+)
+
+const (
+	itemRoute = "ttl 1h\nroute /items/:id {\npurge_on PUT /items/:id\npurge_on PUT /items\n}"
+	memoryOff = "memory off"
+)
+
+// respondLine has no braces in its body, which Caddy would search for placeholders.
+var respondLine = `respond "` + strings.Repeat("x", smallBody) + `"`
+
+var (
+	respond              = responding("respond", "")
+	respondWithMetrics   = responding("respond-metrics", "metrics")
+	memoryHit            = caching("memory-hit", testrig.Site{Directive: itemRoute}, fromMemory)
+	memoryHitWithMetrics = caching("memory-hit-metrics", testrig.Site{Global: "metrics", Directive: itemRoute}, fromMemory)
+	redisHit             = caching("redis-hit", testrig.Site{Options: memoryOff, Directive: itemRoute}, fromRedis)
+
+	storedGzip = gzipping("stored-gzip", "encode gzip\n")
+	caddyGzip  = gzipping("caddy-encode", "")
+)
+
+// cache is a node on a Redis and a backend of its own, so that their counters are its alone.
+func (b *bench) cache(site testrig.Site, o *origin, requests []request, tier string) *target {
+	redis := testrig.StartRedis(b)
+	node := b.startNode(site, redis, o)
+	return &target{client: node.Client, node: node, origin: o, redis: redis, requests: requests, want: []string{"hit", tier}}
+}
+
+func (b *bench) startNode(site testrig.Site, redis *testrig.Redis, o *origin) *testrig.Node {
+	site.Store = redis
+	site.Before += "\nreverse_proxy " + o.addr
+	return testrig.StartNode(b, site)
+}
+
+func responding(name, global string) *contender {
+	return &contender{name, func(b *bench) *target {
+		node := testrig.StartNode(b, testrig.Caddyfile(fmt.Sprintf(
+			"{\nadmin $ADMIN\nauto_https off\n%s\n}\n:$PORT {\nbind 127.0.0.1\n%s\n}\n", global, respondLine)))
+		return &target{client: node.Client, node: node, requests: items(0, keyCount, 1)}
+	}}
+}
+
+func caching(name string, site testrig.Site, tier string) *contender {
+	return &contender{name, func(b *bench) *target {
+		return b.cache(site, b.startOrigin(productJSON(smallBody)), items(0, keyCount, 1), tier)
+	}}
+}
+
+// manyRoutes spreads the keys evenly over 200 routes.
+var manyRoutes = &contender{"200-routes", func(b *bench) *target {
+	const routes = 200
+	directive := "ttl 1h\n"
+	for route := range routes {
+		directive += fmt.Sprintf("route /items%[1]d/:id {\npurge_on PUT /items%[1]d/:id\npurge_on PUT /items%[1]d\n}\n", route)
+	}
+	var requests []request
+	for id := range keyCount {
+		requests = append(requests, request{path: fmt.Sprintf("/items%d/%d", id%routes, id)})
+	}
+	return b.cache(testrig.Site{Directive: directive}, b.startOrigin(productJSON(smallBody)), requests, fromMemory)
+}}
+
+// gzipping has Caddy's encode in front either way, and a memory tier that holds all the large bodies.
+func gzipping(name, line string) *contender {
+	return &contender{name, func(b *bench) *target {
+		site := testrig.Site{Options: "memory 256MiB", Before: "encode gzip", Directive: line + itemRoute}
+		t := b.cache(site, b.startOrigin(productJSON(largeBody)), items(0, keyCount, 1, "Accept-Encoding", "gzip"), fromMemory)
+		t.client.WarmMemory(b, t.requests[0].path, t.requests[0].header...).WantHeader(b, "Content-Encoding", "gzip")
+		return t
+	}}
+}

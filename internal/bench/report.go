@@ -1,0 +1,55 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+type row struct{ measure, result, goal string }
+
+// report adds a row to the table.
+func (b *bench) report(measure, goal, format string, args ...any) {
+	r := row{measure, fmt.Sprintf(format, args...), goal}
+	log.Printf("%s: %s", r.measure, r.result)
+	b.rows = append(b.rows, r)
+}
+
+func (b *bench) printReport() {
+	fmt.Print("| Measure | Result | Goal |\n|---|---|---|\n")
+	for _, r := range b.rows {
+		fmt.Printf("| %s | %s | %s |\n", r.measure, r.result, r.goal)
+	}
+	fmt.Printf("\nCommand: `%s`. wrk on loopback, %d connections, %s keys, %d interleaved rounds of %d s. "+
+		"A ratio is the median of the rounds' ratios, with their range.\n",
+		strings.Join(append([]string{"scripts/bench"}, os.Args[1:]...), " "), connections, whole(keyCount), b.rounds, b.seconds)
+	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // Elsewhere than on Linux the model stays unknown.
+	fmt.Printf("\nHardware: %d cores of %s (%s/%s), shared by wrk and all servers. %s, Redis %s, nginx %s, Varnish %s.\n",
+		runtime.NumCPU(), find(`model name\s*: (.*)`, cpuinfo), runtime.GOOS, runtime.GOARCH, runtime.Version(),
+		version(cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server"), "--version"), version("nginx", "-v"), version("varnishd", "-V"))
+}
+
+func version(program, flag string) string {
+	out, _ := exec.Command(program, flag).CombinedOutput() // Not every scenario needs every program.
+	return find(`(\d+\.\d+\.\d+)`, out)
+}
+
+// find returns the first group of a pattern.
+func find(pattern string, text []byte) string {
+	if match := regexp.MustCompile(pattern).FindSubmatch(text); match != nil {
+		return string(match[1])
+	}
+	return "unknown"
+}
+
+func whole[T int | int64 | float64](n T) string { return humanize.Comma(int64(n)) }
+
+func millis(d time.Duration) string { return fmt.Sprintf("%.2f ms", d.Seconds()*1000) }
