@@ -1,0 +1,98 @@
+// Package jsonpath finds a member of a JSON document by a dotted path.
+//
+// gjson's own paths take the first of two members with one name, where most
+// backends take the last, and give meaning to characters such as * and #.
+package jsonpath
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Path is a list of member names and array indexes. The empty path is the whole document.
+type Path []string
+
+// Parse reads a path such as "data.items.0".
+func Parse(text string) (Path, error) {
+	if text == "" {
+		return nil, nil
+	}
+	path := strings.Split(text, ".")
+	if slices.Contains(path, "") || strings.ContainsAny(text, "{}") {
+		return nil, fmt.Errorf("%q is not a JSON path: write member names joined by dots, as in data.items", text)
+	}
+	return path, nil
+}
+
+// Document parses data, if it is whole and valid JSON.
+func Document(data []byte) (gjson.Result, bool) {
+	if !json.Valid(data) {
+		return gjson.Result{}, false
+	}
+	return gjson.Parse(string(data)), true
+}
+
+// Find returns the value at the path; its Index is its offset in the document.
+// It is ambiguous when a name on the way occurs twice, in any letter case,
+// since parsers disagree on which one counts.
+func (p Path) Find(document gjson.Result) (found gjson.Result, ambiguous bool) {
+	found = document
+	for _, name := range p {
+		var twice bool
+		found, twice = Member(found, name)
+		ambiguous = ambiguous || twice
+	}
+	return found, ambiguous
+}
+
+// Member is Find for a path of one name.
+func Member(parent gjson.Result, name string) (found gjson.Result, ambiguous bool) {
+	if parent.IsArray() {
+		elements := Elements(parent)
+		if index, err := strconv.Atoi(name); err == nil && index >= 0 && index < len(elements) {
+			found = elements[index]
+		}
+		return found, false
+	}
+	if !parent.IsObject() {
+		return found, false
+	}
+	alike := 0
+	for key, value := range parent.ForEach {
+		if strings.EqualFold(key.Str, name) {
+			alike++
+		}
+		if key.Str == name {
+			found = value
+		}
+	}
+	return found, alike > 1
+}
+
+// Elements lists an array's values.
+func Elements(array gjson.Result) (elements []gjson.Result) {
+	for _, element := range array.ForEach {
+		elements = append(elements, element)
+	}
+	return elements
+}
+
+// Around returns the text of data before and after a value found in it.
+func Around(data []byte, value gjson.Result) (before, after []byte) {
+	// A whole document's Raw runs on to the end of the data.
+	end := value.Index + len(strings.TrimRight(value.Raw, " \t\r\n"))
+	return data[:value.Index], data[end:]
+}
+
+// Text is a string's content, or any other value as it is written.
+func Text(value gjson.Result) string {
+	if value.Type == gjson.String {
+		return value.Str
+	}
+	return strings.TrimSpace(value.Raw)
+}

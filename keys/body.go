@@ -1,0 +1,91 @@
+package keys
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/match"
+)
+
+const maxBodyDepth = 64
+
+// bodyDigest is the same for JSON in any spacing or member order, and for a form in any order.
+func (c *Coverage) bodyDigest(r *Request) (Variant, error) {
+	contentType := r.HTTP.Header.Get("Content-Type")
+	f := fields(nil).list(r.HTTP.Header["Content-Type"]).list(r.HTTP.Header["Content-Encoding"])
+	switch {
+	case isJSON(contentType):
+		document := r.bodyDocument()
+		if document.fault != Missing {
+			return Variant{}, ErrAmbiguous
+		}
+		var ignored [][]string
+		for _, path := range c.IgnoreBody {
+			ignored = append(ignored, strings.Split(path, "."))
+		}
+		f, err := f.count(1).json(document.json, ignored, 0)
+		return f.sum(), err
+	case isForm(contentType) && r.bodyDocument().form != nil:
+		pairs, ok := appendPairs(nil, string(r.rawBody), nil, c.IgnoreBody)
+		if !ok {
+			return Variant{}, ErrTooLarge
+		}
+		return f.count(2).pairs(pairs).sum(), nil
+	}
+	return append(f.count(3), r.rawBody...).sum(), nil
+}
+
+type member struct {
+	order, name string
+	value       gjson.Result
+}
+
+// json adds a value, less the members at the ignored paths below it.
+func (f fields) json(value gjson.Result, ignored [][]string, depth int) (_ fields, err error) {
+	if value.Type != gjson.JSON {
+		return f.text(strings.TrimSpace(value.Raw)), nil
+	}
+	if depth == maxBodyDepth {
+		return nil, ErrTooLarge
+	}
+	f = f.text(value.Raw[:1])
+	for _, m := range members(value) {
+		below, skip := descend(ignored, m.name)
+		if skip {
+			continue
+		}
+		if f, err = f.count(1).text(m.name).json(m.value, below, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	return f.count(0), nil
+}
+
+// members sorts an object's members. Names that differ only in letter case
+// keep their order, since some parsers let the last one win.
+func members(value gjson.Result) (list []member) {
+	isArray := value.IsArray()
+	for key, element := range value.ForEach {
+		if isArray {
+			list = append(list, member{name: strconv.Itoa(len(list)), value: element})
+		} else {
+			list = append(list, member{strings.ToLower(strings.ToUpper(key.Str)), key.Str, element})
+		}
+	}
+	slices.SortStableFunc(list, func(a, b member) int { return strings.Compare(a.order, b.order) })
+	return list
+}
+
+func descend(paths [][]string, name string) (below [][]string, ends bool) {
+	for _, path := range paths {
+		if match.Match(name, path[0]) {
+			if len(path) == 1 {
+				return nil, true
+			}
+			below = append(below, path[1:])
+		}
+	}
+	return below, false
+}

@@ -1,0 +1,173 @@
+// Package keys turns a request into the two names that the cache knows it by:
+// the readable key, which is the unit of purging, and the variant, which is
+// the identity of one response. It does no I/O.
+package keys
+
+import (
+	"fmt"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const maxSegments = 32
+
+var namePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
+
+// Pattern is a path with :name segments and perhaps a final * or *name.
+type Pattern struct {
+	text      string
+	segments  []segment
+	names     []string
+	tail      bool
+	namedTail bool
+	slash     bool // it ends in a slash
+}
+
+// A segment without a literal is a param.
+type segment struct{ literal string }
+
+// ParsePattern reads a pattern such as /users/:id/files/*path.
+func ParsePattern(text string) (*Pattern, error) {
+	if text == "*" {
+		text = "/*"
+	}
+	if !strings.HasPrefix(text, "/") {
+		return nil, fmt.Errorf("path %q must start with a slash, as in /users/:id", text)
+	}
+	if strings.ContainsAny(text, "?#{}") {
+		return nil, fmt.Errorf("path %q may not hold ? # { or }: write :name for a path param, and a param line for a query value", text)
+	}
+	p := &Pattern{text: text, slash: strings.HasSuffix(text, "/")}
+	if text == "/" {
+		return p, nil
+	}
+	words := strings.Split(strings.TrimSuffix(text[1:], "/"), "/")
+	if len(words) > maxSegments {
+		return nil, fmt.Errorf("path %q has more than %d segments: end it in *", text, maxSegments)
+	}
+	for i, word := range words {
+		if err := p.add(word, i == len(words)-1 && !p.slash); err != nil {
+			return nil, fmt.Errorf("path %q: %w", text, err)
+		}
+	}
+	return p, nil
+}
+
+func (p *Pattern) add(word string, last bool) error {
+	switch {
+	case strings.HasPrefix(word, ":"):
+		p.segments = append(p.segments, segment{})
+		return p.addName(word[1:])
+	case strings.HasPrefix(word, "*") && last:
+		p.tail, p.namedTail = true, word != "*"
+		if p.namedTail {
+			return p.addName(word[1:])
+		}
+		return nil
+	case strings.Contains(word, "*"):
+		return fmt.Errorf("the * in %q must be the whole last segment, as in /files/* or /files/*name", word)
+	}
+	literal, err := url.PathUnescape(word)
+	if err != nil || literal == "" || literal == "." || literal == ".." || strings.Contains(literal, "/") {
+		return fmt.Errorf("segment %q is not canonical: write the path without //, dot segments and stray %% signs", word)
+	}
+	p.segments = append(p.segments, segment{literal})
+	return nil
+}
+
+func (p *Pattern) addName(name string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	if slices.Contains(p.names, name) {
+		return fmt.Errorf("param %q occurs twice: rename one", name)
+	}
+	p.names = append(p.names, name)
+	return nil
+}
+
+func checkName(name string) error {
+	if !namePattern.MatchString(name) {
+		return fmt.Errorf("%q is not a param name: use a letter, then letters, digits, _ or -", name)
+	}
+	return nil
+}
+
+func (p *Pattern) String() string { return p.text }
+
+// Names lists the pattern's params in order.
+func (p *Pattern) Names() []string { return p.names }
+
+// Exact matches a canonical URL to the letter, and appends its params' values to into.
+func (p *Pattern) Exact(u *url.URL, into []string) ([]string, bool) {
+	if !canonical(u) || !p.tail && strings.HasSuffix(u.Path, "/") != p.slash {
+		return nil, false
+	}
+	return p.match(u.Path, into, func(a, b string) bool { return a == b })
+}
+
+// Generous matches a URL in each way that some backend might read it: in any
+// letter case, with or without a final slash, cleaned and decoded.
+func (p *Pattern) Generous(u *url.URL) ([]string, bool) {
+	if values, ok := p.match(path.Clean("/"+u.Path), nil, strings.EqualFold); ok || canonical(u) {
+		return values, ok
+	}
+	// Many routers split the path before they decode it, and some never clean it.
+	for _, raw := range []string{path.Clean("/" + u.EscapedPath()), u.EscapedPath()} {
+		values, ok := p.match(raw, nil, func(word, literal string) bool { return strings.EqualFold(unescapePath(word), literal) })
+		if ok {
+			for i := range values {
+				values[i] = unescapePath(values[i])
+			}
+			return values, true
+		}
+	}
+	return nil, false
+}
+
+func (p *Pattern) match(path string, values []string, same func(word, literal string) bool) ([]string, bool) {
+	rest := trimSlashes(path)
+	for _, s := range p.segments {
+		var word string
+		word, rest, _ = strings.Cut(rest, "/")
+		switch {
+		case word == "" || s.literal != "" && !same(word, s.literal):
+			return nil, false
+		case s.literal == "":
+			values = append(values, word)
+		}
+	}
+	if p.namedTail {
+		values = append(values, rest)
+	}
+	return values, p.tail || rest == ""
+}
+
+func trimSlashes(path string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(path, "/"), "/")
+}
+
+func unescapePath(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
+}
+
+// canonical reports whether every backend splits the path as we do.
+func canonical(u *url.URL) bool {
+	if strings.Contains(u.RawPath, "%2F") || strings.Contains(u.RawPath, "%2f") || !strings.HasPrefix(u.Path, "/") {
+		return false
+	}
+	for rest := u.Path[1:]; rest != ""; {
+		var word string
+		word, rest, _ = strings.Cut(rest, "/")
+		if word == "" || word == "." || word == ".." {
+			return false
+		}
+	}
+	return true
+}

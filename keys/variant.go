@@ -1,0 +1,181 @@
+package keys
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+)
+
+const maxPairs = 1000
+
+// The reasons that a request has no variant.
+var (
+	ErrAmbiguous = errors.New("the request is ambiguous")
+	ErrTooLarge  = errors.New("the request is past a limit")
+)
+
+// Variant is the identity of one response: 160 bits of a SHA-256.
+type Variant [20]byte
+
+// fields is what a variant is the hash of. Each text follows its length and
+// each list its count, so that two different requests never read alike.
+type fields []byte
+
+func (f fields) count(n int) fields { return binary.AppendUvarint(f, uint64(n)) }
+
+func (f fields) text(text string) fields { return append(f.count(len(text)), text...) }
+
+func (f fields) list(texts []string) fields {
+	f = f.count(len(texts))
+	for _, text := range texts {
+		f = f.text(text)
+	}
+	return f
+}
+
+func (f fields) pairs(pairs []pair) fields {
+	f = f.count(len(pairs))
+	for _, p := range sortPairs(pairs) {
+		f = f.text(p.name).text(p.raw)
+	}
+	return f
+}
+
+func (f fields) sum() Variant {
+	sum := sha256.Sum256(f)
+	return Variant(sum[:])
+}
+
+// sortPairs keeps pairs of one name in their order, which a backend can see.
+func sortPairs(pairs []pair) []pair {
+	slices.SortStableFunc(pairs, func(a, b pair) int { return strings.Compare(a.name, b.name) })
+	return pairs
+}
+
+// With returns the variant narrowed by further texts.
+func (v Variant) With(texts ...string) Variant {
+	var space [256]byte
+	return fields(append(space[:0], v[:]...)).list(texts).sum()
+}
+
+// Varying returns the variant narrowed by the request headers that a response's Vary names.
+func (v Variant) Varying(names []string, header http.Header) Variant {
+	var space [256]byte
+	return fields(append(space[:0], v[:]...)).text("vary").headers(names, header).sum()
+}
+
+// headers adds the named headers, normalised as RFC 9111 section 4.1 allows.
+func (f fields) headers(names []string, header http.Header) fields {
+	for _, name := range names {
+		value := strings.Join(header[name], ",")
+		if strings.Contains(value, ",") && !strings.Contains(value, `"`) && !new(Credentials).IsHeader(name) {
+			items := strings.Split(value, ",")
+			for i := range items {
+				items[i] = strings.Trim(items[i], " \t")
+			}
+			value = strings.Join(items, ",")
+		}
+		if name == "Accept-Language" {
+			value = strings.ToLower(value)
+		}
+		f = f.text(name).count(min(len(header[name]), 1)).text(value)
+	}
+	return f
+}
+
+// Coverage is what the variants of one route cover.
+type Coverage struct {
+	Vary        []string // in canonical case
+	ParamQuery  []string // query names that count through a param instead
+	IgnoreQuery Globs
+	IgnoreBody  Globs // dotted paths
+	Credentials Credentials
+	Private     bool // the credentials count
+}
+
+// Variant identifies the response to a request. The seed stands for the route,
+// and values are its params'.
+func (c *Coverage) Variant(seed Variant, r *Request, values []string) (Variant, error) {
+	var space [512]byte
+	f := fields(append(space[:0], seed[:]...)).origin(r.HTTP).list(values).headers(c.Vary, r.HTTP.Header)
+	if r.HTTP.Method == http.MethodPost {
+		f = f.count(1)
+	} else {
+		f = f.count(0)
+	}
+	original, _ := r.HTTP.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
+	f = f.path(original.URL).path(r.HTTP.URL)
+
+	var pairSpace [8]pair
+	query, ok := appendPairs(pairSpace[:0], r.HTTP.URL.RawQuery, c.ParamQuery, c.IgnoreQuery)
+	if !ok {
+		return Variant{}, ErrTooLarge
+	}
+	f = f.pairs(query)
+	if c.Private {
+		f = c.Credentials.appendTo(f, r)
+	}
+	if len(r.rawBody) > 0 {
+		body, err := c.bodyDigest(r)
+		if err != nil {
+			return Variant{}, err
+		}
+		f = append(f, body[:]...)
+	}
+	return f.sum(), nil
+}
+
+// Origin is the variant of a seed at the request's scheme and host alone.
+func Origin(seed Variant, r *http.Request) Variant {
+	var space [256]byte
+	return fields(append(space[:0], seed[:]...)).origin(r).sum()
+}
+
+// origin adds the scheme and host, also as a proxy in front reports them.
+func (f fields) origin(r *http.Request) fields {
+	scheme := "http"
+	if r.TLS != nil {
+		scheme = "https"
+	}
+	return f.text(scheme).text(strings.ToLower(r.Host)).list(r.Header["X-Forwarded-Host"]).list(r.Header["X-Forwarded-Proto"])
+}
+
+func (f fields) path(u *url.URL) fields {
+	if u == nil {
+		return f.text("").text("")
+	}
+	return f.text(u.Path).text(u.RawPath)
+}
+
+func appendPairs(pairs []pair, query string, counted []string, ignored Globs) ([]pair, bool) {
+	for query != "" {
+		var p pair
+		p, query = nextPair(query)
+		// A semicolon may hide another pair from us, but not from the backend.
+		left := slices.Contains(counted, p.name) || ignored.Match(p.name) && !strings.Contains(p.raw, ";")
+		if p.raw == "" || left {
+			continue
+		}
+		if len(pairs) == maxPairs {
+			return nil, false
+		}
+		pairs = append(pairs, p)
+	}
+	return pairs, true
+}
+
+// Query spells what counts of a query in one order.
+func (c *Coverage) Query(query string) string {
+	pairs, _ := appendPairs(nil, query, nil, c.IgnoreQuery)
+	var raws []string
+	for _, p := range sortPairs(pairs) {
+		raws = append(raws, p.raw)
+	}
+	return strings.Join(raws, "&")
+}

@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"net/http"
+	"time"
+)
+
+// TTLAt is the route's TTL in force at a moment, before an entry's own terms.
+func (r *Rules) TTLAt(now time.Time) time.Duration {
+	return r.Lifetime(Terms{Lifetime: Unlimited}, now)
+}
+
+// Lifetime is the age at which an entry is stale, by the TTL in force now.
+// A peak can shorten a lifetime that the backend or a status line gave, but not lengthen it.
+func (r *Rules) Lifetime(terms Terms, now time.Time) time.Duration {
+	if ttl, inPeak := r.Schedule.At(now); inPeak {
+		return min(ttl, terms.Lifetime)
+	}
+	return r.offPeakTTL(terms)
+}
+
+func (r *Rules) offPeakTTL(terms Terms) time.Duration {
+	if r.TTL == 0 || terms.Lifetime != Unlimited {
+		return terms.Lifetime
+	}
+	return r.TTL
+}
+
+func (r *Rules) staleIfError(terms Terms) time.Duration {
+	if terms.MustRevalidate {
+		return terms.StaleIfError
+	}
+	return max(r.StaleIfError, terms.StaleIfError)
+}
+
+func (r *Rules) staleWhileRevalidate(terms Terms) time.Duration {
+	if terms.MustRevalidate {
+		return terms.StaleWhileRevalidate
+	}
+	return max(r.StaleWhileRevalidate, terms.StaleWhileRevalidate)
+}
+
+// Demands are a request's wishes for its response. The zero value has none.
+type Demands struct {
+	Revalidate   bool
+	MaxAge       time.Duration
+	MinFresh     time.Duration
+	MaxStale     time.Duration
+	StaleIfError time.Duration
+	NoStore      bool
+	OnlyIfCached bool
+}
+
+// Demands reads a request's Cache-Control (RFC 9111 section 5.2.1, RFC 5861
+// section 4). A route with a TTL of its own does not listen to it.
+func (r *Rules) Demands(header http.Header) Demands {
+	if r.TTL > 0 || header["Cache-Control"] == nil {
+		return Demands{}
+	}
+	control := parseDirectives(header["Cache-Control"])
+	demands := Demands{
+		Revalidate:   control.has("no-cache") || control.has("max-age") && control.seconds("max-age") == 0,
+		MaxAge:       control.seconds("max-age"),
+		MinFresh:     control.seconds("min-fresh"),
+		MaxStale:     control.seconds("max-stale"),
+		StaleIfError: control.seconds("stale-if-error"),
+		NoStore:      control.has("no-store"),
+		OnlyIfCached: control.has("only-if-cached"),
+	}
+	if control.has("max-stale") && control["max-stale"] == "" {
+		demands.MaxStale = Unlimited
+	}
+	return demands
+}
+
+// Use is the best that an entry is still good for.
+type Use uint8
+
+// The uses of an entry, from least to most.
+const (
+	UseToRevalidate Use = iota
+	UseIfError
+	UseWhileRevalidating
+	UseAsIs
+)
+
+// Use judges an entry of a given age (RFC 9111 section 4.2). It also returns the lifetime that it went by.
+func (r *Rules) Use(terms Terms, age time.Duration, now time.Time, demands *Demands) (Use, time.Duration) {
+	lifetime := r.Lifetime(terms, now)
+	overdue := age - lifetime
+	wanted := !demands.Revalidate && (demands.MaxAge == 0 || age <= demands.MaxAge)
+	switch {
+	case wanted && overdue+demands.MinFresh < 0,
+		wanted && overdue < demands.MaxStale && demands.MinFresh == 0 && !terms.MustRevalidate:
+		return UseAsIs, lifetime
+	case wanted && demands.MinFresh == 0 && overdue < r.staleWhileRevalidate(terms):
+		return UseWhileRevalidating, lifetime
+	case r.ServesOnError(terms, age, now, demands):
+		return UseIfError, lifetime
+	}
+	return UseToRevalidate, lifetime
+}
+
+// ServesOnError reports whether an entry may stand in for a failure (RFC 5861 section 4).
+func (r *Rules) ServesOnError(terms Terms, age time.Duration, now time.Time, demands *Demands) bool {
+	leave := r.staleIfError(terms)
+	if !terms.MustRevalidate {
+		leave = max(leave, demands.StaleIfError)
+	}
+	return leave > 0 && age-r.Lifetime(terms, now) < leave
+}

@@ -1,0 +1,154 @@
+package policy
+
+import (
+	"net/http"
+	"slices"
+	"time"
+)
+
+// Reason is why a response was not stored, as Cache-Status spells it.
+type Reason string
+
+// The reasons that the policy gives.
+const (
+	ReasonStatus      Reason = "status"
+	ReasonNoStore     Reason = "no-store"
+	ReasonPrivate     Reason = "private"
+	ReasonSetCookie   Reason = "set-cookie"
+	ReasonVary        Reason = "vary"
+	ReasonStoreIf     Reason = "store-if"
+	ReasonCredentials Reason = "credentials"
+	ReasonNoFreshness Reason = "no-freshness"
+)
+
+const (
+	// Unlimited is a Lifetime that leaves freshness to the route alone.
+	Unlimited = time.Duration(1<<31) * time.Second
+
+	maxHeuristic        = 24 * time.Hour
+	keptForRevalidation = 10 * time.Minute
+	maxRetention        = 366 * 24 * time.Hour
+	maxVaryNames        = 32
+)
+
+// Rules are one route's policy.
+type Rules struct {
+	// TTL is the route's own; at zero the backend's headers decide.
+	TTL      time.Duration
+	Schedule Schedule
+
+	StaleIfError, StaleWhileRevalidate time.Duration
+
+	// Statuses are stored, each with a TTL of its own or zero. Nil is the default.
+	Statuses map[int]time.Duration
+	StoreIf  []Condition
+
+	// These store a response despite Set-Cookie, private and no-store.
+	AllowSetCookie, AllowPrivate, AllowNoStore bool
+}
+
+// Response is a backend's answer, and the facts of the request that matter to storing it.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   []byte
+
+	Received time.Time
+	Delay    time.Duration // from the request to Received
+
+	// Credentialed means that the request had credentials which the variant does not cover.
+	Credentialed bool
+}
+
+// Terms are what a stored response says of its own use.
+type Terms struct {
+	Lifetime   time.Duration
+	InitialAge time.Duration
+
+	StaleIfError, StaleWhileRevalidate time.Duration
+
+	Public         bool // it may answer requests with credentials
+	MustRevalidate bool // it serves stale only by its own two terms above
+	Validator      bool // the backend sent an ETag or Last-Modified
+}
+
+// Admit decides whether a response may be stored (RFC 9111 section 3), and on what terms.
+func (r *Rules) Admit(response *Response) (Terms, Reason) {
+	control, targeted := parseDirectives(response.Header["Cache-Control"]), false
+	if r.TTL == 0 {
+		if cdn := parseTargeted(response.Header["Cdn-Cache-Control"]); cdn != nil {
+			control, targeted = cdn, true // RFC 9213 section 2.2
+		}
+	}
+	if reason := r.forbids(response, control); reason != "" {
+		return Terms{}, reason
+	}
+	terms := Terms{Lifetime: Unlimited}
+	if r.TTL == 0 {
+		var reason Reason
+		if terms, reason = originTerms(response, control, targeted); reason != "" && r.Statuses[response.Status] == 0 {
+			return Terms{}, reason
+		}
+	}
+	if ttl := r.Statuses[response.Status]; ttl > 0 {
+		terms.Lifetime = ttl
+	}
+	terms.Validator = response.Header["Etag"] != nil || response.Header["Last-Modified"] != nil
+	switch {
+	case response.Credentialed && !terms.Public:
+		return Terms{}, ReasonCredentials
+	case r.Retention(terms) <= 0:
+		return Terms{}, ReasonNoFreshness
+	}
+	return terms, ""
+}
+
+func (r *Rules) forbids(response *Response, control directives) Reason {
+	// RFC 9111 section 5.2.2.3: must-understand lifts no-store for a status that we know.
+	mustUnderstand := r.TTL == 0 && control.has("must-understand")
+	vary := Vary(response.Header)
+	switch {
+	case !r.storesStatus(response.Status), mustUnderstand && http.StatusText(response.Status) == "":
+		return ReasonStatus
+	case r.FailsCondition(response.Status, response.Body):
+		return ReasonStoreIf
+	case control.has("no-store") && !mustUnderstand && !r.AllowNoStore:
+		return ReasonNoStore
+	case control.has("private") && !r.AllowPrivate:
+		return ReasonPrivate
+	case response.Header["Set-Cookie"] != nil && !r.AllowSetCookie:
+		return ReasonSetCookie
+	case slices.Contains(vary, "*") || len(vary) > maxVaryNames:
+		return ReasonVary
+	}
+	return ""
+}
+
+// Storable reports whether a status can be that of a whole, final response.
+func Storable(status int) bool {
+	return status >= 200 && status <= 599 && status != http.StatusPartialContent && status != http.StatusNotModified
+}
+
+func (r *Rules) storesStatus(status int) bool {
+	if r.Statuses != nil {
+		_, listed := r.Statuses[status]
+		return listed
+	}
+	if r.TTL == 0 {
+		return Storable(status)
+	}
+	return status == http.StatusOK || status == http.StatusNonAuthoritativeInfo || status == http.StatusNoContent
+}
+
+// Retention is how long a store should keep an entry: as long as it can be of any use.
+func (r *Rules) Retention(terms Terms) time.Duration {
+	longest := r.offPeakTTL(terms)
+	for _, peak := range r.Schedule.Peaks {
+		longest = max(longest, min(peak.ttl, terms.Lifetime))
+	}
+	kept := longest + max(r.staleIfError(terms), r.staleWhileRevalidate(terms)) - terms.InitialAge
+	if r.TTL == 0 && terms.Validator {
+		kept = max(kept, 0) + keptForRevalidation
+	}
+	return min(kept, maxRetention)
+}
