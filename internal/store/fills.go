@@ -1,0 +1,90 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
+
+// fill is a fetch in progress, here or on another node, that requests can wait for.
+type fill struct {
+	slot    *Slot
+	done    chan struct{}
+	outcome Outcome // set before done is closed
+
+	// Guarded by fills.mu.
+	onVoid  func()
+	watched bool
+}
+
+// fills are those that this node runs or waits for, by lease.
+type fills struct {
+	mu   sync.Mutex
+	byID map[string]*fill
+}
+
+func (f *fills) open(id string, slot *Slot) *fill {
+	if f.byID == nil {
+		f.byID = map[string]*fill{}
+	}
+	if f.byID[id] == nil {
+		f.byID[id] = &fill{slot: slot, done: make(chan struct{})}
+	}
+	return f.byID[id]
+}
+
+// lead registers a fill of this node; onVoid, which must not block, is called if a purge ends it.
+func (f *fills) lead(id string, slot *Slot, onVoid func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.open(id, slot).onVoid = onVoid
+}
+
+// follow returns a fill to wait for, and whether the caller is the first to wait.
+func (f *fills) follow(id string, slot *Slot) (followed *fill, first bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	followed = f.open(id, slot)
+	first, followed.watched = !followed.watched, true
+	return followed, first
+}
+
+func (f *fills) end(id string, outcome Outcome) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.endLocked(id, outcome)
+}
+
+func (f *fills) endLocked(id string, outcome Outcome) {
+	if ended := f.byID[id]; ended != nil {
+		delete(f.byID, id)
+		ended.outcome = outcome
+		close(ended.done)
+	}
+}
+
+// void ends the fills that a purge names, so that nobody waits for an answer that cannot be stored.
+func (f *fills) void(purge *invalidate.Notice) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for id, open := range f.byID {
+		if purge.All || slices.Contains(purge.Keys, open.slot.Key) ||
+			slices.ContainsFunc(open.slot.Marks, func(mark string) bool { return slices.Contains(purge.Marks, mark) }) {
+			if open.onVoid != nil {
+				open.onVoid()
+			}
+			f.endLocked(id, Voided)
+		}
+	}
+}
+
+func (f *fill) wait(ctx context.Context) Outcome {
+	select {
+	case <-f.done:
+		return f.outcome
+	case <-ctx.Done():
+		return Finished
+	}
+}

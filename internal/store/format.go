@@ -1,0 +1,229 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+)
+
+// The stored format, version 1, as docs/stored-format.md describes it. A value is
+//
+//	version(1) stored-at(6) soft-count(4)  written by the commit script
+//	lasts(6)                               read by the lookup script
+//	checksum(4) packing(1) record          read here
+const (
+	formatVersion = 1
+	scriptBytes   = 11
+	lastsBytes    = 6
+	signpostLasts = 1<<48 - 1
+
+	packedPlain = 0
+	packedS2    = 1
+
+	maxRecordBytes = 1 << 29 // Redis's own limit for a value
+)
+
+const (
+	flagMadeETag = 1 << iota
+	flagPublic
+	flagMustRevalidate
+	flagValidator
+)
+
+var (
+	errUnreadable = errors.New("the entry is damaged or of another format version")
+	castagnoli    = crc32.MakeTable(crc32.Castagnoli)
+)
+
+// seal ties an entry to the state of its marks when its fill began.
+type seal struct {
+	hard, soft uint64
+	groups     []token // one for each of the entry's Groups
+}
+
+// encode makes the part of a value that follows what the commit script writes.
+func encode(e *Entry, s seal) []byte {
+	record := encodeRecord(e, s)
+	packing := byte(packedPlain)
+	if packed := s2.EncodeBetter(nil, record); len(packed) < len(record)-len(record)/8 {
+		record, packing = packed, packedS2
+	}
+	lasts := uint64(max(e.Terms.Lifetime-e.Terms.InitialAge, 0).Milliseconds())
+	if e.IsSignpost() {
+		lasts = signpostLasts
+	}
+	value := binary.BigEndian.AppendUint64(make([]byte, 0, 13+len(record)), lasts)[8-lastsBytes:]
+	value = append(append(value, 0, 0, 0, 0, packing), record...)
+	binary.BigEndian.PutUint32(value[lastsBytes:], crc32.Checksum(value[lastsBytes+4:], castagnoli))
+	return value
+}
+
+func encodeRecord(e *Entry, s seal) []byte {
+	var head writer
+	head.number(s.hard, s.soft, uint64(e.Status))
+	head.number(flag(e.MadeETag, flagMadeETag) | flag(e.Terms.Public, flagPublic) |
+		flag(e.Terms.MustRevalidate, flagMustRevalidate) | flag(e.Terms.Validator, flagValidator))
+	for _, d := range []time.Duration{e.Terms.Lifetime, e.Terms.InitialAge, e.Terms.StaleIfError, e.Terms.StaleWhileRevalidate} {
+		head.number(uint64(d.Milliseconds()))
+	}
+	head.text(e.ETag)
+	head.fields(e.Header)
+	head.fields(e.Trailer)
+	head.number(uint64(len(e.Vary)))
+	for _, name := range e.Vary {
+		head.text(name)
+	}
+	head.number(uint64(len(e.Groups)))
+	for i, group := range e.Groups {
+		head.text(group)
+		head.number(uint64(s.groups[i]))
+	}
+	head.number(uint64(len(e.Encodings)))
+	for _, encoding := range e.Encodings {
+		head.text(encoding.Name)
+		head.number(uint64(len(encoding.Body)))
+	}
+	record := make(writer, 0, len(head)+len(e.Body)+binary.MaxVarintLen32)
+	record.text(string(head))
+	for _, encoding := range e.Encodings {
+		record = append(record, encoding.Body...)
+	}
+	return append(record, e.Body...)
+}
+
+func flag(set bool, bit uint64) uint64 {
+	if set {
+		return bit
+	}
+	return 0
+}
+
+type writer []byte
+
+func (w *writer) number(numbers ...uint64) {
+	for _, n := range numbers {
+		*w = binary.AppendUvarint(*w, n)
+	}
+}
+
+func (w *writer) text(text string) {
+	w.number(uint64(len(text)))
+	*w = append(*w, text...)
+}
+
+func (w *writer) fields(fields Fields) {
+	w.number(uint64(len(fields)))
+	for _, field := range fields {
+		w.text(field.Name)
+		w.text(field.Value)
+	}
+}
+
+// decode reads a whole value. The entry keeps hold of it. Its Stamp is Redis's time of the commit, in milliseconds.
+func decode(value []byte) (*Entry, seal, error) {
+	const checked = scriptBytes + lastsBytes + 4
+	if len(value) <= checked || value[0] != formatVersion ||
+		binary.BigEndian.Uint32(value[checked-4:]) != crc32.Checksum(value[checked:], castagnoli) {
+		return nil, seal{}, errUnreadable
+	}
+	record, err := unpack(value[checked], value[checked+1:])
+	if err != nil {
+		return nil, seal{}, errUnreadable
+	}
+	size, n := binary.Uvarint(record)
+	if n <= 0 || size > uint64(len(record)-n) {
+		return nil, seal{}, errUnreadable
+	}
+	head := reader{rest: string(record[n:][:size])}
+	e, s := decodeRecord(&head, record[n:][size:])
+	if head.failed || e.Status != 0 && (e.Status < 200 || e.Status > 599) {
+		return nil, seal{}, errUnreadable
+	}
+	e.Stamp = binary.BigEndian.Uint64(value) << 8 >> 16
+	return e, s, nil
+}
+
+func unpack(packing byte, packed []byte) ([]byte, error) {
+	if packing == packedPlain {
+		return packed, nil
+	}
+	if size, err := s2.DecodedLen(packed); err != nil || size > maxRecordBytes || packing != packedS2 {
+		return nil, errUnreadable
+	}
+	return s2.Decode(nil, packed)
+}
+
+func decodeRecord(head *reader, bodies []byte) (*Entry, seal) {
+	s := seal{hard: head.number(), soft: head.number()}
+	e := &Entry{Status: int(head.number())}
+	flags := head.number()
+	e.MadeETag, e.Terms.Public = flags&flagMadeETag != 0, flags&flagPublic != 0
+	e.Terms.MustRevalidate, e.Terms.Validator = flags&flagMustRevalidate != 0, flags&flagValidator != 0
+	for _, d := range []*time.Duration{&e.Terms.Lifetime, &e.Terms.InitialAge, &e.Terms.StaleIfError, &e.Terms.StaleWhileRevalidate} {
+		*d = time.Duration(head.number()) * time.Millisecond
+	}
+	e.ETag, e.Header, e.Trailer = head.text(), head.fields(), head.fields()
+	for range head.count() {
+		e.Vary = append(e.Vary, head.text())
+	}
+	for range head.count() {
+		e.Groups, s.groups = append(e.Groups, head.text()), append(s.groups, token(head.number()))
+	}
+	for range head.count() {
+		name, size := head.text(), head.number()
+		if size > uint64(len(bodies)) {
+			head.failed = true
+			break
+		}
+		e.Encodings, bodies = append(e.Encodings, Encoding{name, bodies[:size:size]}), bodies[size:]
+	}
+	e.Body = bodies
+	return e, s
+}
+
+// reader yields zero values once it has failed.
+type reader struct {
+	rest   string
+	failed bool
+}
+
+func (r *reader) number() uint64 {
+	number, n := binary.Uvarint([]byte(r.rest[:min(len(r.rest), binary.MaxVarintLen64)]))
+	if n <= 0 {
+		r.rest, r.failed = "", true
+		return 0
+	}
+	r.rest = r.rest[n:]
+	return number
+}
+
+// count is a length in bytes or elements, neither of which can exceed what is left.
+func (r *reader) count() int {
+	count := r.number()
+	if count > uint64(len(r.rest)) {
+		r.rest, r.failed = "", true
+		return 0
+	}
+	return int(count)
+}
+
+func (r *reader) text() (text string) {
+	size := r.count()
+	text, r.rest = r.rest[:size], r.rest[size:]
+	return text
+}
+
+func (r *reader) fields() Fields {
+	count := r.count()
+	if count == 0 {
+		return nil
+	}
+	fields := make(Fields, count)
+	for i := range fields {
+		fields[i] = Field{r.text(), r.text()}
+	}
+	return fields
+}

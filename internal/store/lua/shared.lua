@@ -1,0 +1,43 @@
+-- Goes in front of the scripts that work on an entry's hash, whose fields are
+-- ~VARIANT, its lease ~~VARIANT, and ~ for the count of soft purges.
+
+---@return integer milliseconds
+local function clock()
+  local time = redis.call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+---@param key string
+---@return boolean # whether the key is absent or a hash of ours
+local function isOurs(key)
+  local field = redis.pcall('HRANDFIELD', key)
+  if type(field) == 'table' and not string.find(field.err, 'WRONGTYPE', 1, true) then error(field) end
+  return not field or type(field) == 'string' and string.sub(field, 1, 1) == '~'
+end
+
+---@param key string
+---@param ms integer
+local function keepFor(key, ms)
+  if redis.call('PTTL', key) < ms then redis.call('PEXPIRE', key, ms) end
+end
+
+---@param key string
+---@param field string
+---@param now integer
+---@return string|nil holder
+---@return integer left # milliseconds
+local function leaseOf(key, field, now)
+  local lease = redis.pcall('HGET', key, '~' .. field)
+  local holder, ends = string.match(type(lease) == 'string' and lease or '', '^(%S+) (%d+)$')
+  return holder, holder and ends - now or 0
+end
+
+---@param key string
+---@param field string
+---@param holder string
+---@param now integer
+---@param ms integer
+local function hold(key, field, holder, now, ms)
+  redis.call('HSET', key, '~' .. field, string.format('%s %d', holder, now + ms))
+  keepFor(key, ms)
+end

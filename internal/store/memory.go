@@ -1,0 +1,61 @@
+package store
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// untrackedLife bounds a copy where Redis will not tell us of a plain DEL.
+const untrackedLife = time.Second
+
+// memory is the in-process tier: copies of what Redis held. Whether it may serve is up to the fleet.
+type memory struct {
+	copies    *otter.Cache[keys.Variant, *copied]
+	ledger    ledger
+	limit     atomic.Int64
+	untracked atomic.Bool
+}
+
+type copied struct {
+	entry *Entry
+	watch watch
+	read  time.Time
+}
+
+func newMemory() *memory {
+	return &memory{copies: otter.Must(&otter.Options[keys.Variant, *copied]{
+		MaximumWeight: 1,
+		Weigher:       func(_ keys.Variant, c *copied) uint32 { return uint32(min(c.entry.weight(), math.MaxUint32)) },
+	})}
+}
+
+func (m *memory) setLimit(bytes int64) {
+	m.copies.SetMaximum(uint64(max(bytes, 1)))
+	m.limit.Store(bytes)
+}
+
+func (m *memory) on() bool { return m.limit.Load() > 0 }
+
+func (m *memory) get(variant keys.Variant, now time.Time) *Entry {
+	c, _ := m.copies.GetIfPresent(variant)
+	if c == nil || m.ledger.purged(c.watch) || m.untracked.Load() && now.Sub(c.read) >= untrackedLife {
+		return nil
+	}
+	return c.entry
+}
+
+// put keeps an entry whose read began at the time read, with the ledger's clock
+// at since. A purge that was heard during the read therefore voids the copy.
+func (m *memory) put(slot *Slot, entry *Entry, since uint64, read time.Time) {
+	if m.on() {
+		w := watch{since, []uint32{keyCell(slot.Key)}}.with(slot.Marks).with(entry.Groups)
+		m.copies.Set(slot.Variant, &copied{entry, w, read})
+	}
+}
+
+func (m *memory) dropAll() { m.ledger.record(nil, nil, true) }

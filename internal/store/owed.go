@@ -1,0 +1,179 @@
+package store
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
+
+const (
+	maxOwedNames    = 10_000
+	maxOwedJobs     = 10_000
+	maxOwedJobBytes = 64 << 20
+)
+
+var errTooManyJobs = errors.New("too many jobs are owed")
+
+// Job is a change to Redis that must not be lost to an outage. It may run twice.
+type Job struct {
+	// Description is logged if the job has to be dropped, so that it can be done by hand.
+	Description string
+	Run         func() error
+}
+
+// owed is what this node could not bring to Redis yet.
+type owed struct {
+	report *telemetry.Telemetry
+	// pending counts the purges kept or on their way; the cache is trusted only at zero.
+	pending atomic.Int64
+
+	mu       sync.Mutex
+	purges   [2]invalidate.Purge // hard and soft
+	kept     int64               // how many went into those
+	paid     chan struct{}       // closed once those are final
+	jobs     []Job
+	jobBytes int
+}
+
+func (o *owed) addPurge(purge *invalidate.Purge) (paid <-chan struct{}) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.pending.Add(1)
+	o.kept++
+	o.merge(purge)
+	if o.paid == nil {
+		o.paid = make(chan struct{})
+	}
+	return o.paid
+}
+
+func (o *owed) merge(purge *invalidate.Purge) {
+	kept := &o.purges[flag(purge.Soft, 1)]
+	kept.Soft, kept.Cause = purge.Soft, "owed"
+	if kept.Merge(purge); kept.Size() > 2*maxOwedNames {
+		if kept.Tidy(); kept.Size() > maxOwedNames {
+			kept.Widen()
+		}
+	}
+	o.measure()
+}
+
+func (o *owed) measure() {
+	o.report.OwedPurges.Set(float64(o.purges[0].Size() + o.purges[1].Size()))
+	o.report.OwedJobs.Set(float64(len(o.jobs)))
+}
+
+func (o *owed) counts() (purges, jobs int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.purges[0].Size() + o.purges[1].Size(), len(o.jobs)
+}
+
+// payPurges delivers the kept purges. If it fails, they are kept again.
+func (o *owed) payPurges(deliver func(*invalidate.Purge) (func(), error)) (err error) {
+	o.mu.Lock()
+	purges, kept, paid := o.purges, o.kept, o.paid
+	o.purges, o.kept, o.paid = [2]invalidate.Purge{}, 0, nil
+	o.mu.Unlock()
+	if kept == 0 {
+		return nil
+	}
+	confirmed := []func(){func() {}, func() {}}
+	for i := 0; i < len(purges) && err == nil; i++ {
+		if purges[i].Tidy(); purges[i].Size() > 0 {
+			confirmed[i], err = deliver(&purges[i])
+		}
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err != nil {
+		o.kept += kept
+		o.merge(&purges[0])
+		o.merge(&purges[1])
+		return err
+	}
+	o.pending.Add(-kept)
+	o.measure()
+	go func() {
+		confirmed[0]()
+		confirmed[1]()
+		if paid != nil {
+			close(paid)
+		}
+	}()
+	return nil
+}
+
+// Do runs a job now, or else once Redis is back. Jobs keep their order.
+func (s *Redis) Do(job Job) {
+	if _, waiting := s.owed.counts(); waiting > 0 || !s.owed.settles(job) {
+		s.owed.addJob(job)
+	}
+}
+
+// settles runs a job, and reports whether that is the end of it.
+func (o *owed) settles(job Job) bool {
+	err := job.Run()
+	if redisconn.Refused(err) && !redis.IsOOMError(err) {
+		o.drop(job, err)
+		return true
+	}
+	return err == nil
+}
+
+func (o *owed) addJob(job Job) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.jobs) == maxOwedJobs || o.jobBytes+len(job.Description) > maxOwedJobBytes {
+		o.drop(job, errTooManyJobs)
+		return
+	}
+	o.jobs, o.jobBytes = append(o.jobs, job), o.jobBytes+len(job.Description)
+	o.measure()
+}
+
+func (o *owed) drop(job Job, cause error) {
+	o.report.DroppedJobs.Inc()
+	o.report.Log().Error("dropped a job", zap.String("job", job.Description), zap.Error(cause))
+}
+
+// payJobs runs the kept jobs until one fails. Only one may run at a time.
+func (o *owed) payJobs() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.jobs) > 0 {
+		job := o.jobs[0]
+		o.mu.Unlock()
+		settled := o.settles(job)
+		o.mu.Lock()
+		if !settled {
+			return
+		}
+		o.jobs, o.jobBytes = o.jobs[1:], o.jobBytes-len(job.Description)
+		o.measure()
+	}
+}
+
+// abandon gives up the jobs, and returns the purges.
+func (o *owed) abandon() (purges []*invalidate.Purge) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, job := range o.jobs {
+		o.drop(job, redisconn.ErrDown)
+	}
+	for _, purge := range o.purges {
+		if purge.Size() > 0 {
+			purges = append(purges, &purge)
+		}
+	}
+	o.jobs, o.purges = nil, [2]invalidate.Purge{}
+	o.measure()
+	return purges
+}

@@ -1,0 +1,218 @@
+package store
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// Redis is the store that a fleet of nodes shares.
+type Redis struct {
+	writes
+	conn   *redisconn.Conn
+	node   string
+	serial atomic.Uint64
+
+	memory *memory
+	fills  fills
+	fleet  *fleet
+	owed   owed
+	sweeps chan sweep
+
+	makeRootRead, makeMarkRead func(string) *redisconn.Call
+
+	start, stop sync.Once
+	closed      chan struct{}
+	running     sync.WaitGroup
+}
+
+// NewRedis makes a store on a connection, which it then owns. It dials in Configure.
+func NewRedis(conn *redisconn.Conn) *Redis {
+	s := &Redis{conn: conn, node: rand.Text()[:12], memory: newMemory(), sweeps: make(chan sweep, maxWaitingSweeps), closed: make(chan struct{})}
+	s.fleet = newFleet(s)
+	s.owed.report = conn.Report
+	s.makeRootRead = func(string) *redisconn.Call { return s.readRoot(markFloor) }
+	s.makeMarkRead = func(mark string) *redisconn.Call { return s.readMark(mark, markFloor) }
+	return s
+}
+
+// Conn is the store's connection, for sessions and events.
+func (s *Redis) Conn() *redisconn.Conn { return s.conn }
+
+// Configure implements Store. The first call gives Redis a moment to answer,
+// so that the first request does not bypass; Caddy starts without it all the same.
+func (s *Redis) Configure(memoryBytes int64, timeout time.Duration) {
+	s.conn.SetTimeout(timeout)
+	s.memory.setLimit(memoryBytes)
+	s.start.Do(func() {
+		tried := make(chan struct{})
+		s.running.Go(func() { s.fleet.run(sync.OnceFunc(func() { close(tried) })) })
+		s.running.Go(s.sweepInBackground)
+		select {
+		case <-tried:
+		case <-time.After(memoryLease):
+		}
+	})
+}
+
+// Close implements Store.
+func (s *Redis) Close() (undelivered []*invalidate.Purge) {
+	s.stop.Do(func() {
+		close(s.closed)
+		s.running.Wait()
+		s.fleet.leave()
+		undelivered = s.owed.abandon()
+		_ = s.conn.Close()
+		s.memory.copies.StopAllGoroutines()
+	})
+	return undelivered
+}
+
+// newID is unique in the fleet.
+func (s *Redis) newID() string {
+	var space [32]byte
+	return string(strconv.AppendUint(append(space[:0], s.node...), s.serial.Add(1), 36))
+}
+
+func fieldOf(variant keys.Variant) string {
+	var space [32]byte
+	return string(base64.RawURLEncoding.AppendEncode(append(space[:0], '~'), variant[:]))
+}
+
+// Peek implements Store.
+func (s *Redis) Peek(_ string, variant keys.Variant, now time.Time) *Entry {
+	if !s.fleet.leaseHolds(now) || !s.fleet.trusted(now) {
+		return nil
+	}
+	return s.memory.get(variant, now)
+}
+
+// Lookup implements Store, in one round trip unless the entry is in groups that its backend named.
+func (s *Redis) Lookup(slot *Slot, maxAge time.Duration) (Found, error) {
+	asked, epoch, since := time.Now(), s.conn.Epoch(), s.memory.ledger.clock.Load()
+	if !s.fleet.trusted(asked) {
+		return Found{}, redisconn.ErrDown
+	}
+	maxAgeMS := maxAge.Milliseconds()
+	if maxAge == NoLease {
+		maxAgeMS = -1
+	}
+	id, marks := s.newID(), s.marksOf(slot.Marks)
+	call := redisconn.Script(lookupScript, []string{s.conn.Prefix + slot.Key}, fieldOf(slot.Variant), maxAgeMS, id, fillLease.Milliseconds())
+	if err := s.conn.Read(call, marks); err != nil {
+		return Found{}, explain(err)
+	}
+	reply, ours := call.Val().([]any)
+	if !ours {
+		return Found{}, ErrForeign
+	}
+	state := readMarking(epoch, marks)
+	found, err := s.openEntry(reply, state, asked)
+	switch {
+	case err != nil:
+		return Found{}, explain(err)
+	case found.Entry != nil && !found.Soft:
+		s.memory.put(slot, found.Entry, since, asked)
+	}
+	if len(reply) > 3 && reply[3] == id {
+		found.Lease = s.lead(slot, id, epoch, state)
+	} else if len(reply) > 3 {
+		found.Busy, _ = reply[3].(string)
+	}
+	return found, nil
+}
+
+// openEntry returns the entry of a lookup's reply, unless it is unreadable or void.
+func (s *Redis) openEntry(reply []any, state marking, asked time.Time) (Found, error) {
+	age, _ := reply[0].(int64)
+	value, _ := reply[1].(string)
+	entry, sealed, err := decode([]byte(value))
+	if err != nil {
+		return Found{}, nil
+	}
+	entry.Stored = asked.Add(-time.Duration(age) * time.Millisecond)
+	if entry.IsSignpost() {
+		return Found{Entry: entry}, nil
+	}
+	worst := state.against(sealed)
+	if worst != void {
+		var groups standing
+		groups, err = s.groupStanding(entry, sealed)
+		worst = max(worst, groups)
+	}
+	if worst == void {
+		return Found{}, err
+	}
+	return Found{Entry: entry, Soft: worst == softlyPurged || len(reply) > 2 && reply[2] == int64(1)}, nil
+}
+
+func explain(err error) error {
+	if redis.IsOOMError(err) {
+		return ErrFull
+	}
+	return err
+}
+
+// Inspect implements Store. It shows what Redis holds, which may include
+// variants that a wide purge has voided and not yet freed.
+func (s *Redis) Inspect(key string) (contents Contents, _ error) {
+	all := redisconn.Command("hgetall", s.conn.Prefix+key)
+	if err := s.conn.Run(all); redis.HasErrorPrefix(err, "WRONGTYPE") {
+		return contents, ErrForeign
+	} else if err != nil {
+		return contents, fmt.Errorf("reading the key: %w", err)
+	}
+	pairs, _ := all.StringSlice()
+	now := time.Now()
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if !strings.HasPrefix(pairs[i], "~") {
+			return Contents{}, ErrForeign
+		}
+		if strings.HasPrefix(pairs[i], "~~") {
+			contents.Fills++
+		} else if entry, _, err := decode([]byte(pairs[i+1])); err == nil {
+			entry.Stored = now.Add(-s.Clock(now).Sub(time.UnixMilli(int64(entry.Stamp))))
+			contents.Entries = append(contents.Entries, entry)
+		}
+	}
+	return contents, nil
+}
+
+// Claim implements Store.
+func (s *Redis) Claim(name string, keep time.Duration) bool {
+	call := redisconn.Script(claimScript, []string{s.conn.Own("claim:" + name)}, s.node, max(keep.Milliseconds(), 1))
+	return s.conn.Run(call) == nil && call.Val() == int64(1)
+}
+
+// Clock implements Store: it is Redis's.
+func (s *Redis) Clock(now time.Time) time.Time {
+	return now.Add(time.Duration(s.fleet.clockOffset.Load()))
+}
+
+// Status implements Store.
+func (s *Redis) Status() Status {
+	now := time.Now()
+	status := Status{
+		Store: "redis", State: "ok", Node: s.node, Nodes: len(s.fleet.latest.Load().live()),
+		MemoryServing: s.memory.on() && s.fleet.leaseHolds(now) && s.fleet.trusted(now),
+		MemoryBytes:   int64(s.memory.copies.WeightedSize()), MemoryLimit: s.memory.limit.Load(),
+	}
+	status.OwedPurges, status.OwedJobs = s.owed.counts()
+	if s.conn.Epoch() == 0 {
+		status.State = "down"
+	} else if !s.fleet.trusted(now) {
+		status.State = "recovering"
+	}
+	return status
+}

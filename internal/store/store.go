@@ -1,0 +1,124 @@
+// Package store keeps entries, in Redis or in this process, and makes purges final.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// The errors that a caller tells apart. Any other means that the store is unavailable.
+var (
+	ErrPurged  = errors.New("the entry was purged while it was fetched")
+	ErrForeign = errors.New("the key holds a value that the cache did not write")
+	ErrFull    = errors.New("redis is out of memory")
+	ErrOwed    = errors.New("redis is unavailable: the purge is kept, and applied before this node uses the cache again")
+)
+
+// Store is a place for entries. Once Purge returns nil, no Peek or Lookup on
+// any node finds what it named, and no lease from before it can commit.
+type Store interface {
+	// Peek returns an entry if this process holds it. It does no I/O.
+	Peek(key string, variant keys.Variant, now time.Time) *Entry
+	// Lookup finds an entry. If there is none younger than maxAge and its own
+	// lifetime, it also takes the lease to fetch one, or says who has it.
+	Lookup(slot *Slot, maxAge time.Duration) (Found, error)
+	// Await waits for the end of the fill that a Lookup found in progress.
+	Await(ctx context.Context, slot *Slot, fill string) Outcome
+	Purge(purge *invalidate.Purge) error
+
+	// Inspect lists what a key holds.
+	Inspect(key string) (Contents, error)
+	Status() Status
+	// Claim reports whether this node may do a named piece of work, which it then keeps for a while.
+	Claim(name string, keep time.Duration) bool
+	// Clock turns this node's time into that which all nodes agree on.
+	Clock(now time.Time) time.Time
+
+	// BeginWrite notes that a write is on its way to the backend.
+	BeginWrite() (end func())
+	// Drain returns once each write that this node began before now has ended.
+	Drain(ctx context.Context) error
+	// AwaitWrites returns once each write that any node began before now has ended.
+	AwaitWrites(ctx context.Context) error
+
+	// Configure applies the settings that a reload may change, and starts the store if need be.
+	Configure(memoryBytes int64, timeout time.Duration)
+	// Close returns the purges that it could not deliver.
+	Close() []*invalidate.Purge
+}
+
+// NoLease as a Lookup's maxAge asks for the entry alone.
+const NoLease time.Duration = -1
+
+// Slot is the place of one response.
+type Slot struct {
+	Key     string
+	Variant keys.Variant
+	// Marks are the names that the entry can be purged by, besides its key.
+	Marks       []string
+	MaxVariants int
+}
+
+// Found is the result of a Lookup. All of it is empty if an entry turned out
+// to be void only after the lease was passed up; a maxAge of 0 then takes it.
+type Found struct {
+	Entry *Entry
+	// Soft says that the entry was purged softly: it may serve stale_if_error and nothing else.
+	Soft bool
+	// InMemory says that no other process was asked.
+	InMemory bool
+
+	Lease Lease
+	// Busy names the fill that holds the lease.
+	Busy string
+}
+
+// Lease is the right to fill a slot. A purge takes it away.
+type Lease interface {
+	// Commit stores entries under the slot's key for at least a while, and ends the lease.
+	Commit(keep time.Duration, writes ...Write) error
+	// Release ends the lease, if it has not ended.
+	Release()
+}
+
+// Write is an entry to commit.
+type Write struct {
+	Variant keys.Variant
+	Entry   *Entry
+}
+
+// Outcome is how a fill ended.
+type Outcome uint8
+
+// The outcomes of a fill.
+const (
+	// Finished fills ran their course, and may have stored an entry.
+	Finished Outcome = iota
+	// Voided fills were purged or lost their node, so another is worth waiting for.
+	Voided
+)
+
+// Contents is what one key holds.
+type Contents struct {
+	Entries []*Entry
+	Fills   int
+}
+
+// Status is the state of a store, for operators.
+type Status struct {
+	// Store is "redis" or "process".
+	Store string `json:"store"`
+	// State is "ok", "down", or "recovering" while nodes settle what they owe.
+	State         string `json:"state"`
+	Node          string `json:"node,omitempty"`
+	Nodes         int    `json:"nodes"`
+	MemoryServing bool   `json:"memory_serving"`
+	MemoryBytes   int64  `json:"memory_bytes"`
+	MemoryLimit   int64  `json:"memory_limit"`
+	OwedPurges    int    `json:"owed_purges"`
+	OwedJobs      int    `json:"owed_jobs"`
+}

@@ -1,0 +1,173 @@
+// Package invalidate turns writes and events into purges, and spells a purge
+// for the channel that it is published on.
+package invalidate
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Purge names what must not be served any more.
+//
+// All but keys are purged through marks. Each entry carries the marks of its
+// route, its groups and its parts: the sets of params that a rule may bind.
+type Purge struct {
+	Keys   []string
+	Groups []string
+	Routes []string
+	All    bool
+	// Soft leaves the entries to serve stale_if_error and nothing else.
+	Soft  bool
+	Cause string
+
+	parts  []string // marks
+	owners []string // the routes of the keys
+	owned  int      // how many of the keys have a route in owners
+}
+
+const (
+	routeMark = "route:"
+	partMark  = "part:"
+	groupMark = "group:"
+
+	maxGroupBytes = 256
+)
+
+// GroupMark is the mark of a group. A group is the same whether or not its
+// name is percent-encoded, since a template encodes values and a backend need not.
+func GroupMark(group string) string {
+	for len(group) <= 16*maxGroupBytes {
+		plain, err := url.PathUnescape(group)
+		if err != nil || plain == group {
+			break
+		}
+		group = plain
+	}
+	if len(group) > maxGroupBytes {
+		sum := sha256.Sum256([]byte(group))
+		group = hex.EncodeToString(sum[:])
+	}
+	return groupMark + url.PathEscape(group)
+}
+
+// GroupMarks lists the marks of the purge's groups.
+func (p *Purge) GroupMarks() (marks []string) {
+	for _, group := range p.Groups {
+		marks = append(marks, GroupMark(group))
+	}
+	return marks
+}
+
+// Marks lists all the marks that the purge changes.
+func (p *Purge) Marks() []string {
+	marks := append(p.GroupMarks(), p.parts...)
+	for _, route := range p.Routes {
+		marks = append(marks, routeMark+route)
+	}
+	return marks
+}
+
+// Size is the number of names in the purge.
+func (p *Purge) Size() int {
+	size := len(p.Keys) + len(p.Groups) + len(p.Routes) + len(p.parts)
+	if p.All {
+		size++
+	}
+	return size
+}
+
+// Merge adds what another purge names.
+func (p *Purge) Merge(other *Purge) {
+	p.Keys = append(p.Keys, other.Keys...)
+	p.Groups = append(p.Groups, other.Groups...)
+	p.Routes = append(p.Routes, other.Routes...)
+	p.parts = append(p.parts, other.parts...)
+	p.All = p.All || other.All
+	p.owned += other.owned
+	p.addOwners(other.owners...)
+}
+
+func (p *Purge) addOwners(routes ...string) {
+	for _, route := range routes {
+		if !slices.Contains(p.owners, route) {
+			p.owners = append(p.owners, route)
+		}
+	}
+}
+
+// Tidy drops the names that occur twice.
+func (p *Purge) Tidy() {
+	allOwned := p.owned == len(p.Keys)
+	for _, names := range []*[]string{&p.Keys, &p.Groups, &p.Routes, &p.parts} {
+		*names = distinct(*names)
+	}
+	if p.owned = 0; allOwned {
+		p.owned = len(p.Keys)
+	}
+}
+
+func distinct(names []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// Widen replaces the purge by a small one that covers it: whole routes, or
+// everything if it names a group or a key whose route is not known.
+func (p *Purge) Widen() {
+	*p = Purge{
+		Routes: distinct(slices.Concat(p.touchedRoutes(), p.owners)),
+		All:    p.All || len(p.Groups) > 0 || p.owned != len(p.Keys),
+		Soft:   p.Soft,
+		Cause:  p.Cause,
+	}
+}
+
+// touchedRoutes are purged whole or in part.
+func (p *Purge) touchedRoutes() []string {
+	routes := slices.Clone(p.Routes)
+	for _, part := range p.parts {
+		route, _, _ := strings.Cut(strings.TrimPrefix(part, partMark), ":")
+		routes = append(routes, route)
+	}
+	return distinct(routes)
+}
+
+// Notice is a purge as it is published on <prefix>purges.
+type Notice struct {
+	Version int      `json:"v"`
+	Keys    []string `json:"keys"`
+	Groups  []string `json:"groups"`
+	// Routes were purged whole or in part; Marks says which.
+	Routes []string `json:"routes"`
+	Soft   bool     `json:"soft"`
+	Cause  string   `json:"cause"`
+	All    bool     `json:"all,omitempty"`
+	Marks  []string `json:"marks,omitempty"`
+	// Node waits for each other node to confirm ID.
+	Node string `json:"node,omitempty"`
+	ID   string `json:"id,omitempty"`
+}
+
+// Notice spells the purge for its channel.
+func (p *Purge) Notice() *Notice {
+	list := func(names []string) []string { return append([]string{}, names...) } // [] rather than null
+	return &Notice{
+		Version: 1, Keys: list(p.Keys), Groups: list(p.Groups), Routes: list(p.touchedRoutes()),
+		Soft: p.Soft, Cause: p.Cause, All: p.All, Marks: p.Marks(),
+	}
+}
+
+// ParseNotice reads a message of the channel. One that it cannot read may have meant anything.
+func ParseNotice(message string) *Notice {
+	var notice Notice
+	if err := json.Unmarshal([]byte(message), &notice); err != nil || notice.Version != 1 {
+		notice.All = true
+	}
+	if notice.Marks == nil {
+		notice.Marks = (&Purge{Groups: notice.Groups, Routes: notice.Routes}).Marks()
+	}
+	return &notice
+}
