@@ -1,0 +1,196 @@
+package fetch
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/subrequest"
+	"github.com/caddyrediscache/caddy-redis-cache/policy"
+)
+
+var conditionalFields = []string{"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range", "Range"}
+
+// fill asks the backend, and stores its answer under the leases that are held.
+func (j *Job) fill(client http.ResponseWriter, held holdings) Result {
+	defer held.release()
+	j.leaseRest(held)
+	forward, validated := held[0].forward(), j.revalidated(held)
+	began := time.Now()
+	response := j.Ask(client, validated, func(response *capture.Response, why status.Detail) bool {
+		held.release() // the waiters ask for themselves
+		return j.streams(response, held, status.Status{Forward: forward, Detail: why})
+	})
+	j.FillSeconds.Observe(time.Since(began).Seconds())
+	if response.Streamed {
+		return Result{Relay: response.Relay, Streamed: true}
+	}
+	if validated != nil && response.Status == http.StatusNotModified && response.Err == nil {
+		freshen(response, validated)
+	}
+	if j.failed(response) {
+		if result, ok := j.fallBack(held, response); ok {
+			return result
+		}
+	}
+	result := j.keep(response, held, response.Arrived.Sub(began))
+	result.Status.Forward = forward
+	return result
+}
+
+// Ask fetches the whole, unconditional, unencoded response; or, given an entry, asks whether that still holds.
+func (j *Job) Ask(client http.ResponseWriter, validated *store.Entry, spill func(*capture.Response, status.Detail) bool) *capture.Response {
+	r := *j.Request
+	r.Header = r.Header.Clone()
+	if r.Method == http.MethodHead {
+		r.Method = http.MethodGet
+	}
+	for _, name := range conditionalFields {
+		delete(r.Header, name)
+	}
+	r.Header["Accept-Encoding"] = []string{"identity"}
+	if validated != nil { // RFC 9111 section 4.3.1
+		if !validated.MadeETag {
+			r.Header["If-None-Match"] = []string{validated.ETag}
+		}
+		if modified := validated.Header.Values("Last-Modified"); modified != nil {
+			r.Header["If-Modified-Since"] = modified
+		}
+	}
+	request := subrequest.WithBody(&r, j.Body)
+	if j.mayAskTwice() {
+		request = subrequest.Again(r.Context(), request, j.Body)
+	}
+	call := capture.Call{Next: j.Next, Request: request, Client: client, Limit: j.MaxBody, Patient: j.Whole != nil, Spill: spill}
+	return call.Run()
+}
+
+// mayAskTwice reports whether a response that spills is of no use to the
+// client, whose own request is then passed on.
+func (j *Job) mayAskTwice() bool {
+	return j.Whole != nil || j.Request.Method == http.MethodHead ||
+		slices.ContainsFunc(conditionalFields, func(name string) bool { return j.Request.Header[name] != nil })
+}
+
+// revalidated is the entry that the backend can confirm with a 304. A purged
+// one cannot be: the write may fall within the second of its Last-Modified.
+func (j *Job) revalidated(held holdings) *store.Entry {
+	if h := &held[0]; j.Parts == nil && h.Entry != nil && !h.Soft && h.Entry.Terms.Validator && j.Request.Method != http.MethodPost {
+		return h.Entry
+	}
+	return nil
+}
+
+// freshen turns a 304 into the response that it confirms.
+func freshen(response *capture.Response, entry *store.Entry) {
+	header := entry.Header.Map()
+	if !entry.MadeETag {
+		header["Etag"] = []string{entry.ETag}
+	}
+	response.Status, response.Header, response.Body = entry.Status, policy.Freshened(header, response.Header), entry.Body
+	if entry.Trailer != nil {
+		response.Trailer = entry.Trailer.Map()
+	}
+}
+
+// streams decides whether a response that cannot be held back goes on to the client.
+func (j *Job) streams(response *capture.Response, held holdings, announced status.Status) bool {
+	if old, use := j.assemble(held); response.Status >= http.StatusInternalServerError && old.Entry != nil && use >= policy.UseIfError {
+		return false
+	}
+	switch {
+	case j.Announce == nil:
+		return false
+	case j.Whole != nil && j.Whole(response.Status):
+		return false
+	case j.Whole == nil && j.mayAskTwice() && (announced.Detail == status.TooLarge || j.Request.Method == http.MethodHead):
+		return false // the backend can answer the client's own request with less
+	}
+	j.Announce(announced, response.Header)
+	return true
+}
+
+func (j *Job) failed(response *capture.Response) bool {
+	return response.EffectiveStatus() >= http.StatusInternalServerError ||
+		response.Spilled == "" && response.Err == nil && j.Rules.FailsCondition(response.Status, j.plainBody(response))
+}
+
+// plainBody is for a backend that encodes although it was asked not to.
+func (j *Job) plainBody(response *capture.Response) []byte {
+	if j.Rules.StoreIf == nil {
+		return nil
+	}
+	plain, _ := capture.Decoded(response.Header, response.Body, j.MaxBody)
+	return plain
+}
+
+// fallBack serves the old entry in place of a failure. It looks again, since a purge may have come meanwhile.
+func (j *Job) fallBack(held holdings, response *capture.Response) (Result, bool) {
+	if old, use := j.assemble(held); old.Entry == nil || use < policy.UseIfError {
+		return Result{}, false
+	}
+	current, err := j.find(store.NoLease)
+	if err != nil {
+		return Result{}, false
+	}
+	result, use := j.assemble(current)
+	result.Status = status.Status{Forward: status.Stale, BackendStatus: response.EffectiveStatus(), Detail: status.ServedStale}
+	return result, result.Entry != nil && use >= policy.UseIfError
+}
+
+// refreshInBackground renews a stale entry that is being served, if this request got its lease.
+func (j *Job) refreshInBackground(held holdings) {
+	if !slices.ContainsFunc(held, func(h holding) bool { return h.Lease != nil }) {
+		return
+	}
+	refresh := j.Detached()
+	go func() {
+		defer j.Report.Recover()
+		refresh.fill(nil, held)
+	}()
+}
+
+// Detached is a copy of the job that can run after its request has ended.
+func (j *Job) Detached() *Job {
+	// A call goes on for a while after its client has left, and this one's already has.
+	gone, leave := context.WithCancel(context.Background())
+	leave()
+	detached := *j
+	detached.Request, detached.Announce = subrequest.Again(gone, j.Request, j.Body), nil
+	return &detached
+}
+
+// passing is a response that is not stored, as an entry.
+func passing(response *capture.Response, why status.Detail) Result {
+	if response.Err != nil || response.Status == 0 {
+		return Result{Relay: response.Relay, Reply: reply.Reply{Status: status.Status{Detail: why}}}
+	}
+	header := response.Header.Clone()
+	entry := &store.Entry{Status: response.Status, Body: response.Body, ETag: header.Get("Etag"), Trailer: store.FieldsOf(response.Trailer)}
+	delete(header, "Etag")
+	delete(header, "Content-Length")
+	entry.Header = store.FieldsOf(header)
+	return Result{Reply: reply.Reply{Entry: entry, Status: status.Status{Detail: why}}}
+}
+
+// Direct asks the backend without the store, for a caller that has to see the response even when it bypasses.
+func (j *Job) Direct(client http.ResponseWriter, why status.Detail) Result {
+	bypassed := status.Bypassed(why)
+	response := j.Ask(client, nil, func(response *capture.Response, _ status.Detail) bool {
+		return j.streams(response, holdings{{}}, bypassed)
+	})
+	var result Result
+	switch {
+	case response.Streamed:
+		return Result{Relay: response.Relay, Streamed: true}
+	case response.Spilled == "":
+		result = passing(response, why)
+	}
+	result.Status = bypassed
+	return result
+}

@@ -1,0 +1,160 @@
+// Package reply sends an entry to a client: whole, in part, compressed, or as a 304.
+package reply
+
+import (
+	"bytes"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/policy"
+)
+
+// autoLength is how much net/http buffers, and so counts for a Content-Length itself.
+const autoLength = 2048
+
+// Reply is an entry on its way to one client.
+type Reply struct {
+	Entry  *store.Entry
+	Status status.Status
+
+	// Cached is false for a response that is only passing through.
+	Cached   bool
+	Age      time.Duration
+	Lifetime time.Duration
+	// Own are the fields that only the client whose request fetched the entry gets.
+	Own store.Fields
+	// BrowserCache is "public" or "private" to replace the backend's Cache-Control.
+	BrowserCache string
+}
+
+// Send writes the response.
+func (p *Reply) Send(w http.ResponseWriter, r *http.Request) {
+	entry, header := p.Entry, w.Header()
+	ranged := r.Header["Range"] != nil && r.Method == http.MethodGet && entry.Status == http.StatusOK
+	coding, body, etag := "", entry.Body, entry.ETag
+	if entry.Encodings != nil && !ranged {
+		coding, body, etag = negotiate(entry, r)
+	}
+	p.setHeader(header, coding, etag)
+	switch {
+	case p.notModified(r, etag):
+		for _, name := range []string{"Content-Type", "Content-Encoding", "Content-Language"} {
+			delete(header, name)
+		}
+		w.WriteHeader(http.StatusNotModified)
+	case ranged:
+		modified, _ := http.ParseTime(header.Get("Last-Modified"))
+		// ServeContent sees only the two fields that are left to it.
+		part := &http.Request{Method: r.Method, Header: http.Header{"Range": r.Header["Range"], "If-Range": r.Header["If-Range"]}}
+		http.ServeContent(w, part, "", modified, bytes.NewReader(body))
+	default:
+		sendWhole(w, r, entry, body)
+	}
+}
+
+func sendWhole(w http.ResponseWriter, r *http.Request, entry *store.Entry, body []byte) {
+	if (len(body) > autoLength || r.Method == http.MethodHead) && entry.Trailer == nil && capture.HasBody(entry.Status) {
+		w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
+	}
+	w.WriteHeader(entry.Status)
+	if r.Method != http.MethodHead {
+		_, _ = w.Write(body) // a client that has left is no error of ours
+		if entry.Trailer != nil {
+			capture.SendTrailer(w, entry.Trailer.Map())
+		}
+	}
+}
+
+func (p *Reply) notModified(r *http.Request, etag string) bool {
+	if r.Header["If-None-Match"] == nil && r.Header["If-Modified-Since"] == nil ||
+		p.Entry.Status >= http.StatusMultipleChoices || r.Method == http.MethodPost { // RFC 9110 section 13.2.1
+		return false
+	}
+	modified := p.Entry.Header.Values("Last-Modified")
+	if modified == nil && p.Cached {
+		modified = p.Entry.Header.Values("Date")
+	}
+	// Caddy's encode, if it is in front, has taken its suffix off the client's tag.
+	return policy.NotModified(r.Header, modified, etag, p.Entry.ETag)
+}
+
+func (p *Reply) setHeader(header http.Header, coding, etag string) {
+	entry := p.Entry
+	h := headerWriter{header, make([]string, 0, len(entry.Header)+len(p.Own)+3)}
+	typed, proxied := false, false
+	for _, field := range entry.Header {
+		if !proxied && (field.Name == "Server" || field.Name == "Via") {
+			proxied = true
+			delete(header, "Server") // as reverse_proxy does
+		}
+		typed = typed || field.Name == "Content-Type"
+		h.add(field.Name, field.Value)
+	}
+	for _, field := range p.Own {
+		h.add(field.Name, field.Value)
+	}
+	if !typed && header["Content-Type"] == nil {
+		header["Content-Type"] = nil // or net/http guesses one
+	}
+	if etag != "" {
+		h.add("Etag", etag)
+	}
+	if entry.Encodings != nil {
+		addEncoding(header, coding)
+	}
+	if p.Cached && p.BrowserCache != "" {
+		p.setCacheControl(header)
+	}
+
+	// One string holds both fields, to spare an allocation.
+	var space [128]byte
+	text := p.Status.Append(space[:0])
+	statusEnd := len(text)
+	both := string(strconv.AppendInt(text, int64(p.Age/time.Second), 10))
+	h.add("Cache-Status", both[:statusEnd])
+	if p.Cached {
+		delete(header, "Age")
+		h.add("Age", both[statusEnd:])
+	}
+}
+
+func (p *Reply) setCacheControl(header http.Header) {
+	audience := p.BrowserCache
+	if header["Set-Cookie"] != nil {
+		audience = "private" // no cache further out may keep the cookie
+	}
+	header["Cache-Control"] = []string{audience + ", max-age=" + strconv.FormatInt(int64(p.Lifetime/time.Second), 10)}
+	delete(header, "Expires")
+	delete(header, "Pragma")
+}
+
+// headerWriter cuts all values from one array. They cannot be the entry's own,
+// since Caddy's header directive changes values in place.
+type headerWriter struct {
+	header http.Header
+	values []string
+}
+
+func (h *headerWriter) add(name, value string) {
+	if outer := h.header[name]; outer != nil {
+		h.header[name] = append(outer[:len(outer):len(outer)], value)
+		return
+	}
+	h.values = append(h.values, value)
+	end := len(h.values)
+	h.header[name] = h.values[end-1 : end : end]
+}
+
+func addEncoding(header http.Header, coding string) {
+	if coding != "" {
+		header["Content-Encoding"] = []string{coding}
+	}
+	if !strings.Contains(strings.ToLower(strings.Join(header["Vary"], ",")), "accept-encoding") {
+		header["Vary"] = append(header["Vary"], "Accept-Encoding")
+	}
+}
