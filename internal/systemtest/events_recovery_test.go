@@ -1,8 +1,9 @@
 package systemtest
 
 import (
-	"strings"
 	"testing"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
 )
@@ -34,16 +35,6 @@ func (s *system) awaitTwoItems(t *testing.T, node *testrig.Node, version int64) 
 	s.awaitDrained(t)
 }
 
-// loseDeliveries lets Redis hand two events to node a, which never hears of them.
-func (s *system) loseDeliveries(t *testing.T) {
-	t.Helper()
-	testrig.Eventually(t, "both readers wait", func() bool {
-		return strings.Contains(s.redis.Info(t.Context(), "clients").Val(), "blocked_clients:2")
-	})
-	s.link.Stall()
-	s.changeTwoItems(t)
-}
-
 func TestEventsWaitWhileNoNodeRuns(t *testing.T) {
 	t.Parallel()
 	s := startOne(t, durableSite)
@@ -57,21 +48,30 @@ func TestEventsWaitWhileNoNodeRuns(t *testing.T) {
 
 func TestEventsAreTakenOverFromADeadNode(t *testing.T) {
 	t.Parallel()
-	s := startBehindLink(t, durableSite)
+	s := startOne(t, durableSite)
+	s.awaitDrained(t)
 	version := s.warmItems(t)
-	s.loseDeliveries(t)
-	s.a.Kill()
-	s.link.Cut()
-	heir := startReady(t, s.site)
-	s.awaitTwoItems(t, heir, version)
-	heir.Warm(t, "/t/items/3").WantVersion(t, version-1)
+	// What a node leaves behind that dies between taking an event and purging.
+	const processing = "cache:{list}processing"
+	_, err := s.redis.TxPipelined(t.Context(), func(pipe redis.Pipeliner) error {
+		pipe.XAdd(t.Context(), &redis.XAddArgs{Stream: "stream", Values: changed(1)})
+		pipe.Do(t.Context(), "XREADGROUP", "GROUP", "cache:", "dead", "STREAMS", "stream", ">")
+		pipe.LPush(t.Context(), processing, "not json", `{"type":"Changed","tenant":"t","id":2}`)
+		return nil
+	})
+	testrig.Must(t, err)
+	s.awaitTwoItems(t, s.a, version)
+	s.a.Get(t, "/t/items/3").WantVersion(t, version-1)
+	testrig.Eventually(t, "nothing is left in hand", func() bool { return len(s.existing(t, processing)) == 0 })
 }
 
-func TestEventsLostOnTheWireAreReadAgain(t *testing.T) {
+func TestEventsSentDuringAnOutageAreRead(t *testing.T) {
 	t.Parallel()
 	s := startBehindLink(t, durableSite)
+	s.awaitDrained(t)
 	version := s.warmItems(t)
-	s.loseDeliveries(t)
+	s.link.Stall()
+	s.changeTwoItems(t)
 	s.link.Cut()
 	s.link.Restore()
 	s.awaitDrained(t)
@@ -123,13 +123,7 @@ func TestAGapInAStreamWidens(t *testing.T) {
 func TestEventReadersRecover(t *testing.T) {
 	t.Parallel()
 	s := startOne(t, durableSite)
-	group := func() string {
-		s.awaitDrained(t)
-		return s.redis.XInfoGroups(t.Context(), "stream").Val()[0].Name
-	}
-	if !strings.Contains(group(), "cache") {
-		t.Errorf("the group %q is not named after the prefix", group())
-	}
+	s.awaitDrained(t)
 	for _, c := range []struct {
 		name   string
 		mishap func(*testing.T)
@@ -139,7 +133,7 @@ func TestEventReadersRecover(t *testing.T) {
 			testrig.Eventually(t, "the flush reaches the memory tier", func() bool { return !s.a.Get(t, "/ready").Has("hit") })
 		}},
 		{"a deleted stream", func(t *testing.T) { s.do(t, "DEL", "stream") }},
-		{"a destroyed group", func(t *testing.T) { s.do(t, "XGROUP", "DESTROY", "stream", group()) }},
+		{"a destroyed group", func(t *testing.T) { s.do(t, "XGROUP", "DESTROY", "stream", "cache:") }},
 		{"a reload", func(t *testing.T) { s.a.Reload(t, s.site) }},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -1,11 +1,7 @@
 package systemtest
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -131,9 +127,7 @@ func (s *system) login(t *testing.T, id, record string) []string {
 
 // sign makes a cookie's value as express-session does.
 func sign(id, secret string) string {
-	mac := hmac.New(sha256.New, []byte(secret))
-	mac.Write([]byte(id))
-	return url.QueryEscape("s:" + id + "." + base64.RawStdEncoding.EncodeToString(mac.Sum(nil)))
+	return strings.TrimPrefix(testrig.SessionCookie("sid", id, secret), "sid=")
 }
 
 func cookie(value string) []string { return []string{"Cookie", "sid=" + value} }
