@@ -166,12 +166,13 @@ func (s *system) evict(server *testrig.Redis) {
 	ballast := strings.Repeat("x", 8<<10)
 	server.Do(s.t, "CONFIG", "SET", "maxmemory-policy", "allkeys-random",
 		"maxmemory", server.Stat(s.t, "used_memory")+int64(ballastKeys*len(ballast)))
-	goal, written := server.Stat(s.t, "evicted_keys")+3*ballastKeys, 0
+	goal, names := server.Stat(s.t, "evicted_keys")+3*ballastKeys, s.newRandom()
 	testrig.Eventually(s.t, "Redis evicts", func() bool {
-		for range 20 {
-			written++
-			s.redis.Set(s.t.Context(), "ballast:"+strconv.Itoa(written), ballast, time.Second)
+		batch := s.redis.Pipeline()
+		for range 40 {
+			batch.Set(s.t.Context(), "ballast:"+strconv.FormatUint(names.Uint64(), 36), ballast, 10*time.Second)
 		}
+		_, _ = batch.Exec(s.t.Context()) // Redis may refuse some.
 		return server.Stat(s.t, "evicted_keys") > goal
 	})
 	server.Do(s.t, "CONFIG", "SET", "maxmemory", 0)
