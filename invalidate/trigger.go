@@ -23,8 +23,11 @@ type Rule struct {
 	Bind map[string]string `json:"bind,omitempty"`
 }
 
-// RuleUsage is the form of a rule's arguments in a Caddyfile.
-const RuleUsage = "METHODS PATH [NAME=VALUE...], or event TYPE [NAME=VALUE...]"
+// RuleOption is a Caddyfile word whose arguments are a rule.
+func RuleOption(into *[]Rule) conf.Option {
+	return conf.Each("METHODS PATH [NAME=VALUE...], or event TYPE [NAME=VALUE...]", 2, into,
+		func(line conf.Line) (Rule, error) { return ParseRule(line.Args) })
+}
 
 // ParseRule reads a rule's arguments.
 func ParseRule(args []string) (rule Rule, err error) {

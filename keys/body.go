@@ -1,12 +1,15 @@
 package keys
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/match"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
 )
 
 const maxBodyDepth = 64
@@ -21,11 +24,7 @@ func (c *Coverage) bodyDigest(r *Request) (Variant, error) {
 		if document.fault != Missing {
 			return Variant{}, ErrAmbiguous
 		}
-		var ignored [][]string
-		for _, path := range c.IgnoreBody {
-			ignored = append(ignored, strings.Split(path, "."))
-		}
-		f, err := f.count(1).json(document.json, ignored, 0)
+		f, err := f.count(1).json(document.json, splitPaths(c.IgnoreBody), 0)
 		return f.sum(), err
 	case isForm(contentType) && r.bodyDocument().form != nil:
 		pairs, ok := appendPairs(nil, string(r.rawBody), nil, c.IgnoreBody)
@@ -35,6 +34,26 @@ func (c *Coverage) bodyDigest(r *Request) (Variant, error) {
 		return f.count(2).pairs(pairs).sum(), nil
 	}
 	return append(f.count(3), r.rawBody...).sum(), nil
+}
+
+// SameBody reports whether two bodies are equal, or JSON that is but for spacing, member order and the ignored paths.
+func SameBody(a, b []byte, ignored Globs) bool {
+	canonical := func(body []byte) []byte {
+		if document, ok := jsonpath.Document(body); ok {
+			if f, err := fields(nil).count(1).json(document, splitPaths(ignored), 0); err == nil {
+				return f
+			}
+		}
+		return append([]byte{0}, body...)
+	}
+	return bytes.Equal(a, b) || bytes.Equal(canonical(a), canonical(b))
+}
+
+func splitPaths(paths Globs) (split [][]string) {
+	for _, path := range paths {
+		split = append(split, strings.Split(path, "."))
+	}
+	return split
 }
 
 type member struct {

@@ -48,8 +48,11 @@ func (p *Param) Normalize(v Value) Value {
 }
 
 // Read returns the param's value in a read, which is Present, Missing, Ambiguous or Unknown.
-func (p *Param) Read(r *Request) Value {
-	switch v := r.Value(&p.Source); v.State {
+func (p *Param) Read(r *Request) Value { return p.Settle(r.Value(&p.Source)) }
+
+// Settle is Read for a value from elsewhere than the param's source.
+func (p *Param) Settle(v Value) Value {
+	switch v.State {
 	case Missing, Null:
 		return Text(p.Default)
 	case Composite:
@@ -144,13 +147,10 @@ func (ps *Params) resolve(placeholder string, allowed Kind) (int, error) {
 		return ps.Index(source.name), nil
 	}
 	name := source.lastWord()
-	if source.kind == FromHeader { // as typed, not in canonical case
-		name = placeholder[strings.LastIndex(placeholder, ".")+1 : len(placeholder)-1]
-	}
 	switch i := ps.Index(name); {
 	case i < 0:
 		return ps.add(name, source)
-	case (*ps)[i].Source.same(source):
+	case (*ps)[i].Source.Identity() == source.Identity():
 		return i, nil
 	default:
 		return 0, fmt.Errorf("%s would be the param %q, which comes from %s already: name it in a param line", placeholder, name, (*ps)[i].Source)
@@ -160,9 +160,14 @@ func (ps *Params) resolve(placeholder string, allowed Kind) (int, error) {
 // Read appends each param's value to into. The state is Present if all is
 // well, and otherwise the worst of Missing, Ambiguous and Unknown.
 func (ps Params) Read(r *Request, into []string) ([]string, State) {
+	return ps.Collect(into, func(param int) Value { return ps[param].Read(r) })
+}
+
+// Collect is Read with the values from a function.
+func (ps Params) Collect(into []string, valueOf func(param int) Value) ([]string, State) {
 	state := Present
 	for i := range ps {
-		v := ps[i].Read(r)
+		v := valueOf(i)
 		switch {
 		case v.State > Present:
 			state = max(state, v.State)

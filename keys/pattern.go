@@ -101,9 +101,28 @@ func (p *Pattern) String() string { return p.text }
 // Names lists the pattern's params in order.
 func (p *Pattern) Names() []string { return p.names }
 
+// Twin reports whether two patterns are the same but for a final slash and their params' names.
+func (p *Pattern) Twin(other *Pattern) bool {
+	return p.tail == other.tail && slices.Equal(p.segments, other.segments)
+}
+
+// Overlaps reports whether some path matches both patterns.
+func (p *Pattern) Overlaps(other *Pattern) bool {
+	short, long := p, other
+	if len(short.segments) > len(long.segments) {
+		short, long = long, short
+	}
+	for i, s := range short.segments {
+		if a, b := s.literal, long.segments[i].literal; a != "" && b != "" && !strings.EqualFold(a, b) {
+			return false
+		}
+	}
+	return short.tail || len(short.segments) == len(long.segments)
+}
+
 // Exact matches a canonical URL to the letter, and appends its params' values to into.
 func (p *Pattern) Exact(u *url.URL, into []string) ([]string, bool) {
-	if !canonical(u) || !p.tail && strings.HasSuffix(u.Path, "/") != p.slash {
+	if !Canonical(u) || !p.tail && strings.HasSuffix(u.Path, "/") != p.slash {
 		return nil, false
 	}
 	return p.match(u.Path, into, func(a, b string) bool { return a == b })
@@ -112,7 +131,7 @@ func (p *Pattern) Exact(u *url.URL, into []string) ([]string, bool) {
 // Generous matches a URL in each way that some backend might read it: in any
 // letter case, with or without a final slash, cleaned and decoded.
 func (p *Pattern) Generous(u *url.URL) ([]string, bool) {
-	if values, ok := p.match(path.Clean("/"+u.Path), nil, strings.EqualFold); ok || canonical(u) {
+	if values, ok := p.match(path.Clean("/"+u.Path), nil, strings.EqualFold); ok || Canonical(u) {
 		return values, ok
 	}
 	// Many routers split the path before they decode it, and some never clean it.
@@ -157,8 +176,8 @@ func unescapePath(text string) string {
 	return text
 }
 
-// canonical reports whether every backend splits the path as we do.
-func canonical(u *url.URL) bool {
+// Canonical reports whether every backend splits the path as we do.
+func Canonical(u *url.URL) bool {
 	if strings.Contains(u.RawPath, "%2F") || strings.Contains(u.RawPath, "%2f") || !strings.HasPrefix(u.Path, "/") {
 		return false
 	}

@@ -18,14 +18,22 @@ type Request struct {
 	PathNames, PathValues []string
 
 	Session        *Document
-	Gates          map[string]*Document
 	Response       *Document
 	ResponseHeader http.Header
 	Message        *Document // an event, or an item of a prefetch list
 
+	gates    map[string]*Document
 	rawBody  []byte
 	body     *Document
 	bodyRead bool // body is the parsed form of rawBody
+}
+
+// SetGate gives the answer of a gate that has passed.
+func (r *Request) SetGate(name string, answer *Document) {
+	if r.gates == nil {
+		r.gates = map[string]*Document{}
+	}
+	r.gates[name] = answer
 }
 
 // SetBody gives the request's whole body.
@@ -67,7 +75,7 @@ func (r *Request) Value(s *Source) Value {
 	case FromSession:
 		return r.Session.Member(s.path...)
 	case FromGate:
-		return r.Gates[s.name].Member(s.path...)
+		return r.gates[s.name].Member(s.path...)
 	case FromResponse:
 		return r.Response.Member(s.path...)
 	case FromResponseHeader:
@@ -157,10 +165,13 @@ func MethodOverrides(header http.Header) (methods []string) {
 	return methods
 }
 
-// Misleading reports whether the backend may act on another request than the
-// one that we see: one with another method, or without a header that we read,
-// since a proxy drops the headers that Connection names.
+// Misleading reports whether the backend may act on another request than the one that we see.
 func Misleading(header http.Header) bool {
+	return HidesHeaders(header) || MethodOverrides(header) != nil
+}
+
+// HidesHeaders reports whether Connection names headers, which a proxy drops after we have read them.
+func HidesHeaders(header http.Header) bool {
 	for _, line := range header["Connection"] {
 		for option := range strings.SplitSeq(line, ",") {
 			if !slices.ContainsFunc(plainConnectionOptions, func(plain string) bool { return strings.EqualFold(plain, strings.TrimSpace(option)) }) {
@@ -168,7 +179,7 @@ func Misleading(header http.Header) bool {
 			}
 		}
 	}
-	return MethodOverrides(header) != nil
+	return false
 }
 
 var plainConnectionOptions = []string{"keep-alive", "close", "upgrade", "te", "http2-settings", ""}

@@ -174,16 +174,22 @@ func (s Source) Kind() Kind { return s.kind }
 // Name is the param, query name, header, cookie, gate or Caddy placeholder that is read, or the literal.
 func (s Source) Name() string { return s.name }
 
-func (s Source) lastWord() string { return s.wholeName()[strings.LastIndex(s.wholeName(), ".")+1:] }
-
-// wholeName is the same for each spelling of one source.
-func (s Source) wholeName() string {
+// Identity is the same for each spelling of one source.
+func (s Source) Identity() string {
+	name := s.name
 	if s.kind == FromGate {
-		return s.name + "." + strings.Join(s.path, ".")
+		name += "." + strings.Join(s.path, ".")
 	}
-	return s.name
+	for _, namespace := range namespaces {
+		if namespace.kind == s.kind {
+			return namespace.prefix + name
+		}
+	}
+	return name
 }
 
-func (s Source) same(other Source) bool {
-	return s.kind == other.kind && s.wholeName() == other.wholeName()
+// lastWord is as it was typed: a header's is not in canonical case.
+func (s Source) lastWord() string {
+	inner := strings.Trim(s.text, "{}")
+	return inner[strings.LastIndex(inner, ".")+1:]
 }

@@ -52,7 +52,7 @@ func (n *node) child(literal string) *node {
 
 // Candidates appends to into, in order, the index of each pattern that u may match.
 func (t *Table) Candidates(u *url.URL, into []int) []int {
-	if !canonical(u) {
+	if !Canonical(u) {
 		for i := range t.size {
 			into = append(into, i)
 		}

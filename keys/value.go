@@ -101,6 +101,9 @@ func JSONDocument(data []byte) *Document {
 // UnknownDocument stands for one that could not be read.
 func UnknownDocument() *Document { return &Document{fault: Unknown} }
 
+// AmbiguousDocument stands for one of several.
+func AmbiguousDocument() *Document { return &Document{fault: Ambiguous} }
+
 func bodyDocument(contentType string, data []byte) *Document {
 	asJSON := JSONDocument(data)
 	if !isForm(contentType) || asJSON == nil {
@@ -153,3 +156,6 @@ func (d *Document) formMember(path []string) Value {
 	}
 	return oneOf(texts)
 }
+
+// IsObject reports whether the document is a readable JSON object.
+func (d *Document) IsObject() bool { return d != nil && d.json.IsObject() }

@@ -12,9 +12,6 @@ const (
 	memoryOff = "memory off"
 )
 
-// respondLine has no braces in its body, which Caddy would search for placeholders.
-var respondLine = `respond "` + strings.Repeat("x", smallBody) + `"`
-
 var (
 	respond              = responding("respond", "")
 	respondWithMetrics   = responding("respond-metrics", "metrics")
@@ -39,10 +36,11 @@ func (b *bench) startNode(site testrig.Site, redis *testrig.Redis, o *origin) *t
 	return testrig.StartNode(b, site)
 }
 
+// responding has no braces in its body, which Caddy would search for placeholders.
 func responding(name, global string) *contender {
 	return &contender{name, func(b *bench) *target {
 		node := testrig.StartNode(b, testrig.Caddyfile(fmt.Sprintf(
-			"{\nadmin $ADMIN\nauto_https off\n%s\n}\n:$PORT {\nbind 127.0.0.1\n%s\n}\n", global, respondLine)))
+			"{\nadmin $ADMIN\nauto_https off\n%s\n}\n:$PORT {\nbind 127.0.0.1\nrespond %s\n}\n", global, strings.Repeat("x", smallBody))))
 		return &target{client: node.Client, node: node, requests: items(0, keyCount, 1)}
 	}}
 }

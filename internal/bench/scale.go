@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -19,13 +20,13 @@ import (
 func measureScale(b *bench) {
 	server := testrig.StartRedis(b)
 	// Caddy itself is the backend here, or filling would take most of the run.
+	body := productJSON(smallBody)(httptest.NewRequest(http.MethodGet, spareItem, nil))
+	handlers := fmt.Sprintf("route {\nredis_cache {\n%s\n}\nrespond `%s`\n}", itemRoute, body)
 	start := func(options string) *testrig.Node {
-		return testrig.StartNode(b, testrig.Site{
-			Store: server, Options: options, Before: "route {\nredis_cache {\n" + itemRoute + "\n}\n" + respondLine + "\n}",
-		})
+		return testrig.StartNode(b, testrig.Site{Store: server, Options: options, Before: handlers})
 	}
 	withMemory, without := start(""), start(memoryOff)
-	withMemory.WarmMemory(b, spareItem)
+	withMemory.WarmMemory(b, spareItem).WantBody(b, string(body))
 	hits := func(name string, node *testrig.Node, requests []request, tier string) *contender {
 		return &contender{name, func(*bench) *target {
 			return &target{client: node.Client, node: node, redis: server, requests: requests, want: []string{"hit", tier}}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -20,6 +21,10 @@ type Option struct {
 	Repeats  bool
 	Block    bool // it may open a block
 	Set      func(Line) error
+	// Off, if set, is what the one argument "off" does.
+	Off func()
+
+	secret, mayBeEmpty bool
 }
 
 // Options are the words of one block.
@@ -45,6 +50,22 @@ func Parsed[T any](usage string, into *T, parse func(string) (T, error)) Option 
 	return Option{Usage: usage, Min: 1, Max: 1, Set: func(l Line) (err error) { *into, err = parse(l.Args[0]); return err }}
 }
 
+// Word is an option with one argument in any letter case.
+func Word(usage string, into *string) Option {
+	return Parsed(usage, into, func(text string) (string, error) { return strings.ToLower(text), nil })
+}
+
+// Count is an option with one positive whole number.
+func Count(into *int) Option {
+	return Parsed("NUMBER", into, func(text string) (int, error) {
+		count, err := strconv.Atoi(text)
+		if err != nil || count < 1 {
+			return 0, fmt.Errorf("%q is not a count: write a whole number from 1 up", text)
+		}
+		return count, nil
+	})
+}
+
 // Period is an option with one positive duration.
 func Period(into *caddy.Duration) Option { return Parsed("DURATION", into, Positive) }
 
@@ -60,6 +81,31 @@ func Each[T any](usage string, minArgs int, into *[]T, parse func(Line) (T, erro
 		*into = append(*into, element)
 		return err
 	}}
+}
+
+// Words is List in any letter case.
+func Words(usage string, into *[]string) Option {
+	option := List(usage, into)
+	option.Set = func(l Line) error {
+		for _, word := range l.Args {
+			*into = append(*into, strings.ToLower(word))
+		}
+		return nil
+	}
+	return option
+}
+
+// MaybeEmpty is Text for an argument that may be "".
+func MaybeEmpty(usage string, into **string) Option {
+	option := Parsed(usage, into, func(text string) (*string, error) { return &text, nil })
+	option.mayBeEmpty = true
+	return option
+}
+
+// Secret keeps the option's arguments out of error messages.
+func (o Option) Secret() Option {
+	o.secret = true
+	return o
 }
 
 // WithBlock lets the option open a block.
@@ -88,13 +134,16 @@ func (options Options) apply(line Line, parent string, seen Places) error {
 		return fmt.Errorf("unknown word %q in %s: write one of %s", line.Tokens[0].Text, parent, strings.Join(slices.Sorted(maps.Keys(options)), ", "))
 	case seen[line.Word] != nil && !option.Repeats:
 		return fmt.Errorf("%s is given twice, first at %s: keep one", line.Word, seen[line.Word][0])
+	case line.Off() && option.Off != nil:
+		option.Off()
+		return nil
 	case len(line.Args) < option.Min:
 		return fmt.Errorf("%s lacks an argument: write %s", line.Word, usage)
-	case len(line.Args) > option.Max && slices.Contains([]string{"url", "sentinel", "cluster"}, line.Word):
-		return fmt.Errorf("%s has too many arguments: write %s", line.Word, usage) // they may hold a password
+	case len(line.Args) > option.Max && option.secret:
+		return fmt.Errorf("%s has too many arguments: write %s", line.Word, usage)
 	case len(line.Args) > option.Max:
 		return fmt.Errorf("%q is one argument too many: write %s", line.Args[option.Max], usage)
-	case slices.Contains(line.Args, "") && line.Word != "prefix":
+	case slices.Contains(line.Args, "") && !option.mayBeEmpty:
 		return fmt.Errorf("%s has an empty argument: write %s", line.Word, usage)
 	case !option.Block && len(line.block()) > 0:
 		return fmt.Errorf("%s opens no block: write %s", line.Word, usage)

@@ -38,6 +38,7 @@ type Reader struct {
 	MaxBody     int64
 	Strip       keys.Globs // in lower case
 	Encode      []string
+	BodyOnly    bool // no header is stored, and so none varies
 	FillSeconds prometheus.Observer
 	Changes     *telemetry.Changes
 }

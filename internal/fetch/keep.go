@@ -66,6 +66,10 @@ func (j *Job) entryOf(response *capture.Response, terms policy.Terms, now time.T
 	if entry.ETag = response.Header.Get("Etag"); entry.ETag == "" {
 		entry.ETag, entry.MadeETag = reply.ETag(entry.Body), true
 	}
+	if j.BodyOnly {
+		entry.Vary = nil
+		return entry, nil, ""
+	}
 	if response.Header["Date"] == nil { // RFC 9110 section 6.6.1
 		response.Header["Date"] = []string{now.UTC().Format(http.TimeFormat)}
 	}

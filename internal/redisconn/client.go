@@ -36,94 +36,106 @@ const (
 type Address struct {
 	Mode Mode
 	URL  string
-	TLS  *tls.Config // its roots and certificates are used for rediss://
+	TLS  *TLSFiles
+}
+
+type onConnect = func(context.Context, *redis.Conn) error
+
+// recipe makes a client once its URL has been read. secure is the URL's TLS config, or nil.
+type recipe struct {
+	secure *tls.Config
+	make   func() redis.UniversalClient
 }
 
 func noMaintenance() *maintnotifications.Config {
 	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 }
 
-// Check reports what is wrong with the address, without dialling.
+// Check reports what is wrong with the URL, without dialling or reading a file.
 func (a Address) Check() error {
-	_, err := a.clientMaker(nil)
+	_, err := a.recipe(nil)
 	return err
 }
 
-func (a Address) clientMaker(onConnect func(context.Context, *redis.Conn) error) (func() redis.UniversalClient, error) {
-	u, err := url.Parse(a.URL)
-	if err != nil || !strings.Contains(a.URL, "://") { // url's errors quote the password
-		return nil, fmt.Errorf("%s is not a URL: write redis://[user:password@]host:port, with special characters percent-encoded", a.Mode)
-	}
-	if a.TLS != nil && u.Scheme != "rediss" {
-		return nil, fmt.Errorf("tls is given, but the %s starts with %s://: write rediss://", a.Mode, u.Scheme)
-	}
-	maker, err := map[Mode]func(func(context.Context, *redis.Conn) error) (func() redis.UniversalClient, error){
-		Standalone: a.standalone, Sentinel: a.sentinel, Cluster: a.cluster,
-	}[a.Mode](onConnect)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w: write redis://[user:password@]host:port", a.Mode, err)
-	}
-	return maker, nil
-}
-
-func (a Address) standalone(onConnect func(context.Context, *redis.Conn) error) (func() redis.UniversalClient, error) {
-	o, err := redis.ParseURL(a.URL)
+func (a Address) client(hook onConnect) (redis.UniversalClient, error) {
+	r, err := a.recipe(hook)
 	if err != nil {
 		return nil, err
 	}
-	a.secure(o.TLSConfig)
-	o.OnConnect, o.Protocol, o.DisableIdentity, o.MaintNotificationsConfig = onConnect, resp2, true, noMaintenance()
-	o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = true, noRetries, 1
-	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, ioTimeout, ioTimeout
-	return func() redis.UniversalClient { return redis.NewClient(o) }, nil
+	files, err := a.TLS.config()
+	if err != nil {
+		return nil, err
+	}
+	if r.secure != nil {
+		r.secure.RootCAs, r.secure.Certificates = files.RootCAs, files.Certificates
+	}
+	return r.make(), nil
 }
 
-func (a Address) sentinel(onConnect func(context.Context, *redis.Conn) error) (func() redis.UniversalClient, error) {
+func (a Address) recipe(hook onConnect) (recipe, error) {
+	u, err := url.Parse(a.URL)
+	if err != nil || !strings.Contains(a.URL, "://") { // url's errors quote the password
+		return recipe{}, fmt.Errorf("%s is not a URL: write redis://[user:password@]host:port, with special characters percent-encoded", a.Mode)
+	}
+	if a.TLS != nil && u.Scheme != "rediss" {
+		return recipe{}, fmt.Errorf("tls is given, but the %s starts with %s://: write rediss://", a.Mode, u.Scheme)
+	}
+	r, err := map[Mode]func(onConnect) (recipe, error){Standalone: a.standalone, Sentinel: a.sentinel, Cluster: a.cluster}[a.Mode](hook)
+	if err != nil {
+		return r, fmt.Errorf("%s: %w: write redis://[user:password@]host:port", a.Mode, err)
+	}
+	return r, nil
+}
+
+func (a Address) standalone(hook onConnect) (recipe, error) {
+	o, err := redis.ParseURL(a.URL)
+	if err != nil {
+		return recipe{}, err
+	}
+	o.OnConnect, o.Protocol, o.DisableIdentity, o.MaintNotificationsConfig = hook, resp2, true, noMaintenance()
+	o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = true, noRetries, 1
+	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, ioTimeout, ioTimeout
+	return recipe{o.TLSConfig, func() redis.UniversalClient { return redis.NewClient(o) }}, nil
+}
+
+func (a Address) sentinel(hook onConnect) (recipe, error) {
 	o, err := redis.ParseFailoverURL(a.URL)
 	switch {
 	case err != nil:
-		return nil, err
+		return recipe{}, err
 	case o.MasterName == "":
-		return nil, errors.New("it lacks ?master_name=NAME")
+		return recipe{}, errors.New("it lacks ?master_name=NAME")
 	case o.ReplicaOnly || o.RouteByLatency || o.RouteRandomly:
-		return nil, errReplicaReads
+		return recipe{}, errReplicaReads
 	}
-	a.secure(o.TLSConfig)
-	o.OnConnect, o.Protocol, o.DisableIdentity = onConnect, resp2, true
+	o.OnConnect, o.Protocol, o.DisableIdentity = hook, resp2, true
 	o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = true, noRetries, 1
 	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, ioTimeout, ioTimeout
-	return func() redis.UniversalClient { return redis.NewFailoverClient(o) }, nil
+	return recipe{o.TLSConfig, func() redis.UniversalClient { return redis.NewFailoverClient(o) }}, nil
 }
 
-func (a Address) cluster(onConnect func(context.Context, *redis.Conn) error) (func() redis.UniversalClient, error) {
+func (a Address) cluster(hook onConnect) (recipe, error) {
 	o, err := redis.ParseClusterURL(a.URL)
 	switch {
 	case err != nil:
-		return nil, err
+		return recipe{}, err
 	case o.ReadOnly || o.RouteByLatency || o.RouteRandomly:
-		return nil, errReplicaReads
+		return recipe{}, errReplicaReads
 	}
-	a.secure(o.TLSConfig)
-	o.OnConnect, o.Protocol, o.DisableIdentity, o.MaintNotificationsConfig = onConnect, resp2, true, noMaintenance()
+	o.OnConnect, o.Protocol, o.DisableIdentity, o.MaintNotificationsConfig = hook, resp2, true, noMaintenance()
 	o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries, o.DisableRoutingPolicies = true, noRetries, 1, true
 	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, ioTimeout, ioTimeout
-	return func() redis.UniversalClient { return redis.NewClusterClient(o) }, nil
+	return recipe{o.TLSConfig, func() redis.UniversalClient { return redis.NewClusterClient(o) }}, nil
 }
 
 var errReplicaReads = errors.New("a replica may still hold what was purged, so drop the option that reads from one")
 
-func (a Address) secure(config *tls.Config) {
-	if a.TLS != nil {
-		config.RootCAs, config.Certificates = a.TLS.RootCAs, a.TLS.Certificates
-	}
-}
-
-// Dedicated returns a client of its own to one primary, which runs onConnect on each connection.
-func Dedicated(primary *redis.Client, onConnect func(context.Context, *redis.Conn) error) *redis.Client {
+// Dedicated returns a client of its own to one primary, which runs a hook on each connection.
+func Dedicated(primary *redis.Client, hook onConnect) *redis.Client {
 	o := primary.Options()
 	return redis.NewClient(&redis.Options{
 		Network: o.Network, Addr: o.Addr, Dialer: o.Dialer, Username: o.Username, Password: o.Password, ClientName: o.ClientName,
-		OnConnect: onConnect, Protocol: resp2, DisableIdentity: true, MaintNotificationsConfig: noMaintenance(),
+		OnConnect: hook, Protocol: resp2, DisableIdentity: true, MaintNotificationsConfig: noMaintenance(),
 		ContextTimeoutEnabled: true, MaxRetries: noRetries, DialerRetries: 1, DialTimeout: dialTimeout,
 	})
 }

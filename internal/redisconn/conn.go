@@ -48,11 +48,10 @@ func New(address Address, prefix string, report *telemetry.Telemetry) (*Conn, er
 		Prefix: prefix, Report: report, known: new(Survey), downSince: time.Now(),
 		queue: make(chan *batched, queueLength), closed: make(chan struct{}), tripped: make(chan struct{}, 1),
 	}
-	newClient, err := address.clientMaker(c.onConnect)
-	if err != nil {
+	var err error
+	if c.client, err = address.client(c.onConnect); err != nil {
 		return nil, err
 	}
-	c.client = newClient()
 	if cluster, ok := c.client.(*redis.ClusterClient); ok {
 		cluster.OnNewNode(func(node *redis.Client) { node.AddHook(nodeWatch{c, node.Options().Addr}) })
 	}

@@ -78,14 +78,14 @@ func ETag(body []byte) string {
 	return string(append(base64.RawURLEncoding.AppendEncode(append(space[:0], '"'), sum[:12]), '"'))
 }
 
-// WithBody is an entry whose body was reshaped, without the fields that described the old one.
+// WithBody is an entry whose body was reshaped, and is unencoded, without the fields that described the old one.
 func WithBody(entry *store.Entry, body []byte) *store.Entry {
 	shaped := *entry
 	shaped.Body, shaped.Encodings, shaped.ETag, shaped.MadeETag = body, nil, ETag(body), true
 	shaped.Header = make(store.Fields, 0, len(entry.Header))
 	for _, field := range entry.Header {
 		switch field.Name {
-		case "Content-Md5", "Content-Digest", "Repr-Digest", "Digest":
+		case "Content-Encoding", "Content-Md5", "Content-Digest", "Repr-Digest", "Digest":
 		default:
 			shaped.Header = append(shaped.Header, field)
 		}

@@ -111,12 +111,17 @@ func (o *owed) payPurges(deliver func(*invalidate.Purge) (func(), error)) (err e
 	return nil
 }
 
-// Do runs a job now, or else once Redis is back. Jobs keep their order.
-func (s *Redis) Do(job Job) {
-	if _, waiting := s.owed.counts(); waiting > 0 || !s.owed.settles(job) {
-		s.owed.addJob(job)
+// Do runs a job now, or else returns ErrOwed and runs it once Redis is back. Jobs keep their order.
+func (s *Redis) Do(job Job) error {
+	if _, waiting := s.owed.counts(); waiting == 0 && s.owed.settles(job) {
+		return nil
 	}
+	s.owed.addJob(job)
+	return ErrOwed
 }
+
+// Drop gives a job up, and logs it whole.
+func (s *Redis) Drop(job Job, why string) { s.owed.drop(job, errors.New(why)) }
 
 // settles runs a job, and reports whether that is the end of it.
 func (o *owed) settles(job Job) bool {

@@ -1,0 +1,105 @@
+package rediscache
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/gate"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/session"
+)
+
+// Handler caches the responses of the handler after it, and purges them on the writes that pass through.
+type Handler struct {
+	// The settings of each route that does not have its own.
+	Defaults route.Settings `json:"defaults,omitzero"`
+	// The first that matches wins. With none, every URL is one route, keyed by host, path and query.
+	Routes []route.Config `json:"routes,omitempty"`
+	// The backend's express-session store, in the same Redis.
+	Session *session.Config `json:"session,omitempty"`
+	// Cached auth checks, asked in order before anything else.
+	Gates []gate.Config `json:"gates,omitempty"`
+	// Jobs to push after successful writes.
+	Enqueue []enqueue.Config `json:"enqueue,omitempty"`
+
+	app       *App
+	server    *caddyhttp.Server
+	directive *directive.Directive
+}
+
+// CaddyModule implements caddy.Module.
+func (*Handler) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers.redis_cache", New: func() caddy.Module { return new(Handler) }}
+}
+
+// ServeHTTP implements caddyhttp.MiddlewareHandler.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	h.app.prepare()
+	x := h.directive.Begin(w, r, next)
+	if errand := x.Errand(); errand != nil {
+		return errand(x)
+	}
+	defer x.IndexSession()
+
+	if passed, err := x.PassGates(); !passed {
+		return err
+	}
+	onRoute, err := x.MatchRoute()
+	switch {
+	case err != nil:
+		return err
+	case x.IsWrite():
+		return x.Write()
+	case onRoute:
+		return x.Read()
+	}
+	return x.PassOn()
+}
+
+func (h *Handler) compile(hasRedis bool, expand conf.Expander) (*directive.Directive, error) {
+	return directive.Compile(directive.Config{Defaults: h.Defaults, Routes: h.Routes, Session: h.Session, Gates: h.Gates, Enqueue: h.Enqueue}, hasRedis, expand)
+}
+
+// Provision implements caddy.Provisioner.
+func (h *Handler) Provision(ctx caddy.Context) error {
+	app, err := ctx.App(appName)
+	if err != nil {
+		return err
+	}
+	h.app = app.(*App)
+	h.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	if h.directive, err = h.compile(h.app.hasRedis(), conf.FromEnvironment); err != nil {
+		return err
+	}
+	for _, r := range h.directive.Routes {
+		if err := loadMatchers(ctx, r.Route); err != nil {
+			return fmt.Errorf("route %s: match: %w", r.Config.Path, err)
+		}
+	}
+	h.app.add(h, h.directive)
+	return nil
+}
+
+func loadMatchers(ctx caddy.Context, r *route.Route) error {
+	if r.Config.MatchRaw == nil {
+		return nil
+	}
+	config := r.Config // loading empties the field
+	loaded, err := ctx.LoadModule(&config, "MatchRaw")
+	matchers, _ := loaded.(map[string]any)
+	for _, matcher := range matchers {
+		r.Matchers = append(r.Matchers, matcher)
+	}
+	return err
+}
+
+var (
+	_ caddy.Provisioner           = (*Handler)(nil)
+	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+)

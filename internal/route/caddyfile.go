@@ -1,0 +1,167 @@
+package route
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/filter"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/partition"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/prefetch"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
+
+// Parse reads a route line and its block.
+func Parse(line conf.Line) (c Config, err error) {
+	var rest, conditions []string
+	if c.Methods, c.Path, rest, err = conf.MethodsAndPath(line.Args); err != nil {
+		return c, err
+	}
+	if len(rest) > 0 {
+		return c, fmt.Errorf("%q follows the path: write route [METHODS] PATH, one path to a route", rest[0])
+	}
+	options := c.Options()
+	maps.Copy(options, conf.Options{
+		"code":     conf.Text("CODE", &c.Code),
+		"param":    ParamOption(&c.Params),
+		"key":      conf.Text("TEMPLATE", &c.Key),
+		"when":     conf.List("NAME=VALUE...", &conditions),
+		"group":    conf.List("TEMPLATE...", &c.Groups),
+		"purge_on": invalidate.RuleOption(&c.PurgeOn),
+		"personal": conf.Nested(&c.Personal, partition.Parse),
+		"filter":   conf.Nested(&c.Filter, filter.Parse),
+		"prefetch": conf.Nested(&c.Prefetch, prefetch.Parse),
+		"match": {Usage: "{ MATCHERS }", Max: conf.Many, Block: true, Set: func(l conf.Line) (err error) {
+			d := caddyfile.NewDispenser(l.Tokens)
+			d.Next()
+			c.MatchRaw, err = caddyhttp.ParseCaddyfileNestedMatcherSet(d)
+			return err
+		}},
+	})
+	if c.At, err = line.Parse(options); err == nil {
+		c.When, err = conf.Pairs(conditions)
+	}
+	return c, c.At.Wrap("when", 0, err)
+}
+
+// ParamOption is the Caddyfile word for a param.
+func ParamOption(into *[]Param) conf.Option {
+	return conf.Each("NAME [PLACEHOLDER] [default=V] [as=int|lower]", 1, into, func(line conf.Line) (Param, error) {
+		p, rest := Param{Name: line.Args[0]}, line.Args[1:]
+		if len(rest) > 0 && !strings.Contains(rest[0], "=") {
+			p.From, rest = rest[0], rest[1:]
+		}
+		options, err := conf.Pairs(rest, "default", "as")
+		p.Default, p.As = options["default"], strings.ToLower(options["as"])
+		return p, err
+	})
+}
+
+// Options are the words that can be defaults. Each also takes "off".
+func (s *Settings) Options() conf.Options {
+	options := conf.Options{
+		"ttl":                    conf.Parsed("DURATION|origin", &s.TTL, parseTTL),
+		"peak":                   conf.Each("DAYS HH:MM-HH:MM DURATION", 3, &s.Peaks, parsePeak),
+		"timezone":               conf.Text("ZONE", &s.Timezone),
+		"stale_if_error":         s.zeroIsOff(&s.StaleIfError),
+		"stale_while_revalidate": s.zeroIsOff(&s.StaleWhileRevalidate),
+		"status":                 conf.Each("CODE... [ttl=DURATION]", 1, &s.Statuses, parseStatus),
+		"store_if":               conf.List("PATH=V|PATH!=V|PATH|!PATH...", &s.StoreIf),
+		"scope":                  conf.Word("anonymous|private|shared", &s.Scope),
+		"credentials":            conf.List("HEADER...", &s.Credentials),
+		"vary":                   conf.List("HEADER...", &s.Vary),
+		"ignore":                 {Usage: "query|body|cookie NAME...", Min: 2, Max: conf.Many, Repeats: true, Set: s.Ignore.parse},
+		"force":                  conf.Words("set-cookie|private|no-store...", &s.Force),
+		"strip":                  conf.List("HEADER...", &s.Strip),
+		"browser_cache":          conf.Word("public|private", &s.BrowserCache),
+		"encode":                 conf.Words("zstd|gzip...", &s.Encode),
+		"max_body":               conf.Parsed("SIZE", &s.MaxBody, conf.Size),
+		"max_variants":           conf.Count(&s.MaxVariants),
+		"purge_again":            s.zeroIsOff(&s.PurgeAgain),
+		"verify":                 {Usage: "N% [ignore PATH...]", Min: 1, Max: conf.Many, Set: s.parseVerify},
+		"observe":                conf.Flag(&s.Observe),
+		"debug":                  conf.Flag(&s.Debug),
+	}
+	for word, option := range options {
+		option.Off = func() { s.Off = append(s.Off, word) }
+		options[word] = option
+	}
+	return options
+}
+
+// zeroIsOff lets "stale_if_error 0" override a default.
+func (s *Settings) zeroIsOff(into *caddy.Duration) conf.Option {
+	return conf.Option{Usage: "DURATION", Min: 1, Max: 1, Set: func(l conf.Line) (err error) {
+		if *into, err = conf.Duration(l.Args[0]); *into == 0 {
+			s.Off = append(s.Off, l.Word)
+		}
+		return err
+	}}
+}
+
+func parseTTL(text string) (TTL, error) {
+	if strings.EqualFold(text, "origin") {
+		return Origin, nil
+	}
+	ttl, err := conf.Positive(text)
+	return TTL(ttl), err
+}
+
+func parsePeak(line conf.Line) (p Peak, err error) {
+	// The days are all before the first digit, and the window all from there, however they are spaced.
+	last := len(line.Args) - 1
+	when := strings.Join(line.Args[:last], " ")
+	split := strings.IndexAny(when, "0123456789")
+	if split < 0 {
+		split = strings.LastIndex(when, " ")
+	}
+	p.Days, p.Window = strings.TrimSpace(when[:split]), strings.ReplaceAll(when[split:], " ", "")
+	p.TTL, err = conf.Positive(line.Args[last])
+	return p, err
+}
+
+func parseStatus(line conf.Line) (s Status, err error) {
+	for _, arg := range line.Args {
+		if text, isTTL := strings.CutPrefix(strings.ToLower(arg), "ttl="); isTTL && s.TTL == 0 {
+			if s.TTL, err = conf.Positive(arg[len(arg)-len(text):]); err != nil {
+				return s, err
+			}
+		} else if code, err := strconv.Atoi(arg); err == nil {
+			s.Codes = append(s.Codes, code)
+		} else {
+			return s, fmt.Errorf("%q is not a status code: write numbers with spaces between them, as in status 404 410 ttl=30s", arg)
+		}
+	}
+	return s, nil
+}
+
+func (i *Ignore) parse(line conf.Line) error {
+	names := map[string]*[]string{"query": &i.Query, "body": &i.Body, "cookie": &i.Cookie}[strings.ToLower(line.Args[0])]
+	if names == nil {
+		return fmt.Errorf("%q cannot be ignored: write query, body or cookie, and then the names", line.Args[0])
+	}
+	*names = append(*names, line.Args[1:]...)
+	return nil
+}
+
+func (s *Settings) parseVerify(line conf.Line) error {
+	number, hasSign := strings.CutSuffix(line.Args[0], "%")
+	percent, err := strconv.ParseFloat(number, 64)
+	if err != nil || !hasSign {
+		return fmt.Errorf("%q is not a share: write a percentage, as in 1%% or 0.5%%", line.Args[0])
+	}
+	s.Verify = &Verify{Percent: percent}
+	if rest := line.Args[1:]; len(rest) > 1 && strings.EqualFold(rest[0], "ignore") {
+		s.Verify.Ignore = slices.Clone(rest[1:])
+	} else if len(rest) > 0 {
+		return fmt.Errorf("%q is unexpected: write verify N%% ignore PATH", rest[0])
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package route
+
+import (
+	"net/http"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// Takes reports whether a method is a read on this route.
+func (r *Route) Takes(method string) bool {
+	return r.gets && (method == http.MethodGet || method == http.MethodHead) || r.posts && method == http.MethodPost
+}
+
+// value reads one param; a prefetch binds some itself.
+func (r *Route) value(param int, request *keys.Request, bound map[string]keys.Value) keys.Value {
+	p := &r.Target.Params[param]
+	if value, ok := bound[p.Name]; ok {
+		return p.Settle(value)
+	}
+	return p.Read(request)
+}
+
+// Holds tests the when line. It is in doubt if a value is ambiguous or unknown.
+func (r *Route) Holds(request *keys.Request, bound map[string]keys.Value) (holds, inDoubt bool) {
+	for _, c := range r.conditions {
+		if value := r.value(c.param, request, bound); value.State > keys.Present {
+			inDoubt = true
+		} else if value.Text != c.value {
+			return false, false
+		}
+	}
+	return true, inDoubt
+}
+
+// Values appends the params' values, and says whether they are all usable.
+func (r *Route) Values(request *keys.Request, bound map[string]keys.Value, into []string) ([]string, keys.State) {
+	values, state := r.Target.Params.Collect(into, func(param int) keys.Value { return r.value(param, request, bound) })
+	if r.everyURL {
+		values[urlQuery] = r.Coverage.Query(values[urlQuery])
+	}
+	return values, state
+}
+
+// Slots appends the places of a response, without their marks: the viewer's part, if it has one, and then the shared one.
+func (r *Route) Slots(request *keys.Request, values []string, into []store.Slot) ([]store.Slot, error) {
+	account := r.takeAccount(values)
+	defer r.putAccount(values, account)
+	variant, err := r.Coverage.Variant(r.seed, request, values)
+	shared := store.Slot{Key: r.Target.KeyOf(values), Variant: variant, MaxVariants: r.Config.MaxVariants}
+	if r.Layout != nil && !r.Layout.SharedSuffices(account) {
+		r.putAccount(values, account)
+		into = append(into, store.Slot{Key: r.Target.KeyOf(values), Variant: variant.With(accountParam, account), MaxVariants: shared.MaxVariants})
+	}
+	return append(into, shared), err
+}
+
+// Mark gives the slots their marks, which a hit from memory does without.
+func (r *Route) Mark(slots []store.Slot, values []string) {
+	if len(slots) > 1 {
+		slots[0].Marks = r.Target.MarksOf(values)
+	}
+	defer r.putAccount(values, r.takeAccount(values))
+	slots[len(slots)-1].Marks = r.Target.MarksOf(values)
+}
+
+// Account is the viewer's account, on a route with personal.
+func (r *Route) Account(values []string) string { return values[r.Target.Account] }
+
+// takeAccount turns the values into those of the shared part.
+func (r *Route) takeAccount(values []string) (account string) {
+	if r.Layout != nil {
+		account, values[r.Target.Account] = values[r.Target.Account], ""
+	}
+	return account
+}
+
+func (r *Route) putAccount(values []string, account string) {
+	if r.Layout != nil {
+		values[r.Target.Account] = account
+	}
+}

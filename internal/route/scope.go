@@ -1,0 +1,104 @@
+package route
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// Surroundings is what the directive around a route or gate offers it.
+type Surroundings struct {
+	Expand     conf.Expander
+	HasSession bool
+	// Gates maps each gate's name to whether a placeholder reads its answer.
+	Gates map[string]bool
+}
+
+// Check refuses a placeholder whose session or gate does not exist.
+func (s *Surroundings) Check(source keys.Source) error {
+	switch _, known := s.Gates[source.Name()]; {
+	case source.Kind() == keys.FromSession && !s.HasSession:
+		return fmt.Errorf("%s needs a session block in this directive: add one", source)
+	case source.Kind() == keys.FromGate && !known:
+		return fmt.Errorf("%s names no gate that runs before it: define gate %s, or use one of %v", source, source.Name(), slices.Sorted(maps.Keys(s.Gates)))
+	case source.Kind() == keys.FromGate:
+		s.Gates[source.Name()] = true
+	}
+	return nil
+}
+
+// CheckParams is Check for each param.
+func (s *Surroundings) CheckParams(params keys.Params) error {
+	for _, param := range params {
+		if err := s.Check(param.Source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckTrigger is Check for each binding.
+func (s *Surroundings) CheckTrigger(trigger *invalidate.Trigger) error {
+	for _, source := range trigger.Sources() {
+		if err := s.Check(source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Declare adds the params of param lines.
+func (s *Surroundings) Declare(params *keys.Params, lines []Param, at conf.Places) error {
+	for i, line := range lines {
+		err := params.Declare(line.Name, line.From, line.Default, line.As, keys.FromRequest)
+		if err == nil && slices.ContainsFunc(lines[:i], func(p Param) bool { return p.Name == line.Name }) {
+			err = fmt.Errorf("param %q has two lines: join them", line.Name)
+		}
+		if err == nil {
+			err = s.CheckParams(*params)
+		}
+		if err != nil {
+			return at.Wrap("param", i, err)
+		}
+	}
+	return nil
+}
+
+// Template reads a key or group whose placeholders become params.
+func (s *Surroundings) Template(text string, params *keys.Params) (*keys.Template, error) {
+	template, err := keys.ParseTemplate(text, params, keys.FromRequest)
+	if err == nil {
+		err = s.CheckParams(*params)
+	}
+	return template, err
+}
+
+// AddRules adds purge_on rules to a target.
+func (s *Surroundings) AddRules(target *invalidate.Target, rules []invalidate.Rule, at conf.Places) error {
+	for i, rule := range rules {
+		trigger, err := target.AddRule(rule)
+		if err == nil {
+			err = s.CheckTrigger(trigger)
+		}
+		if err != nil {
+			return at.Wrap("purge_on", i, fmt.Errorf("purge_on: %w", err))
+		}
+	}
+	return nil
+}
+
+// Meaning spells what a target's names depend on. Entries stored under another meaning are misses.
+func Meaning(target *invalidate.Target) []string {
+	meaning := []string{target.Code, target.Key.String(), fmt.Sprint(target.Observed)}
+	for _, p := range target.Params {
+		meaning = append(meaning, fmt.Sprintf("param %q %q %q %q %t", p.Name, p.Source.Identity(), p.Default, p.As, p.Secret))
+	}
+	for _, group := range target.Groups {
+		meaning = append(meaning, "group "+group.String())
+	}
+	return append(meaning, target.Parts()...)
+}

@@ -1,0 +1,105 @@
+package session
+
+import (
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+const destroyStep = 200
+
+// Destruction is the job of a matched destroy_on rule. It reports false unless the rule has each of its values.
+func (s *Sessions) Destruction(rule invalidate.Firing, r *keys.Request) (store.Job, bool) {
+	return s.destruction(func(name string) keys.Value {
+		value, _ := rule.Value(name, r)
+		return value
+	})
+}
+
+func (s *Sessions) destruction(valueOf func(name string) keys.Value) (store.Job, bool) {
+	var values []string
+	for _, param := range s.params {
+		value := valueOf(param.Name)
+		if value.State != keys.Present {
+			return store.Job{}, false
+		}
+		values = append(values, value.Text)
+	}
+	index := s.key(values)
+	return store.Job{Description: "destroy the sessions of " + index, Run: func() error { return s.destroy(index) }}, true
+}
+
+// DestructionFor is Destruction for a request whose session could not be read.
+// It waits for Redis, and goes ahead only if the session then proves valid.
+func (s *Sessions) DestructionFor(id string, rule invalidate.Firing, r *keys.Request) store.Job {
+	// The values that are not the session's are taken now, while the request is still there.
+	known := map[string]keys.Value{}
+	for _, param := range s.params {
+		if source := rule.Sources()[param.Name]; source.Kind() != keys.FromSession {
+			known[param.Name], _ = rule.Value(param.Name, r)
+		}
+	}
+	var job store.Job
+	return store.Job{Description: fmt.Sprintf("destroy the sessions of %s for %s with %v", s.index, rule.Rule, known), Run: func() error {
+		if job.Run == nil {
+			record, err := s.read(id)
+			if err != nil || !record.IsObject() {
+				return err
+			}
+			job, _ = s.destruction(func(name string) keys.Value {
+				if value, ok := known[name]; ok {
+					return value
+				}
+				value, _ := rule.Value(name, &keys.Request{Session: record})
+				return value
+			})
+		}
+		if job.Run == nil {
+			return nil
+		}
+		return job.Run()
+	}}
+}
+
+// destroy removes a member only after its session, so that it can be run again after a failure.
+func (s *Sessions) destroy(index string) error {
+	for {
+		sample := redisconn.Command("srandmember", index, destroyStep)
+		if err := s.conn.Run(sample); err != nil {
+			return err
+		}
+		members, _ := sample.StringSlice()
+		if len(members) == 0 {
+			return nil
+		}
+		if err := s.deleteThoseIn(index, members); err != nil {
+			return err
+		}
+		if err := s.remove(index, members); err != nil {
+			return err
+		}
+	}
+}
+
+// deleteThoseIn spares a session whose record shows that it has left the index.
+func (s *Sessions) deleteThoseIn(index string, members []string) error {
+	reads := s.each("get", members)
+	if err := s.conn.Run(reads...); err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
+		return err
+	}
+	var doomed []string
+	for i, read := range reads {
+		if read.Err() != nil { // gone, or no session
+			continue
+		}
+		if record, readable := parseRecord(read); !readable || s.indexOf(record) == index {
+			doomed = append(doomed, members[i])
+		}
+	}
+	return s.conn.Run(s.each("del", doomed)...)
+}

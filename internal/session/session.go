@@ -1,0 +1,107 @@
+package session
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/maypok86/otter/v2"
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// Sessions is a compiled Config.
+type Sessions struct {
+	Cookie, Prefix string
+	DestroyOn      []*invalidate.Trigger
+
+	secrets [][]byte
+	index   *keys.Template
+	params  keys.Params
+
+	conn   *redisconn.Conn
+	joined *otter.Cache[string, joining] // by session id
+}
+
+// Use gives the Redis that holds the sessions.
+func (s *Sessions) Use(conn *redisconn.Conn) {
+	s.conn = conn
+	s.joined = otter.Must(&otter.Options[string, joining]{MaximumSize: maxRemembered})
+}
+
+// ID returns the id in a request's cookie: Present only if one of the secrets signed it.
+func (s *Sessions) ID(header http.Header) keys.Value {
+	cookie := keys.Cookie(header, s.Cookie)
+	if cookie.State != keys.Present {
+		return cookie
+	}
+	return keys.Text(s.unsign(cookie.Text))
+}
+
+// Issued returns the id of the session that a response sets, if it does.
+func (s *Sessions) Issued(header http.Header) (id string) {
+	for _, line := range header["Set-Cookie"] {
+		if cookie, err := http.ParseSetCookie(line); err == nil && cookie.Name == s.Cookie {
+			id = s.unsign(cookie.Value)
+		}
+	}
+	return id
+}
+
+// unsign reads "s:ID.SIGNATURE" as the cookie-signature package does.
+func (s *Sessions) unsign(cookie string) string {
+	plain, err := url.PathUnescape(strings.Trim(cookie, `"`))
+	signed, marked := strings.CutPrefix(plain, "s:")
+	dot := strings.LastIndexByte(signed, '.')
+	if err != nil || !marked || dot < 0 {
+		return ""
+	}
+	for _, secret := range s.secrets {
+		mac := hmac.New(sha256.New, secret)
+		mac.Write([]byte(signed[:dot]))
+		if hmac.Equal(base64.RawStdEncoding.AppendEncode(nil, mac.Sum(nil)), []byte(signed[dot+1:])) {
+			return signed[:dot]
+		}
+	}
+	return ""
+}
+
+// Read returns a session's record: nil if there is none, and unknown if it cannot be read.
+//
+// Only the key's TTL ends a session. connect-redis extends that without
+// rewriting the record, so the date inside it may be long past.
+func (s *Sessions) Read(id string) *keys.Document {
+	record, err := s.read(id)
+	if redisconn.Refused(err) || err == nil && record != nil && !record.IsObject() {
+		s.conn.Report.Quiet().Warn("a session record is not a JSON object that can be read: check the session prefix and the backend's serializer", zap.Error(err))
+	}
+	return record
+}
+
+func (s *Sessions) read(id string) (*keys.Document, error) {
+	call := redisconn.Command("get", s.Prefix+id)
+	if err := s.conn.Read(call, nil); err != nil {
+		return keys.UnknownDocument(), err
+	}
+	if errors.Is(call.Err(), redis.Nil) {
+		return nil, nil
+	}
+	record, _ := parseRecord(call)
+	return record, nil
+}
+
+func parseRecord(call *redisconn.Call) (*keys.Document, bool) {
+	text, _ := call.Text()
+	if record := keys.JSONDocument([]byte(text)); record.IsObject() {
+		return record, true
+	}
+	return keys.UnknownDocument(), false
+}

@@ -1,0 +1,108 @@
+package invalidate
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+)
+
+const (
+	batchSize = 500
+	// takeoverAfter is how long an event may be in one node's hands before another repeats it.
+	takeoverAfter = 2 * time.Second
+	longestBlock  = time.Second
+	retryPause    = 100 * time.Millisecond
+)
+
+// Sink acts on events. An error means that they must be delivered again.
+type Sink interface {
+	Apply(source string, events []Event) error
+	// Widen purges all that events which were lost might have.
+	Widen(source string) error
+}
+
+type consumer struct {
+	Source
+	conn *redisconn.Conn
+	sink Sink
+}
+
+// Consume reads a source until the context ends.
+func (s Source) Consume(ctx context.Context, conn *redisconn.Conn, sink Sink) {
+	c := &consumer{s, conn, sink}
+	step := map[string]func(context.Context) error{
+		"stream": (&stream{consumer: c}).step, "list": (&list{consumer: c}).step, "channel": c.listen,
+	}[s.Kind]
+	for ctx.Err() == nil {
+		if c.attempt(ctx, step) {
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryPause):
+		}
+	}
+}
+
+func (c *consumer) attempt(ctx context.Context, step func(context.Context) error) bool {
+	defer c.conn.Report.Recover()
+	if c.conn.Epoch() == 0 {
+		return false
+	}
+	err := step(ctx)
+	if err != nil && ctx.Err() == nil && !errors.Is(err, redisconn.ErrDown) {
+		c.conn.Report.Quiet().Warn("cannot read events", zap.Stringer("source", c.Source), zap.Error(err))
+	}
+	return err == nil
+}
+
+// apply skips what is malformed. Its text stays out of the log, since it may hold anything.
+func (c *consumer) apply(messages []string) error {
+	var events []Event
+	for _, message := range messages {
+		event, err := c.Parse([]byte(message))
+		if err != nil {
+			c.conn.Report.Events.WithLabelValues(c.String(), "malformed").Inc()
+			c.conn.Report.Quiet().Warn("skipped a malformed event", zap.Stringer("source", c.Source), zap.Int("bytes", len(message)), zap.Error(err))
+			continue
+		}
+		events = append(events, event)
+	}
+	return c.sink.Apply(c.String(), events)
+}
+
+// block runs a command that waits for events without taking any.
+func (c *consumer) block(ctx context.Context, command func(context.Context, redis.UniversalClient) error) error {
+	ctx, cancel := context.WithTimeout(ctx, longestBlock+c.conn.Timeout()+retryPause)
+	defer cancel()
+	if err := command(ctx, c.conn.Client()); !errors.Is(err, redis.Nil) {
+		return err
+	}
+	return nil
+}
+
+// listen hears a channel. Each node gets each message, and none gets those sent while it was away.
+func (c *consumer) listen(ctx context.Context) error {
+	subscription, err := c.conn.Subscribe(ctx, c.conn.Client(), c.Name)
+	if err != nil {
+		return err
+	}
+	messages := make(chan string, 20*batchSize)
+	defer close(messages)
+	go func() {
+		defer c.conn.Report.Recover()
+		for first := range messages {
+			batch := []string{first}
+			for len(messages) > 0 && len(batch) < batchSize {
+				batch = append(batch, <-messages)
+			}
+			_ = c.apply(batch) // a purge that fails is owed
+		}
+	}()
+	return subscription.Listen(ctx, func(message *redis.Message) { messages <- message.Payload })
+}
