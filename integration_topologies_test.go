@@ -1,0 +1,133 @@
+package rediscache_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
+)
+
+// leastACL is all that caching and purging need. It has no KEYS, SCAN or FLUSH*,
+// and nothing outside the prefix.
+const leastACL = "~cache:* &cache:* &__redis__:invalidate +@all -keys -scan -flushall -flushdb"
+
+// startTwo starts two nodes with itemRoute.
+func startTwo(t *testing.T, store testrig.Store) (a, b *testrig.Node, backend *testrig.Backend) {
+	site := testrig.Site{Store: store, Backend: testrig.StartBackend(t), Options: "timeout 1s", Directive: itemRoute}
+	return testrig.StartNode(t, site), testrig.StartNode(t, site), site.Backend
+}
+
+func TestLeastACL(t *testing.T) {
+	t.Parallel()
+	server := testrig.StartRedis(t)
+	user := server.AddUser(t, "cache", leastACL)
+	venue{store: user, redis: server.Client, nodes: 2}.play(t, fillScenarios, ruleScenarios, outcomeScenarios, groupScenarios, variantScenarios)
+	a, b, backend := startTwo(t, user)
+	wantRemovalReachesMemory(t, backend, func() { server.Do(t, "DEL", "cache:item:2") }, a, b)
+	a.Stop(t)
+
+	for _, denied := range server.Client.ACLLog(t.Context(), 100).Val() {
+		t.Errorf("Redis denied the %s %q", denied.Reason, denied.Object)
+	}
+	wantAllKeysExpire(t, server)
+}
+
+func TestServerThatRefusesTracking(t *testing.T) {
+	t.Parallel()
+	server := testrig.StartRedis(t)
+	a, b, backend := startTwo(t, server.AddUser(t, "cache", leastACL+" -client|tracking"))
+	wantReadThrough(t, a, b, "/items/1")
+	wantRemovalReachesMemory(t, backend, func() { server.Do(t, "DEL", "cache:item:2") }, a, b)
+	server.Do(t, "CLIENT", "KILL", "USER", "cache")
+	a.WarmMemory(t, "/items/3")
+	if got := warnings(a, "tracking"); len(got) != 1 {
+		t.Errorf("want one warning about tracking, got %q", got)
+	}
+}
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	server := testrig.StartTLSRedis(t, testrig.NewCerts(t))
+	a, b, backend := startTwo(t, server)
+	wantReadThrough(t, a, b, "/items/1")
+	wantRemovalReachesMemory(t, backend, func() { server.Do(t, "DEL", "cache:item:2") }, a, b)
+
+	distrustful := testrig.StartNode(t, testrig.Site{Backend: backend, Options: "url " + server.URL(), Directive: itemRoute})
+	distrustful.Get(t, "/items/1").Want(t, "detail=redis-down").WantStatus(t, http.StatusOK)
+}
+
+// detach lets a replica catch up, then keeps it from following its primary.
+func detach(t *testing.T, primary, replica *testrig.Redis) {
+	t.Helper()
+	replica.AwaitSynced(t)
+	testrig.Eventually(t, "the replica has the entries", func() bool {
+		return len(replica.Keys(t, "cache:item:*")) == len(primary.Keys(t, "cache:item:*"))
+	})
+	primary.Do(t, "ACL", "SETUSER", "default", "-psync", "-sync")
+	primary.Do(t, "CLIENT", "KILL", "TYPE", "replica")
+}
+
+func TestSentinelFailoverToAReplicaThatLagged(t *testing.T) {
+	t.Parallel()
+	sentinel := testrig.StartSentinel(t)
+	a, b, backend := startTwo(t, sentinel)
+	wantReadThrough(t, a, b, "/items/1")
+
+	primary, replica := sentinel.Servers[0], sentinel.Servers[1]
+	detach(t, primary, replica)
+	version := a.Send(t, http.MethodPut, "/items/1", nil).Version()
+	primary.Kill()
+	if len(replica.Keys(t, "cache:item:1")) != 1 {
+		t.Fatal("the replica did not lag")
+	}
+	wantOnlyVersion(t, b, "/items/1", version)
+	wantOnlyVersion(t, a, "/items/1", version)
+	wantReadThrough(t, a, b, "/items/1")
+	wantRemovalReachesMemory(t, backend, func() { replica.Do(t, "DEL", "cache:item:2") }, a, b)
+}
+
+func TestCluster(t *testing.T) {
+	t.Parallel()
+	cluster := testrig.StartCluster(t)
+	venue{store: cluster, redis: cluster.Client, nodes: 2}.play(t, fillScenarios, ruleScenarios, outcomeScenarios, groupScenarios)
+	for _, primary := range cluster.Primaries {
+		wantAllKeysExpire(t, primary)
+	}
+}
+
+func TestClusterFailoverToAReplicaThatLagged(t *testing.T) {
+	t.Parallel()
+	cluster := testrig.StartReplicatedCluster(t)
+	a, b, backend := startTwo(t, cluster)
+	var paths []string // Enough to fall on every shard.
+	for id := range 8 {
+		paths = append(paths, fmt.Sprint("/items/", id))
+		b.WarmMemory(t, paths[id])
+	}
+	detach(t, cluster.Primaries[0], cluster.Replicas[0])
+	backend.Version.Store(2)
+	for _, path := range paths {
+		a.Send(t, http.MethodPost, path, nil)
+	}
+	cluster.Primaries[0].Kill()
+	if len(cluster.Replicas[0].Keys(t, "cache:item:*")) == 0 {
+		t.Fatal("the replica did not lag")
+	}
+	for _, path := range paths {
+		wantOnlyVersion(t, b, path, 2)
+	}
+	testrig.Eventually(t, "the replica takes over", cluster.Replicas[0].IsPrimary)
+
+	// Tracking covers each shard, the new primary too.
+	for _, path := range paths {
+		b.WarmMemory(t, path).WantVersion(t, 2)
+	}
+	backend.Version.Store(3)
+	for id, path := range paths {
+		testrig.Eventually(t, "a DEL reaches "+path, func() bool {
+			cluster.Client.Del(t.Context(), fmt.Sprint("cache:item:", id))
+			return b.Get(t, path).Version() == 3
+		})
+	}
+}
