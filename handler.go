@@ -1,7 +1,6 @@
 package rediscache
 
 import (
-	"fmt"
 	"net/http"
 
 	"github.com/caddyserver/caddy/v2"
@@ -77,26 +76,11 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if h.directive, err = h.compile(h.app.hasRedis(), conf.FromEnvironment); err != nil {
 		return err
 	}
-	for _, r := range h.directive.Routes {
-		if err := loadMatchers(ctx, r.Route); err != nil {
-			return fmt.Errorf("route %s: match: %w", r.Config.Path, err)
-		}
+	if err := h.directive.LoadMatchers(ctx); err != nil {
+		return err
 	}
 	h.app.add(h, h.directive)
 	return nil
-}
-
-func loadMatchers(ctx caddy.Context, r *route.Route) error {
-	if r.Config.MatchRaw == nil {
-		return nil
-	}
-	config := r.Config // loading empties the field
-	loaded, err := ctx.LoadModule(&config, "MatchRaw")
-	matchers, _ := loaded.(map[string]any)
-	for _, matcher := range matchers {
-		r.Matchers = append(r.Matchers, matcher)
-	}
-	return err
 }
 
 var (

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddyserver/caddy/v2"
+
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/gate"
@@ -18,7 +20,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// Config is the body of a directive.
+// Config is the body of a directive. It reads the same JSON as the handler.
 type Config struct {
 	Defaults route.Settings
 	Routes   []route.Config
@@ -176,6 +178,24 @@ func (d *Directive) compileQueues(c Config, around *route.Surroundings) error {
 			return c.Defaults.At.Wrap("enqueue", i, err)
 		}
 		d.Queues = append(d.Queues, queue)
+	}
+	return nil
+}
+
+// LoadMatchers provisions the Caddy matchers of the routes.
+func (d *Directive) LoadMatchers(ctx caddy.Context) error {
+	for _, r := range d.Routes {
+		if r.Config.MatchRaw == nil {
+			continue
+		}
+		config := r.Config // loading empties the field
+		loaded, err := ctx.LoadModule(&config, "MatchRaw")
+		if err != nil {
+			return fmt.Errorf("route %s: match: %w", r.Config.Path, err)
+		}
+		for _, matcher := range loaded.(map[string]any) {
+			r.Matchers = append(r.Matchers, matcher)
+		}
 	}
 	return nil
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
+// DefaultPrefix precedes each key, unless the config names another.
+const DefaultPrefix = "cache:"
+
 // Node is the cache as one config of one Caddy runs it.
 type Node struct {
 	*purger.Purger
@@ -25,6 +28,7 @@ type Node struct {
 	Auditor *audit.Auditor
 	Now     func() time.Time
 
+	Prefix     string
 	Sources    []invalidate.Source
 	Directives []*Directive
 }

@@ -80,7 +80,7 @@ func Rent(settings Settings, logger *zap.Logger, metrics *prometheus.Registry) (
 		return nil, err
 	}
 	s := value.(*shared)
-	t.isNew, t.Node = !loaded, &directive.Node{Purger: s.purger, Auditor: s.auditor, Now: time.Now, Sources: settings.Sources}
+	t.isNew, t.Node = !loaded, &directive.Node{Purger: s.purger, Auditor: s.auditor, Now: time.Now, Prefix: settings.Prefix, Sources: settings.Sources}
 	t.Node.Redis, _ = s.purger.Store.(*store.Redis)
 	return t, nil
 }

@@ -1,0 +1,150 @@
+// Package explain describes a directive to people: its routes, what purges them, and its risks.
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
+
+// Route describes a route or a gate.
+type Route struct {
+	Code    string   `json:"code"`
+	Methods []string `json:"methods,omitempty"`
+	Path    string   `json:"path"`
+	// Key is the template, without the prefix.
+	Key    string   `json:"key"`
+	Groups []string `json:"groups,omitempty"`
+	Scope  string   `json:"scope,omitempty"`
+	Gates  []string `json:"gates,omitempty"`
+	TTL    string   `json:"ttl"`
+	// WorstStaleness is how long a change that no trigger announces can go unseen.
+	WorstStaleness string    `json:"worst_staleness"`
+	Triggers       []Trigger `json:"triggers"`
+	Observe        bool      `json:"observe,omitempty"`
+}
+
+// Trigger describes a write or event that purges a route.
+type Trigger struct {
+	On string `json:"on"`
+	// Bindings are the NAME=VALUE of the key's params; Unbound are those that it purges for any value.
+	Bindings []string `json:"bindings,omitempty"`
+	Unbound  []string `json:"unbound,omitempty"`
+	// Implicit is the rule that each route has for writes to its own path.
+	Implicit bool `json:"implicit,omitempty"`
+}
+
+// WholeRoute reports whether the trigger never tells the route's keys apart.
+func (t *Trigger) WholeRoute() bool { return t.Bindings == nil && t.Unbound != nil }
+
+// Routes describes a directive's routes, and then its gates.
+func Routes(d *directive.Directive) (routes []Route) {
+	for _, r := range d.Routes {
+		c, described := &r.Config, describeTarget(&r.Target)
+		described.Methods, described.Path, described.Scope, described.Observe = c.Methods, c.Path, c.Scope, c.Observe
+		described.TTL, described.WorstStaleness = TTL(&c.Settings), worstStaleness(&c.Settings)
+		for _, g := range d.GatesOf(r.Route) {
+			described.Gates = append(described.Gates, g.Config.Name)
+		}
+		routes = append(routes, described)
+	}
+	for _, g := range d.Gates {
+		described, settings := describeTarget(&g.Target), route.Settings{TTL: cmp.Or(route.TTL(g.Config.TTL), route.Origin)}
+		described.Path = cmp.Or(strings.Join(g.Config.Paths, " "), "/*")
+		described.TTL, described.WorstStaleness = TTL(&settings), worstStaleness(&settings)
+		routes = append(routes, described)
+	}
+	return routes
+}
+
+func describeTarget(t *invalidate.Target) Route {
+	described := Route{Code: t.Code, Key: shorten(t.Key.String()), Triggers: []Trigger{}}
+	if t.Account >= 0 {
+		described.Key += "[:acc:{account}]"
+	}
+	for _, group := range t.Groups {
+		described.Groups = append(described.Groups, shorten(group.String()))
+	}
+	for _, trigger := range t.Triggers {
+		described.Triggers = append(described.Triggers, describeTrigger(t, trigger))
+	}
+	if own := t.OwnPath(); own != nil {
+		trigger := describeTrigger(t, own)
+		trigger.On, trigger.Implicit = "any write "+own.Path, true
+		described.Triggers = append(described.Triggers, trigger)
+	}
+	return described
+}
+
+func describeTrigger(t *invalidate.Target, trigger *invalidate.Trigger) Trigger {
+	described := Trigger{On: trigger.Rule.String()}
+	for i, param := range t.Params {
+		if inKey, _ := t.Key.Uses(i); !inKey && i != t.Account {
+			continue
+		}
+		if source, bound := trigger.Sources()[param.Name]; bound {
+			described.Bindings = append(described.Bindings, param.Name+"="+shorten(source.String()))
+		} else {
+			described.Unbound = append(described.Unbound, param.Name)
+		}
+	}
+	return described
+}
+
+var longForms = regexp.MustCompile(`\{(?:param\.|http\.request\.(?:uri\.)?)`)
+
+// shorten spells placeholders as people type them, not as the Caddyfile adapter leaves them.
+func shorten(template string) string { return longForms.ReplaceAllString(template, "{") }
+
+// TTL spells a route's TTL with its exceptions.
+func TTL(s *route.Settings) string {
+	parts := []string{"origin"}
+	if s.TTL != route.Origin {
+		parts[0] = Duration(time.Duration(s.TTL))
+	}
+	for _, peak := range s.Peaks {
+		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s on %s %s %s", Duration(time.Duration(peak.TTL)), peak.Days, peak.Window, s.Timezone)))
+	}
+	for _, line := range s.Statuses {
+		if line.TTL > 0 {
+			parts = append(parts, fmt.Sprintf("%s for status %s", Duration(time.Duration(line.TTL)), strings.Trim(fmt.Sprint(line.Codes), "[]")))
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+func worstStaleness(s *route.Settings) string {
+	ttls := []time.Duration{time.Duration(s.TTL)}
+	for _, peak := range s.Peaks {
+		ttls = append(ttls, time.Duration(peak.TTL))
+	}
+	for _, line := range s.Statuses {
+		ttls = append(ttls, time.Duration(line.TTL))
+	}
+	past := func(grace time.Duration) string {
+		switch {
+		case s.TTL != route.Origin:
+			return Duration(slices.Max(ttls) + grace)
+		case grace > 0:
+			return "what the backend allows + " + Duration(grace)
+		}
+		return "what the backend allows"
+	}
+	worst := past(time.Duration(s.StaleWhileRevalidate))
+	if s.StaleIfError > s.StaleWhileRevalidate {
+		worst += "; " + past(time.Duration(s.StaleIfError)) + " while the backend fails"
+	}
+	return worst
+}
+
+var zeroUnits = strings.NewReplacer("h0m0s", "h", "m0s", "m")
+
+// Duration spells 1h as such, not as 1h0m0s.
+func Duration(d time.Duration) string { return zeroUnits.Replace(d.String()) }

@@ -1,0 +1,75 @@
+package offline
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// assume makes up each value that only Redis or the backend knows: {session.a} is the text SESSION.a.
+// The request has such a session if it has the cookie, whatever that holds.
+func assume(d *directive.Directive, r *http.Request, session []byte) directive.Assumptions {
+	made := madeUp{}
+	for _, trigger := range d.Triggers() {
+		for _, source := range trigger.Sources() {
+			made.add(source, "")
+		}
+	}
+	for _, target := range d.Targets {
+		for _, param := range target.Params {
+			made.add(param.Source, param.As)
+			for _, trigger := range target.Triggers {
+				if source, bound := trigger.Sources()[param.Name]; bound && param.As == "int" {
+					made.add(source, param.As)
+				}
+			}
+		}
+	}
+
+	assumed := directive.Assumptions{Session: keys.JSONDocument(session), Gates: map[string]*keys.Document{}, Response: made.below("response").document(), ResponseHeader: http.Header{}}
+	if session == nil && d.Sessions != nil && keys.Cookie(r.Header, d.Sessions.Cookie).State == keys.Present {
+		assumed.Session = made.below("session").document()
+	}
+	for _, g := range d.Gates {
+		assumed.Gates[g.Config.Name] = made.below("gate").below(g.Config.Name).document()
+	}
+	for name, value := range made.below("response_header") {
+		text, _ := value.(string)
+		assumed.ResponseHeader.Set(name, text)
+	}
+	return assumed
+}
+
+// madeUp is a tree of values, by the words of their placeholders.
+type madeUp map[string]any
+
+func (m madeUp) below(word string) madeUp {
+	if _, ok := m[word].(madeUp); !ok {
+		m[word] = madeUp{}
+	}
+	return m[word].(madeUp)
+}
+
+func (m madeUp) add(source keys.Source, as string) {
+	if source.Kind()&(keys.FromSession|keys.FromGate|keys.FromResponse|keys.FromResponseHeader) == 0 {
+		return
+	}
+	words := strings.Split(source.Identity(), ".")
+	last := len(words) - 1
+	for _, word := range words[:last] {
+		m = m.below(word)
+	}
+	if as == "int" {
+		m[words[last]] = "0"
+	} else if m[words[last]] == nil {
+		m[words[last]] = strings.ToUpper(words[0]) + "." + strings.Join(words[1:], ".")
+	}
+}
+
+func (m madeUp) document() *keys.Document {
+	data, _ := json.Marshal(m)
+	return keys.JSONDocument(data)
+}

@@ -1,0 +1,14 @@
+package rediscache
+
+import (
+	"github.com/caddyserver/caddy/v2"
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/admin"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cli"
+)
+
+func init() {
+	caddy.RegisterModule(admin.API{})
+	caddycmd.RegisterCommand(cli.Command())
+}
