@@ -171,7 +171,8 @@ func (t *Target) OnWrite(r *http.Request, into []Match) []Match {
 			into = t.appendIfAt(r.URL, trigger, into)
 		}
 	}
-	if len(into) == before {
+	// With an override, the backend may act on a method that no rule has matched.
+	if len(into) == before || len(methods) > 1 {
 		return t.OnOwnPath(r.URL, into)
 	}
 	return into
