@@ -29,9 +29,21 @@ func parseDirectives(lines []string) directives {
 			if !found.has(name) {
 				found[name] = strings.Trim(argument, `"`)
 			}
+			found.addMisspelled(item)
 		}
 	}
 	return found
+}
+
+// addMisspelled finds the bans in an item such as "private; max-age=60", whose
+// writer forgot the comma. Such an item can forbid, but never permit.
+func (d directives) addMisspelled(item string) {
+	unquoted, _, _ := strings.Cut(item, `"`)
+	for word := range strings.FieldsFuncSeq(strings.ToLower(unquoted), func(r rune) bool { return r == ';' || r == ' ' || r == '\t' }) {
+		if (word == "private" || word == "no-store" || word == "no-cache") && !d.has(word) {
+			d[word] = ""
+		}
+	}
 }
 
 // splitList splits at the commas outside quoted strings (RFC 9110 section 5.6.1).
@@ -139,6 +151,18 @@ func Vary(header http.Header) (names []string) {
 }
 
 // Transformable reports whether a cache may compress the response (RFC 9111 section 5.2.2.6).
+// A digest of the body would be false for the compressed one.
 func Transformable(header http.Header) bool {
-	return header["Content-Encoding"] == nil && !parseDirectives(header["Cache-Control"]).has("no-transform")
+	for _, name := range []string{"Content-Encoding", "Content-Digest", "Repr-Digest", "Digest", "Content-Md5"} {
+		if header[name] != nil {
+			return false
+		}
+	}
+	return !parseDirectives(header["Cache-Control"]).has("no-transform")
+}
+
+// AsksForBytes reports whether a request has a Range in the one unit that a cache knows (RFC 9110 section 14.1).
+func AsksForBytes(request http.Header) bool {
+	lines := request["Range"]
+	return len(lines) > 0 && strings.HasPrefix(lines[0], "bytes=")
 }

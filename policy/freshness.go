@@ -49,12 +49,19 @@ type Demands struct {
 	StaleIfError time.Duration
 	NoStore      bool
 	OnlyIfCached bool
+	// Bypass, if set, is why only the backend can answer.
+	Bypass Reason
 }
 
-// Demands reads a request's Cache-Control (RFC 9111 section 5.2.1, RFC 5861
-// section 4). A route with a TTL of its own does not listen to it.
+// Demands reads a request's header. A route with a TTL of its own does not
+// listen to its Cache-Control (RFC 9111 section 5.2.1, RFC 5861 section 4).
 func (r *Rules) Demands(header http.Header) Demands {
-	if r.TTL > 0 || header["Cache-Control"] == nil {
+	switch {
+	case header["If-Match"] != nil || header["If-Unmodified-Since"] != nil: // RFC 9111 section 4.3.2
+		return Demands{Bypass: ReasonPrecondition}
+	case header["Range"] != nil && !AsksForBytes(header): // some APIs page their rows with it
+		return Demands{Bypass: ReasonRangeUnit}
+	case r.TTL > 0 || header["Cache-Control"] == nil:
 		return Demands{}
 	}
 	control := parseDirectives(header["Cache-Control"])
@@ -69,6 +76,9 @@ func (r *Rules) Demands(header http.Header) Demands {
 	}
 	if control.has("max-stale") && control["max-stale"] == "" {
 		demands.MaxStale = Unlimited
+	}
+	if control.has("no-store") {
+		demands.Bypass = ReasonNoStore
 	}
 	return demands
 }
@@ -93,7 +103,7 @@ func (r *Rules) Use(terms Terms, age time.Duration, now time.Time, demands *Dema
 	case wanted && overdue+demands.MinFresh < 0,
 		wanted && overdue < demands.MaxStale && demands.MinFresh == 0 && !terms.MustRevalidate:
 		return UseAsIs, lifetime
-	case wanted && demands.MinFresh == 0 && overdue < r.staleWhileRevalidate(terms):
+	case wanted && demands.MaxAge == 0 && demands.MinFresh == 0 && overdue < r.staleWhileRevalidate(terms):
 		return UseWhileRevalidating, lifetime
 	case r.ServesOnError(terms, age, now, demands):
 		return UseIfError, lifetime

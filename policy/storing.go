@@ -4,9 +4,11 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
-// Reason is why a response was not stored, as Cache-Status spells it.
+// Reason is why a response was not stored or a request not served, as Cache-Status spells it.
 type Reason string
 
 // The reasons that the policy gives.
@@ -19,6 +21,9 @@ const (
 	ReasonStoreIf     Reason = "store-if"
 	ReasonCredentials Reason = "credentials"
 	ReasonNoFreshness Reason = "no-freshness"
+
+	ReasonPrecondition Reason = "precondition"
+	ReasonRangeUnit    Reason = "range-unit"
 )
 
 const (
@@ -30,6 +35,11 @@ const (
 	maxRetention        = 366 * 24 * time.Hour
 	maxVaryNames        = 32
 )
+
+// aboutOneClient are the statuses that RFC 6585 forbids a cache to store.
+var aboutOneClient = []int{
+	http.StatusPreconditionRequired, http.StatusTooManyRequests, http.StatusRequestHeaderFieldsTooLarge, http.StatusNetworkAuthenticationRequired,
+}
 
 // Rules are one route's policy.
 type Rules struct {
@@ -118,10 +128,16 @@ func (r *Rules) forbids(response *Response, control directives) Reason {
 		return ReasonPrivate
 	case response.Header["Set-Cookie"] != nil && !r.AllowSetCookie:
 		return ReasonSetCookie
-	case slices.Contains(vary, "*") || len(vary) > maxVaryNames:
+	case slices.ContainsFunc(vary, unmatchable) || len(vary) > maxVaryNames:
 		return ReasonVary
 	}
 	return ""
+}
+
+// unmatchable reports whether a name in Vary stands for something that a request
+// does not show (RFC 9111 section 4.1). The proxy adds the client's address after us.
+func unmatchable(name string) bool {
+	return name == "*" || name == "X-Forwarded-For" || !httpguts.ValidHeaderFieldName(name)
 }
 
 // Storable reports whether a status can be that of a whole, final response.
@@ -135,7 +151,7 @@ func (r *Rules) storesStatus(status int) bool {
 		return listed
 	}
 	if r.TTL == 0 {
-		return Storable(status)
+		return Storable(status) && !slices.Contains(aboutOneClient, status)
 	}
 	return status == http.StatusOK || status == http.StatusNonAuthoritativeInfo || status == http.StatusNoContent
 }

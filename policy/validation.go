@@ -25,6 +25,22 @@ func weaklyEqual(a, b string) bool {
 	return a != "" && strings.TrimPrefix(a, "W/") == strings.TrimPrefix(b, "W/")
 }
 
+// Confirms reports whether a 304 is about the stored response with a tag (RFC 9111 section 4.3.4).
+func Confirms(notModified http.Header, etag string) bool {
+	named := notModified.Get("Etag")
+	return named == "" || weaklyEqual(named, etag)
+}
+
+// Supersedes reports whether a final status shows that a stored response is out
+// of date (RFC 9111 section 4.3.3). Other errors are about the request or the moment.
+func Supersedes(status int) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone, http.StatusUnavailableForLegalReasons:
+		return true
+	}
+	return Storable(status) && status < http.StatusBadRequest
+}
+
 // Freshened is a stored header after a 304 (RFC 9111 sections 3.2 and 4.3.4).
 // Fields that describe the stored bytes keep their value.
 func Freshened(stored, notModified http.Header) http.Header {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -40,6 +39,8 @@ type Call struct {
 	// Spill is called once if the response cannot be held back whole. It then
 	// streams on to the client, unless Spill returns false, which ends the call.
 	Spill func(response *Response, why status.Detail) (stream bool)
+	// Collect, if set, is asked before Spill whether to go on collecting a body that is only slow.
+	Collect func(response *Response) bool
 }
 
 // Response is what the backend answered. It holds no header of an outer handler.
@@ -52,11 +53,15 @@ type Response struct {
 	// Arrived is when the header came.
 	Arrived time.Time
 
-	// Spilled says why Body is not whole; Streamed, that the client has had the response.
+	// Spilled says why the response was not held back; Streamed, that the client has had it.
 	Spilled  status.Detail
 	Streamed bool
+	// Collected says that Body is whole although it has streamed. Otherwise a spill leaves none.
+	Collected bool
 	// Err is the next handler's, or says that the body was cut short.
 	Err error
+
+	unsent []byte // the end of a collected body, which Relay sends
 }
 
 // Run makes the call. It outlives the client, unless the response is streaming.
@@ -76,6 +81,7 @@ func (c *Call) Run() *Response {
 		err = caddyhttp.Error(http.StatusBadGateway, errCutShort)
 	}
 	response.Err, response.Trailer = err, w.trailer()
+	response.Collected = response.Collected && err == nil && ctx.Err() == nil
 	if response.Streamed {
 		SendTrailer(c.Client, response.Trailer)
 	}
@@ -96,9 +102,7 @@ func (w *writer) serve(r *http.Request) (err error) {
 }
 
 func (w *writer) short() bool {
-	code := w.response.Status
-	promised, err := strconv.ParseInt(w.response.Header.Get("Content-Length"), 10, 64)
-	return err == nil && promised != w.written && w.call.Request.Method != http.MethodHead && HasBody(code) && w.response.Spilled == ""
+	return w.promised > 0 && w.promised != w.written && (w.response.Spilled == "" || w.response.Collected)
 }
 
 // HasBody reports whether a response of a status may have content.
@@ -145,6 +149,9 @@ func (r *Response) Relay(w http.ResponseWriter) error {
 	switch {
 	case r.Streamed && r.Err != nil:
 		panic(http.ErrAbortHandler) // so that what was sent does not pass for the whole
+	case r.unsent != nil:
+		_, _ = w.Write(r.unsent)
+		return nil
 	case r.Streamed || r.Status == 0 || r.Err != nil:
 		return r.Err
 	}

@@ -30,6 +30,7 @@ type writer struct {
 
 	mu       sync.Mutex // the timers act from other goroutines
 	response Response
+	promised int64 // by Content-Length, if a body is to follow
 	written  int64
 	slow     bool
 	finished bool
@@ -56,16 +57,18 @@ func (w *writer) writeHeader(code int) {
 		return
 	}
 	w.response.Status, w.response.Header, w.response.Arrived = code, w.header.Clone(), time.Now()
-	size, _ := strconv.ParseInt(w.header.Get("Content-Length"), 10, 64)
+	if HasBody(code) && w.call.Request.Method != http.MethodHead {
+		w.promised, _ = strconv.ParseInt(w.header.Get("Content-Length"), 10, 64)
+	}
 	switch {
 	case code == http.StatusSwitchingProtocols:
 		w.spill(status.Upgrade)
 	case isStream(w.header):
 		w.spill(status.Streaming)
-	case w.call.Limit == 0 || size > w.call.Limit && HasBody(code) && w.call.Request.Method != http.MethodHead:
+	case w.call.Limit == 0 || w.promised > w.call.Limit:
 		w.spill(status.TooLarge)
 	default:
-		w.response.Body = make([]byte, 0, min(max(size, 0), maxReserved))
+		w.response.Body = make([]byte, 0, min(max(w.promised, 0), maxReserved))
 		if !w.call.Patient && w.call.Client != nil {
 			w.timers = append(w.timers, time.AfterFunc(patience, w.loseHope))
 		}
@@ -97,6 +100,7 @@ func (w *writer) Write(data []byte) (int, error) {
 	w.writeHeader(http.StatusOK)
 	if w.written += int64(len(data)); w.written > w.call.Limit {
 		w.spill(status.TooLarge)
+		w.stopCollecting()
 	}
 	switch {
 	case w.response.Spilled == "":
@@ -104,6 +108,12 @@ func (w *writer) Write(data []byte) (int, error) {
 		return len(data), nil
 	case !w.response.Streamed:
 		return 0, errAbandoned
+	case w.response.Collected:
+		sent := len(w.response.Body)
+		if w.response.Body = append(w.response.Body, data...); w.written == w.promised && len(data) > 0 {
+			w.response.unsent = w.response.Body[sent:] // or the client would be done before the entry is stored
+			return len(data), nil
+		}
 	}
 	n, err := w.call.Client.Write(data)
 	if w.slow {
@@ -112,8 +122,13 @@ func (w *writer) Write(data []byte) (int, error) {
 	if w.persistent() {
 		return len(data), nil
 	}
+	if err != nil {
+		w.stopCollecting()
+	}
 	return n, err
 }
+
+func (w *writer) stopCollecting() { w.response.Collected, w.response.Body = false, nil }
 
 // FlushError is what http.ResponseController calls.
 func (w *writer) FlushError() error {
@@ -140,6 +155,7 @@ func (w *writer) loseHope() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.finished && w.response.Spilled == "" {
+		w.response.Collected = w.call.Collect != nil && w.call.Collect(&w.response)
 		if w.spill(status.Streaming); w.response.Streamed {
 			w.slow = true
 			w.flush()
@@ -161,14 +177,18 @@ func (w *writer) spill(why status.Detail) {
 			_, _ = w.call.Client.Write(response.Body) // the next Write reports a failure
 		}
 	}
-	response.Body = nil
+	if !response.Streamed || !response.Collected {
+		w.stopCollecting()
+	}
 	if !response.Streamed || w.client.Err() != nil && !w.persistent() {
 		w.cancel()
 	}
 }
 
-// persistent is false for an event stream, which has no end to run to.
-func (w *writer) persistent() bool { return w.call.Persistent && !isStream(w.response.Header) }
+// persistent calls outlive a client that they stream to. That takes an end to run to, which an event stream lacks.
+func (w *writer) persistent() bool {
+	return w.call.Persistent && !isStream(w.response.Header) || w.response.Collected && w.promised > 0
+}
 
 func (w *writer) clientLeft() {
 	w.mu.Lock()

@@ -14,24 +14,27 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
+// blankLife is how long a blank, a signpost that points nowhere, keeps its key alive.
+const blankLife = time.Second
+
 var conditionalFields = []string{"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range", "Range"}
 
 // fill asks the backend, and stores its answer under the leases that are held.
 func (j *Job) fill(client http.ResponseWriter, held holdings) Result {
 	defer held.release()
 	j.leaseRest(held)
-	forward, validated := held[0].forward(), j.revalidated(held)
-	began := time.Now()
-	response := j.Ask(client, validated, func(response *capture.Response, why status.Detail) bool {
+	forward, began := held[0].forward(), time.Now()
+	slow := &slowFill{Job: j, held: held, began: began}
+	defer slow.release()
+	response := j.askOrRevalidate(held, capture.Call{Client: client, Collect: slow.takeOver, Spill: func(response *capture.Response, why status.Detail) bool {
+		j.retire(held, response)
 		held.release() // the waiters ask for themselves
 		return j.streams(response, held, status.Status{Forward: forward, Detail: why})
-	})
+	}})
 	j.FillSeconds.Observe(time.Since(began).Seconds())
 	if response.Streamed {
+		slow.land(response)
 		return Result{Relay: response.Relay, Streamed: true}
-	}
-	if validated != nil && response.Status == http.StatusNotModified && response.Err == nil {
-		freshen(response, validated)
 	}
 	if j.failed(response) {
 		if result, ok := j.fallBack(held, response); ok {
@@ -39,12 +42,20 @@ func (j *Job) fill(client http.ResponseWriter, held holdings) Result {
 		}
 	}
 	result := j.keep(response, held, response.Arrived.Sub(began))
+	if !result.Status.Stored && !j.failed(response) {
+		j.retire(held, response)
+	}
 	result.Status.Forward = forward
 	return result
 }
 
 // Ask fetches the whole, unconditional, unencoded response; or, given an entry, asks whether that still holds.
 func (j *Job) Ask(client http.ResponseWriter, validated *store.Entry, spill func(*capture.Response, status.Detail) bool) *capture.Response {
+	return j.ask(validated, capture.Call{Client: client, Spill: spill})
+}
+
+// ask completes a call that has its client and hooks, and runs it.
+func (j *Job) ask(validated *store.Entry, call capture.Call) *capture.Response {
 	r := *j.Request
 	r.Header = r.Header.Clone()
 	if r.Method == http.MethodHead {
@@ -66,7 +77,7 @@ func (j *Job) Ask(client http.ResponseWriter, validated *store.Entry, spill func
 	if j.mayAskTwice() {
 		request = subrequest.Again(r.Context(), request, j.Body)
 	}
-	call := capture.Call{Next: j.Next, Request: request, Client: client, Limit: j.MaxBody, Patient: j.Whole != nil, Spill: spill}
+	call.Next, call.Request, call.Limit, call.Patient = j.Next, request, j.MaxBody, j.Whole != nil
 	return call.Run()
 }
 
@@ -75,27 +86,6 @@ func (j *Job) Ask(client http.ResponseWriter, validated *store.Entry, spill func
 func (j *Job) mayAskTwice() bool {
 	return j.Whole != nil || j.Request.Method == http.MethodHead ||
 		slices.ContainsFunc(conditionalFields, func(name string) bool { return j.Request.Header[name] != nil })
-}
-
-// revalidated is the entry that the backend can confirm with a 304. A purged
-// one cannot be: the write may fall within the second of its Last-Modified.
-func (j *Job) revalidated(held holdings) *store.Entry {
-	if h := &held[0]; j.Parts == nil && h.Entry != nil && !h.Soft && h.Entry.Terms.Validator && j.Request.Method != http.MethodPost {
-		return h.Entry
-	}
-	return nil
-}
-
-// freshen turns a 304 into the response that it confirms.
-func freshen(response *capture.Response, entry *store.Entry) {
-	header := entry.Header.Map()
-	if !entry.MadeETag {
-		header["Etag"] = []string{entry.ETag}
-	}
-	response.Status, response.Header, response.Body = entry.Status, policy.Freshened(header, response.Header), entry.Body
-	if entry.Trailer != nil {
-		response.Trailer = entry.Trailer.Map()
-	}
 }
 
 // streams decides whether a response that cannot be held back goes on to the client.
@@ -141,6 +131,16 @@ func (j *Job) fallBack(held holdings, response *capture.Response) (Result, bool)
 	result, use := j.assemble(current)
 	result.Status = status.Status{Forward: status.Stale, BackendStatus: response.EffectiveStatus(), Detail: status.ServedStale}
 	return result, result.Entry != nil && use >= policy.UseIfError
+}
+
+// retire takes the old entry out of use when its successor cannot be stored, or
+// it would go on serving stale. A request with credentials speaks only for itself.
+func (j *Job) retire(held holdings, successor *capture.Response) {
+	h := &held[0]
+	if h.Entry == nil || h.Lease == nil || j.Credentialed || !policy.Supersedes(successor.EffectiveStatus()) {
+		return
+	}
+	_ = h.Lease.Commit(blankLife, store.Write{Variant: h.slot.Variant, Entry: &store.Entry{}}) // else a purge has taken it, or Redis is away
 }
 
 // refreshInBackground renews a stale entry that is being served, if this request got its lease.

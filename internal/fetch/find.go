@@ -74,7 +74,7 @@ func (j *Job) lookup(h *holding, maxAge time.Duration) (err error) {
 		if h.Found, err = j.Store.Lookup(&h.slot, asked); err != nil {
 			return err
 		}
-		if h.Entry != nil && h.Entry.IsSignpost() && h.slot.Variant == h.base {
+		if h.Entry != nil && h.Entry.IsSignpost() && h.Entry.Vary != nil && h.slot.Variant == h.base {
 			h.release()
 			h.slot.Variant, asked = h.base.Varying(h.Entry.Vary, j.Request.Header), maxAge
 			continue

@@ -135,7 +135,7 @@ func (j *Job) Run(client http.ResponseWriter) Result {
 			return result
 		}
 		busy := held.blocked()
-		if busy == nil || j.Credentialed || !waited.may(busy.slot.Variant) {
+		if busy == nil || !j.mayShare(busy) || !waited.may(busy.slot.Variant) {
 			return j.fill(client, held)
 		}
 		held.release()
@@ -143,6 +143,17 @@ func (j *Job) Run(client http.ResponseWriter) Result {
 			return Result{Relay: clientGone}
 		}
 	}
+}
+
+// mayShare reports whether another request's fill is likely to be of use to this one.
+func (j *Job) mayShare(busy *holding) bool {
+	switch {
+	case j.Demands.Revalidate:
+		return false
+	case busy.Entry == nil:
+		return !j.Credentialed // most answers to such requests are not public
+	}
+	return busy.Entry.Terms.Lifetime > 0 // or each use needs a validation of its own
 }
 
 // clientGone is what reverse_proxy does for a client that has left.

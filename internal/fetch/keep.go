@@ -47,6 +47,10 @@ func (j *Job) keep(response *capture.Response, held holdings, delay time.Duratio
 	if reason != "" {
 		return passing(response, reason)
 	}
+	if response.Trailer != nil { // this client gets the stripped ones too
+		fetched := *entry
+		fetched.Trailer, entry = store.FieldsOf(response.Trailer), &fetched
+	}
 	return Result{Reply: reply.Reply{
 		Entry: entry, Own: own, Status: status.Status{Stored: true},
 		Cached: true, Age: terms.InitialAge, Lifetime: j.Rules.Lifetime(terms, now),

@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp/encode"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
@@ -44,23 +44,38 @@ func Compress(body []byte, names []string) (encodings []store.Encoding) {
 	return encodings
 }
 
-// negotiate picks the encoding that the client likes best, or on a tie the route's first.
+// negotiate picks the encoding that the client likes best, or on a tie the route's first (RFC 9110 section 12.5.3).
 func negotiate(entry *store.Entry, r *http.Request) (coding string, body []byte, etag string) {
-	preferred := make([]string, 0, 2)
+	accepted, best := r.Header["Accept-Encoding"], 0.0
 	for _, encoding := range entry.Encodings {
-		preferred = append(preferred, encoding.Name)
+		if weight := weightOf(encoding.Name, accepted); weight > best {
+			coding, body, best = encoding.Name, encoding.Body, weight
+		}
 	}
-	for _, accepted := range encode.AcceptedEncodings(r, preferred) {
-		for _, encoding := range entry.Encodings {
-			if encoding.Name == accepted {
-				return accepted, encoding.Body, encodedETag(entry.ETag, accepted)
+	if coding == "" || weightOf("identity", accepted) > best {
+		return "", entry.Body, entry.ETag
+	}
+	return coding, body, encodedETag(entry.ETag, coding)
+}
+
+// weightOf is the q that Accept-Encoding gives a coding, by name or else by "*". A bad one is 0.
+func weightOf(coding string, accepted []string) (weight float64) {
+	for _, line := range accepted {
+		for item := range strings.SplitSeq(line, ",") {
+			name, parameter, _ := strings.Cut(item, ";")
+			if name = strings.TrimSpace(name); name != "*" && !strings.EqualFold(name, coding) {
+				continue
+			}
+			weight = 1
+			if _, q, given := strings.Cut(parameter, "="); given {
+				weight, _ = strconv.ParseFloat(strings.TrimSpace(q), 64)
+			}
+			if name != "*" {
+				return weight
 			}
 		}
-		if accepted == "identity" {
-			break
-		}
 	}
-	return "", entry.Body, entry.ETag
+	return weight
 }
 
 // encodedETag differs for each encoding (RFC 9110 section 8.8.3.3), spelled as Caddy's encode does.

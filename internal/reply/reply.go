@@ -5,8 +5,9 @@ import (
 	"bytes"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
@@ -35,7 +36,7 @@ type Reply struct {
 // Send writes the response.
 func (p *Reply) Send(w http.ResponseWriter, r *http.Request) {
 	entry, header := p.Entry, w.Header()
-	ranged := r.Header["Range"] != nil && r.Method == http.MethodGet && entry.Status == http.StatusOK
+	ranged := policy.AsksForBytes(r.Header) && r.Method == http.MethodGet && entry.Status == http.StatusOK
 	coding, body, etag := "", entry.Body, entry.ETag
 	if entry.Encodings != nil && !ranged {
 		coding, body, etag = negotiate(entry, r)
@@ -43,18 +44,26 @@ func (p *Reply) Send(w http.ResponseWriter, r *http.Request) {
 	p.setHeader(header, coding, etag)
 	switch {
 	case p.notModified(r, etag):
-		for _, name := range []string{"Content-Type", "Content-Encoding", "Content-Language"} {
+		for _, name := range []string{"Content-Type", "Content-Encoding", "Content-Language", "Trailer"} {
 			delete(header, name)
 		}
 		w.WriteHeader(http.StatusNotModified)
 	case ranged:
-		modified, _ := http.ParseTime(header.Get("Last-Modified"))
-		// ServeContent sees only the two fields that are left to it.
-		part := &http.Request{Method: r.Method, Header: http.Header{"Range": r.Header["Range"], "If-Range": r.Header["If-Range"]}}
-		http.ServeContent(w, part, "", modified, bytes.NewReader(body))
+		sendRange(w, r, body)
 	default:
 		sendWhole(w, r, entry, body)
 	}
+}
+
+func sendRange(w http.ResponseWriter, r *http.Request, body []byte) {
+	header := w.Header()
+	for _, name := range []string{"Content-Digest", "Content-Md5", "Trailer"} { // these are about the whole
+		delete(header, name)
+	}
+	modified, _ := http.ParseTime(header.Get("Last-Modified"))
+	// ServeContent sees only the two fields that are left to it.
+	part := &http.Request{Method: r.Method, Header: http.Header{"Range": r.Header["Range"], "If-Range": r.Header["If-Range"]}}
+	http.ServeContent(w, part, "", modified, bytes.NewReader(body))
 }
 
 func sendWhole(w http.ResponseWriter, r *http.Request, entry *store.Entry, body []byte) {
@@ -85,27 +94,28 @@ func (p *Reply) notModified(r *http.Request, etag string) bool {
 
 func (p *Reply) setHeader(header http.Header, coding, etag string) {
 	entry := p.Entry
-	h := headerWriter{header, make([]string, 0, len(entry.Header)+len(p.Own)+3)}
-	typed, proxied := false, false
+	h := headerWriter{header, make([]string, 0, len(entry.Header)+len(p.Own)+3+2*min(len(entry.Encodings), 1))}
+	typedOutside, proxied := header["Content-Type"] != nil, false
 	for _, field := range entry.Header {
 		if !proxied && (field.Name == "Server" || field.Name == "Via") {
 			proxied = true
 			delete(header, "Server") // as reverse_proxy does
 		}
-		typed = typed || field.Name == "Content-Type"
-		h.add(field.Name, field.Value)
+		if !typedOutside || field.Name != "Content-Type" { // file_server too leaves an outer handler's type alone
+			h.add(field.Name, field.Value)
+		}
 	}
 	for _, field := range p.Own {
 		h.add(field.Name, field.Value)
 	}
-	if !typed && header["Content-Type"] == nil {
+	if header["Content-Type"] == nil {
 		header["Content-Type"] = nil // or net/http guesses one
 	}
 	if etag != "" {
 		h.add("Etag", etag)
 	}
 	if entry.Encodings != nil {
-		addEncoding(header, coding)
+		h.addEncoding(coding)
 	}
 	if p.Cached && p.BrowserCache != "" {
 		p.setCacheControl(header)
@@ -150,11 +160,11 @@ func (h *headerWriter) add(name, value string) {
 	h.header[name] = h.values[end-1 : end : end]
 }
 
-func addEncoding(header http.Header, coding string) {
+func (h *headerWriter) addEncoding(coding string) {
 	if coding != "" {
-		header["Content-Encoding"] = []string{coding}
+		h.add("Content-Encoding", coding)
 	}
-	if !strings.Contains(strings.ToLower(strings.Join(header["Vary"], ",")), "accept-encoding") {
-		header["Vary"] = append(header["Vary"], "Accept-Encoding")
+	if !httpguts.HeaderValuesContainsToken(h.header["Vary"], "Accept-Encoding") {
+		h.add("Vary", "Accept-Encoding")
 	}
 }

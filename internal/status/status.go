@@ -115,9 +115,26 @@ func (s *Status) Append(dst []byte) []byte {
 		dst = append(append(dst, "; detail="...), s.Detail...)
 	}
 	if s.Key != "" {
-		dst = strconv.AppendQuoteToASCII(append(dst, "; key="...), s.Key)
+		dst = appendString(append(dst, "; key="...), s.Key)
 	}
 	return dst
+}
+
+// appendString quotes a text (RFC 9651 section 4.1.6), with %XX for the bytes that a string cannot hold.
+func appendString(dst []byte, text string) []byte {
+	const hex = "0123456789ABCDEF"
+	dst = append(dst, '"')
+	for _, c := range []byte(text) {
+		switch {
+		case c < ' ' || c > '~':
+			dst = append(dst, '%', hex[c>>4], hex[c&0xf])
+		case c == '"' || c == '\\':
+			dst = append(dst, '\\', c)
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return append(dst, '"')
 }
 
 // AddTo adds the status to a response's header.
