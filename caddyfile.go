@@ -80,5 +80,6 @@ func parseDirective(helper httpcaddyfile.Helper) (_ caddyhttp.MiddlewareHandler,
 	if err == nil {
 		_, err = h.compile(app.hasRedis(), conf.Unexpanded)
 	}
+	h.Defaults.At = nil // or the JSON would hold an empty "defaults"
 	return h, err
 }

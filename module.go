@@ -26,6 +26,7 @@ const (
 	defaultPrefix  = "cache:"
 	defaultTimeout = caddy.Duration(250 * time.Millisecond)
 	defaultMemory  = int64(64 << 20)
+	leastMemory    = 1 << 10 // less is a number that has lost its unit
 )
 
 func init() {
@@ -72,30 +73,42 @@ func (a *App) hasRedis() bool { return a.URL+a.Sentinel+a.Cluster != "" }
 // settings checks the config, and fills in its defaults.
 func (a *App) settings(expand conf.Expander) (s process.Settings, err error) {
 	s.Timeout, s.Memory = time.Duration(cmp.Or(a.Timeout, defaultTimeout)), *cmp.Or(a.Memory, new(defaultMemory))
-	if s.Prefix, err = expand(*cmp.Or(a.Prefix, new(defaultPrefix))); err != nil {
+	prefix := *cmp.Or(a.Prefix, new(defaultPrefix))
+	if s.Prefix, err = expand(prefix); err != nil {
 		return s, a.at.Errorf("prefix", "prefix: %w", err)
 	}
 	switch {
 	case strings.ContainsAny(s.Prefix, "{}"):
-		return s, a.at.Errorf("prefix", "prefix %q holds a brace, which would put all keys in one Cluster slot: take it out", s.Prefix)
-	case s.Timeout < time.Millisecond || s.Memory < 0:
-		return s, a.at.Errorf("timeout", "timeout and memory must be positive: write ones such as 250ms and 64MiB")
+		return s, a.at.Errorf("prefix", "prefix %q holds a brace, which would put all keys in one Cluster slot: take it out", prefix)
+	case s.Timeout < time.Millisecond:
+		return s, a.at.Errorf("timeout", "timeout %s is too short: write 1ms or more, with a unit", s.Timeout)
+	case s.Memory != 0 && s.Memory < leastMemory:
+		return s, a.at.Errorf("memory", "memory of %d bytes would hold nothing: write 1KiB or more, as in 64MiB", s.Memory)
 	}
 	for word, used := range map[string]bool{"events": len(a.Events) > 0, "tls": a.TLS != nil, "memory": s.Memory == 0} {
 		if used && !a.hasRedis() {
 			return s, a.at.Errorf(word, "this %s line needs Redis: add a url line, or take it out", word)
 		}
 	}
-	for i, source := range a.Events {
-		if source, err = source.Expanded(expand); err == nil && slices.ContainsFunc(s.Sources, func(other invalidate.Source) bool { return other.String() == source.String() }) {
-			err = fmt.Errorf("%s %s is given twice: keep one", source.Kind, source.Name)
-		}
-		if s.Sources = append(s.Sources, source); err != nil {
-			return s, a.at.Wrap("events", i, fmt.Errorf("events: %w", err))
-		}
+	if s.Sources, err = a.sources(expand); err == nil {
+		s.Address, err = a.address(expand)
 	}
-	s.Address, err = a.address(expand)
 	return s, err
+}
+
+func (a *App) sources(expand conf.Expander) (sources []invalidate.Source, _ error) {
+	for i, written := range a.Events {
+		source, err := written.Expanded(expand)
+		// As written, since the stand-ins of any two {env.X} are alike.
+		if slices.ContainsFunc(a.Events[:i], func(other invalidate.Source) bool { return other.String() == written.String() }) {
+			err = fmt.Errorf("%s %s is given twice: keep one", written.Kind, written.Name)
+		}
+		if err != nil {
+			return nil, a.at.Wrap("events", i, fmt.Errorf("events: %w", err))
+		}
+		sources = append(sources, source)
+	}
+	return sources, nil
 }
 
 func (a *App) address(expand conf.Expander) (address redisconn.Address, err error) {

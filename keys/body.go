@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +13,10 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
 )
 
-const maxBodyDepth = 64
+const (
+	maxBodyDepth = 64
+	maxMembers   = 100_000 // of one object, which has to be held to be sorted
+)
 
 // bodyDigest is the same for JSON in any spacing or member order, and for a form in any order.
 func (c *Coverage) bodyDigest(r *Request) (Variant, error) {
@@ -56,9 +60,12 @@ func splitPaths(paths Globs) (split [][]string) {
 	return split
 }
 
+// member is one of an object, or an element of an array.
 type member struct {
-	order, name string
-	value       gjson.Result
+	name  string // decoded, or an index
+	order string
+	raw   string // the name as written, since decoding makes all lone surrogates one
+	value gjson.Result
 }
 
 // json adds a value, less the members at the ignored paths below it.
@@ -66,35 +73,42 @@ func (f fields) json(value gjson.Result, ignored [][]string, depth int) (_ field
 	if value.Type != gjson.JSON {
 		return f.text(strings.TrimSpace(value.Raw)), nil
 	}
-	if depth == maxBodyDepth {
+	all, ok := members(value)
+	if !ok || depth == maxBodyDepth {
 		return nil, ErrTooLarge
 	}
 	f = f.text(value.Raw[:1])
-	for _, m := range members(value) {
+	for m := range all {
 		below, skip := descend(ignored, m.name)
 		if skip {
 			continue
 		}
-		if f, err = f.count(1).text(m.name).json(m.value, below, depth+1); err != nil {
+		if f, err = f.count(1).text(m.raw).json(m.value, below, depth+1); err != nil {
 			return nil, err
 		}
 	}
 	return f.count(0), nil
 }
 
-// members sorts an object's members. Names that differ only in letter case
-// keep their order, since some parsers let the last one win.
-func members(value gjson.Result) (list []member) {
-	isArray := value.IsArray()
+// members yields an array's elements, or an object's members sorted. Names that
+// differ only in letter case keep their order, since some parsers let the last one win.
+func members(value gjson.Result) (_ iter.Seq[member], ok bool) {
+	if value.IsArray() {
+		return func(yield func(member) bool) {
+			value.ForEach(func(index, element gjson.Result) bool {
+				return yield(member{name: strconv.Itoa(int(index.Num)), value: element})
+			})
+		}, true
+	}
+	var list []member
 	for key, element := range value.ForEach {
-		if isArray {
-			list = append(list, member{name: strconv.Itoa(len(list)), value: element})
-		} else {
-			list = append(list, member{strings.ToLower(strings.ToUpper(key.Str)), key.Str, element})
+		if len(list) == maxMembers {
+			return nil, false
 		}
+		list = append(list, member{key.Str, fold(key.Str), key.Raw, element})
 	}
 	slices.SortStableFunc(list, func(a, b member) int { return strings.Compare(a.order, b.order) })
-	return list
+	return slices.Values(list), true
 }
 
 func descend(paths [][]string, name string) (below [][]string, ends bool) {

@@ -105,6 +105,8 @@ func (ps *Params) Declare(name, from, fallback, as string, allowed Kind) error {
 	}
 	i := ps.Index(name)
 	switch {
+	case strings.ContainsAny(fallback, "{}"):
+		return fmt.Errorf("default=%s holds a placeholder: write plain text", fallback)
 	case from == "" && (i < 0 || (*ps)[i].Source.kind != FromParam):
 		return fmt.Errorf("param %q is not in the path: say where it comes from, as in param %s {query.%s}", name, name, name)
 	case from != "" && i >= 0:
@@ -129,7 +131,7 @@ func (ps *Params) Declare(name, from, fallback, as string, allowed Kind) error {
 }
 
 func (ps *Params) add(name string, source Source) (int, error) {
-	if len(*ps) == maxParams {
+	if len(*ps) >= maxParams {
 		return 0, fmt.Errorf("param %q is one more than the limit of %d: the variant covers the rest without a name", name, maxParams)
 	}
 	*ps = append(*ps, Param{Name: name, Source: source})
@@ -139,6 +141,12 @@ func (ps *Params) add(name string, source Source) (int, error) {
 // resolve finds the param that a placeholder in a template stands for. One
 // that is written straight in becomes a param, named by its last word.
 func (ps *Params) resolve(placeholder string, allowed Kind) (int, error) {
+	// Caddy rewrites {host} on its way here, also where the param host is just that.
+	if i := slices.IndexFunc(*ps, func(p Param) bool {
+		return p.Source.kind == FromCaddy && placeholder == longForm("{"+p.Name+"}") && placeholder == "{"+p.Source.name+"}"
+	}); i >= 0 {
+		return i, nil
+	}
 	source, err := ParseSource(placeholder, allowed|FromParam, ps.Names())
 	if err != nil {
 		return 0, err

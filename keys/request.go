@@ -103,8 +103,7 @@ func queryValue(query, name string) (value Value) {
 	for query != "" {
 		var p pair
 		p, query = nextPair(query)
-		// Some backends split at a semicolon too, and some drop the pair.
-		if strings.Contains(p.raw, ";") && strings.Contains(p.raw, name+"=") {
+		if strings.Contains(p.raw, ";") && (p.name == name || behindSemicolon(p.raw, name)) {
 			return Value{State: Ambiguous}
 		}
 		if p.name != name {
@@ -118,6 +117,16 @@ func queryValue(query, name string) (value Value) {
 		seen, value = true, Text(text)
 	}
 	return value
+}
+
+// behindSemicolon finds a name as a backend would that splits there too. Others drop the whole pair.
+func behindSemicolon(raw, name string) bool {
+	for part := range strings.SplitSeq(raw, ";") {
+		if p, _ := nextPair(part); p.name == name {
+			return true
+		}
+	}
+	return false
 }
 
 // cookies yields each cookie as sent. net/http's parser drops those that it

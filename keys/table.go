@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Table narrows many patterns down to the few that a URL may match, so that
@@ -14,7 +15,7 @@ type Table struct {
 }
 
 type node struct {
-	literals map[string]*node // by lower-case segment
+	literals map[string]*node // by folded segment
 	param    *node
 	ends     []int // patterns that end here
 	tails    []int // patterns whose * starts here
@@ -24,7 +25,7 @@ type node struct {
 func (t *Table) Add(p *Pattern) {
 	n := &t.root
 	for _, s := range p.segments {
-		n = n.child(strings.ToLower(s.literal))
+		n = n.child(fold(s.literal))
 	}
 	if p.tail {
 		n.tails = append(n.tails, t.size)
@@ -58,9 +59,14 @@ func (t *Table) Candidates(u *url.URL, into []int) []int {
 		}
 		return into
 	}
-	into = t.root.collect(strings.ToLower(trimSlashes(u.Path)), into)
+	into = t.root.collect(fold(trimSlashes(u.Path)), into)
 	slices.Sort(into)
 	return into
+}
+
+// fold is the same for texts that strings.EqualFold takes as equal. ToLower is not: σ and ς.
+func fold(text string) string {
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, text)
 }
 
 func (n *node) collect(path string, into []int) []int {

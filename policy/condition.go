@@ -26,8 +26,11 @@ func ParseCondition(text string) (c Condition, err error) {
 	} else {
 		path, c.negated = strings.CutPrefix(path, "!")
 	}
-	if path == "" || strings.ContainsAny(path, "! ") || strings.HasPrefix(c.value, "=") {
+	if path == "" || strings.ContainsAny(path, "! <>") || strings.HasPrefix(c.value, "=") {
 		return c, fmt.Errorf("%q is not a test: write PATH=V, PATH!=V, PATH or !PATH, with no spaces around the sign", text)
+	}
+	if strings.HasPrefix(c.value, `"`) || strings.HasPrefix(c.value, "'") {
+		return c, fmt.Errorf("%s would compare the quotes too: leave them out, or put them around the whole test", text)
 	}
 	c.path, err = jsonpath.Parse(path)
 	return c, err

@@ -93,6 +93,22 @@ type Schedule struct {
 	Zone  *time.Location
 }
 
+var zoneWord = regexp.MustCompile(`[a-z]+`)
+
+// ParseZone reads an IANA name, also one typed as "utc" or "america/new_york". The empty name is the machine's zone.
+func ParseZone(name string) (*time.Location, error) {
+	if name == "" {
+		return time.Local, nil
+	}
+	titled := zoneWord.ReplaceAllStringFunc(strings.ToLower(name), func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })
+	for _, spelling := range []string{name, titled, strings.ToUpper(name)} {
+		if zone, err := time.LoadLocation(spelling); err == nil {
+			return zone, nil
+		}
+	}
+	return nil, fmt.Errorf("%q is unknown: write an IANA name in its own letter case, such as Europe/Berlin or UTC", name)
+}
+
 // At returns the TTL of the peak that covers a moment.
 func (s *Schedule) At(now time.Time) (ttl time.Duration, inPeak bool) {
 	for i := range s.Peaks {

@@ -18,7 +18,7 @@ func FromEnvironment(text string) (expanded string, err error) {
 		name := placeholder[len("{env.") : len(placeholder)-1]
 		value := os.Getenv(name)
 		if value == "" {
-			err = fmt.Errorf("%s is empty: set %s in Caddy's environment", placeholder, name)
+			err = fmt.Errorf("%s is unset or empty: set %s in Caddy's environment", placeholder, name)
 		}
 		return value
 	})

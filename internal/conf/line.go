@@ -3,6 +3,7 @@
 package conf
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -78,10 +79,23 @@ func Size(text string) (int64, error) {
 	return int64(size), nil
 }
 
+// Spaced refuses arguments that are written as "a, b". It quotes none, since they may be secrets.
+func Spaced(args []string) error {
+	for _, arg := range args[:max(len(args)-1, 0)] {
+		if strings.HasSuffix(arg, ",") {
+			return errors.New("a comma would be part of the argument before it: separate arguments with spaces alone")
+		}
+	}
+	return nil
+}
+
 // Pairs reads NAME=VALUE arguments. If names are given, no others are allowed.
 func Pairs(args []string, names ...string) (map[string]string, error) {
 	if len(args) == 0 {
 		return nil, nil
+	}
+	if err := Spaced(args); err != nil {
+		return nil, err
 	}
 	pairs := map[string]string{}
 	for _, arg := range args {
@@ -92,6 +106,8 @@ func Pairs(args []string, names ...string) (map[string]string, error) {
 		switch {
 		case name == "" || value == "":
 			return nil, fmt.Errorf("%q is not NAME=VALUE: write both, with no spaces around the =", arg)
+		case strings.HasPrefix(value, `"`) || strings.HasPrefix(value, "'"):
+			return nil, fmt.Errorf("%s would take the quotes for part of the value: leave them out, or put them around the whole argument", arg)
 		case names != nil && !slices.Contains(names, name):
 			return nil, fmt.Errorf("%q is unknown: write %s=...", arg, strings.Join(names, "=... or "))
 		case pairs[name] != "":

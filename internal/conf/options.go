@@ -37,7 +37,10 @@ func Text(usage string, into *string) Option {
 
 // List is an option whose arguments add up over its lines.
 func List(usage string, into *[]string) Option {
-	return Option{Usage: usage, Min: 1, Max: Many, Repeats: true, Set: func(l Line) error { *into = append(*into, l.Args...); return nil }}
+	return Option{Usage: usage, Min: 1, Max: Many, Repeats: true, Set: func(l Line) error {
+		*into = append(*into, l.Args...)
+		return Spaced(l.Args)
+	}}
 }
 
 // Flag is an option without arguments.
@@ -90,7 +93,7 @@ func Words(usage string, into *[]string) Option {
 		for _, word := range l.Args {
 			*into = append(*into, strings.ToLower(word))
 		}
-		return nil
+		return Spaced(l.Args)
 	}
 	return option
 }
@@ -122,6 +125,9 @@ func (l Line) Parse(options Options) (Places, error) {
 			return nil, at(line.place, err)
 		}
 		places[line.Word] = append(places[line.Word], line.place)
+		for _, arg := range line.Args {
+			places[argument(line.Word, arg)] = []string{line.place}
+		}
 	}
 	return places, nil
 }
@@ -131,7 +137,7 @@ func (options Options) apply(line Line, parent string, seen Places) error {
 	usage := strings.TrimSpace(line.Word + " " + option.Usage)
 	switch {
 	case !known || line.Word == "":
-		return fmt.Errorf("unknown word %q in %s: write one of %s", line.Tokens[0].Text, parent, strings.Join(slices.Sorted(maps.Keys(options)), ", "))
+		return fmt.Errorf("unknown word %q in %s: write one of %s", withoutAddress(line.Tokens[0].Text), parent, strings.Join(slices.Sorted(maps.Keys(options)), ", "))
 	case seen[line.Word] != nil && !option.Repeats:
 		return fmt.Errorf("%s is given twice, first at %s: keep one", line.Word, seen[line.Word][0])
 	case line.Off() && option.Off != nil:
@@ -155,6 +161,14 @@ func (options Options) apply(line Line, parent string, seen Places) error {
 	return err
 }
 
+// withoutAddress cuts a URL short, as it may hold a password.
+func withoutAddress(text string) string {
+	if scheme, _, isURL := strings.Cut(text, "://"); isURL {
+		return scheme + "://..."
+	}
+	return text
+}
+
 // Places maps each word of a block to the file and line of its occurrences.
 // The block's own line is under "". A config that came as JSON has none.
 type Places map[string][]string
@@ -176,6 +190,16 @@ func (p Places) Wrap(word string, nth int, err error) error {
 func (p Places) Errorf(word, format string, args ...any) error {
 	return p.Wrap(word, 0, fmt.Errorf(format, args...))
 }
+
+// WrapArg is Wrap for the line of a repeatable word that has this argument.
+func (p Places) WrapArg(word, arg string, err error) error {
+	if exact := argument(word, arg); p[exact] != nil {
+		word = exact
+	}
+	return p.Wrap(word, 0, err)
+}
+
+func argument(word, arg string) string { return word + " " + strings.ToLower(arg) }
 
 type placedError struct{ error }
 

@@ -7,7 +7,7 @@ package jsonpath
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -17,16 +17,18 @@ import (
 // Path is a list of member names and array indexes. The empty path is the whole document.
 type Path []string
 
+// foreign finds an empty name, a placeholder, or the syntax of other path languages, which would never match.
+var foreign = regexp.MustCompile(`(^|\.)[*#]?(\.|$)|[{}]|^\$\.|\[[^\]]`)
+
 // Parse reads a path such as "data.items.0".
 func Parse(text string) (Path, error) {
 	if text == "" {
 		return nil, nil
 	}
-	path := strings.Split(text, ".")
-	if slices.Contains(path, "") || strings.ContainsAny(text, "{}") {
-		return nil, fmt.Errorf("%q is not a JSON path: write member names joined by dots, as in data.items", text)
+	if foreign.MatchString(text) {
+		return nil, fmt.Errorf("%q is not a JSON path: write member names and indexes joined by dots, as in data.items.0", text)
 	}
-	return path, nil
+	return strings.Split(text, "."), nil
 }
 
 // Document parses data, if it is whole and valid JSON.
@@ -53,9 +55,8 @@ func (p Path) Find(document gjson.Result) (found gjson.Result, ambiguous bool) {
 // Member is Find for a path of one name.
 func Member(parent gjson.Result, name string) (found gjson.Result, ambiguous bool) {
 	if parent.IsArray() {
-		elements := Elements(parent)
-		if index, err := strconv.Atoi(name); err == nil && index >= 0 && index < len(elements) {
-			found = elements[index]
+		if index, err := strconv.Atoi(name); err == nil && index >= 0 {
+			found = element(parent, index)
 		}
 		return found, false
 	}
@@ -74,10 +75,19 @@ func Member(parent gjson.Result, name string) (found gjson.Result, ambiguous boo
 	return found, alike > 1
 }
 
+func element(array gjson.Result, index int) gjson.Result {
+	for _, value := range array.ForEach {
+		if index--; index < 0 {
+			return value
+		}
+	}
+	return gjson.Result{}
+}
+
 // Elements lists an array's values.
 func Elements(array gjson.Result) (elements []gjson.Result) {
-	for _, element := range array.ForEach {
-		elements = append(elements, element)
+	for _, value := range array.ForEach {
+		elements = append(elements, value)
 	}
 	return elements
 }

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,10 +30,14 @@ func Parse(line conf.Line) (c Config, err error) {
 	}
 	options := c.Options()
 	maps.Copy(options, conf.Options{
-		"code":     conf.Text("CODE", &c.Code),
-		"param":    ParamOption(&c.Params),
-		"key":      conf.Text("TEMPLATE", &c.Key),
-		"when":     conf.List("NAME=VALUE...", &conditions),
+		"code":  conf.Text("CODE", &c.Code),
+		"param": ParamOption(&c.Params),
+		"key":   conf.Text("TEMPLATE", &c.Key),
+		"when": {Usage: "NAME=VALUE...", Min: 1, Max: conf.Many, Repeats: true, Set: func(l conf.Line) (err error) {
+			conditions = append(conditions, l.Args...)
+			c.When, err = conf.Pairs(conditions)
+			return err
+		}},
 		"group":    conf.List("TEMPLATE...", &c.Groups),
 		"purge_on": invalidate.RuleOption(&c.PurgeOn),
 		"personal": conf.Nested(&c.Personal, partition.Parse),
@@ -41,14 +46,14 @@ func Parse(line conf.Line) (c Config, err error) {
 		"match": {Usage: "{ MATCHERS }", Max: conf.Many, Block: true, Set: func(l conf.Line) (err error) {
 			d := caddyfile.NewDispenser(l.Tokens)
 			d.Next()
-			c.MatchRaw, err = caddyhttp.ParseCaddyfileNestedMatcherSet(d)
+			if c.MatchRaw, err = caddyhttp.ParseCaddyfileNestedMatcherSet(d); err == nil && len(c.MatchRaw) == 0 {
+				err = errors.New("there is no matcher: write one, as in match header X-Version 2")
+			}
 			return err
 		}},
 	})
-	if c.At, err = line.Parse(options); err == nil {
-		c.When, err = conf.Pairs(conditions)
-	}
-	return c, c.At.Wrap("when", 0, err)
+	c.At, err = line.Parse(options)
+	return c, err
 }
 
 // ParamOption is the Caddyfile word for a param.

@@ -166,7 +166,7 @@ func (r *Route) compileKey(around *Surroundings) (err error) {
 	for _, text := range c.Groups {
 		group, err := around.Template(text, &t.Params)
 		if err != nil {
-			return c.At.Errorf("group", "group: %w", err)
+			return c.At.WrapArg("group", text, fmt.Errorf("group: %w", err))
 		}
 		t.Groups = append(t.Groups, group)
 	}
@@ -176,7 +176,11 @@ func (r *Route) compileKey(around *Surroundings) (err error) {
 		if used && i == t.Account {
 			return c.At.Errorf("key", "key %q holds the account, which personal adds by itself: take it out", c.Key)
 		}
-		param.Optional = used && !needed || i >= required || i == t.Account
+		onlyInBrackets := used && !needed || !used && slices.ContainsFunc(t.Groups, func(group *keys.Template) bool {
+			used, needed := group.Uses(i)
+			return used && !needed
+		})
+		param.Optional = onlyInBrackets || i >= required || i == t.Account
 		param.Secret = r.Coverage.Credentials.Holds(param.Source)
 		if param.Source.Kind() == keys.FromQuery {
 			r.Coverage.ParamQuery = append(r.Coverage.ParamQuery, param.Source.Name())
@@ -198,13 +202,13 @@ const (
 func (r *Route) compileConditions(*Surroundings) error {
 	c, params := &r.Config, r.Target.Params
 	for _, name := range slices.Sorted(maps.Keys(c.When)) {
-		i := params.Index(name)
+		i, test := params.Index(name), name+"="+c.When[name]
 		if i < 0 {
-			return c.At.Errorf("when", "when tests %q, which is no param: add param %s {query.%s}, or test one of %v", name, name, name, params.Names())
+			return c.At.WrapArg("when", test, fmt.Errorf("when tests %q, which is no param: add param %s {query.%s}, or test one of %v", name, name, name, params.Names()))
 		}
 		value := params[i].Normalize(keys.Text(c.When[name]))
 		if value.State != keys.Present || strings.ContainsAny(value.Text, "{}") {
-			return c.At.Errorf("when", "when %s=%s can never hold: write a plain value of that param", name, c.When[name])
+			return c.At.WrapArg("when", test, fmt.Errorf("when %s can never hold: write a plain value of that param", test))
 		}
 		r.conditions = append(r.conditions, condition{i, value.Text})
 	}

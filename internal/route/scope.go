@@ -31,10 +31,14 @@ func (s *Surroundings) Check(source keys.Source) error {
 	return nil
 }
 
-// CheckParams is Check for each param.
+// CheckParams is Check for each param. It also refuses an {env.X} that would leave one without a value.
 func (s *Surroundings) CheckParams(params keys.Params) error {
 	for _, param := range params {
-		if err := s.Check(param.Source); err != nil {
+		err := s.Check(param.Source)
+		if err == nil && param.Default == "" && conf.UsesEnvironment(param.Source.String()) {
+			_, err = s.Expand(param.Source.String())
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -2,14 +2,18 @@ package route
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"net/textproto"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/caddyserver/caddy/v2"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
@@ -49,10 +53,10 @@ func (s *Settings) rules() (policy.Rules, error) {
 	err := cmp.Or(
 		s.oneOf("scope", []string{s.Scope}, Anonymous, Private, Shared),
 		s.oneOf("force", s.Force, "set-cookie", "private", "no-store"),
-		s.oneOf("browser_cache", strings.Fields(s.BrowserCache), "public", "private"),
+		s.oneOf("browser_cache", []string{cmp.Or(s.BrowserCache, "private")}, "public", "private"),
 		s.oneOf("encode", s.Encode, "zstd", "gzip"),
 		s.headerNames("credentials", s.Credentials), s.headerNames("vary", s.Vary), s.headerNames("strip", s.Strip),
-		s.checkRanges(), s.addSchedule(&rules), s.addStatuses(&rules), s.addConditions(&rules),
+		s.checkIgnored(), s.checkRanges(), s.addSchedule(&rules), s.addStatuses(&rules), s.addConditions(&rules),
 	)
 	return rules, err
 }
@@ -60,7 +64,7 @@ func (s *Settings) rules() (policy.Rules, error) {
 func (s *Settings) oneOf(word string, given []string, allowed ...string) error {
 	for _, value := range given {
 		if !slices.Contains(allowed, value) {
-			return s.At.Errorf(word, "%s %q is unknown: write %s", word, value, strings.Join(allowed, " or "))
+			return s.At.WrapArg(word, value, fmt.Errorf("%s %q is unknown: write %s", word, value, strings.Join(allowed, " or ")))
 		}
 	}
 	return nil
@@ -69,23 +73,52 @@ func (s *Settings) oneOf(word string, given []string, allowed ...string) error {
 func (s *Settings) headerNames(word string, names []string) error {
 	for _, name := range names {
 		if !httpguts.ValidHeaderFieldName(name) || word == "vary" && strings.Contains(name, "*") {
-			return s.At.Errorf(word, "%s %q is not a header's name: write whole names with spaces between them", word, name)
+			return s.At.WrapArg(word, name, fmt.Errorf("%s %q is not a header's name: write whole names with spaces between them", word, name))
 		}
 	}
 	return nil
 }
 
+// checkIgnored refuses what would match nothing, and so be passed over in silence.
+func (s *Settings) checkIgnored() error {
+	check := func(word string, names []string, arePaths bool) (err error) {
+		for _, name := range names {
+			if name == "" || strings.ContainsAny(name, ",={}") {
+				err = fmt.Errorf("%q is not a name: write plain names with spaces between them", name)
+			} else if arePaths {
+				_, err = jsonpath.Parse(strings.ReplaceAll(name, "*", "any"))
+			}
+			if err != nil {
+				return s.At.WrapArg(word, name, fmt.Errorf("%s: %w", word, err))
+			}
+		}
+		return nil
+	}
+	return cmp.Or(
+		check("ignore", s.Ignore.Query, false), check("ignore", s.Ignore.Cookie, false), check("ignore", s.Ignore.Body, true),
+		check("verify", cmp.Or(s.Verify, new(Verify)).Ignore, true),
+	)
+}
+
+// checkDuration lets 0 pass, which means none. JSON's bare numbers are nanoseconds, and end up here.
+func checkDuration(word string, duration caddy.Duration) error {
+	if d := time.Duration(duration); d != 0 && (d < time.Millisecond || d >= policy.Unlimited) {
+		return fmt.Errorf("%s %s is out of range: write from 1ms to 68 years, with a unit", word, d)
+	}
+	return nil
+}
+
 func (s *Settings) checkRanges() error {
-	for word, duration := range map[string]time.Duration{
-		"stale_if_error": time.Duration(s.StaleIfError), "stale_while_revalidate": time.Duration(s.StaleWhileRevalidate), "purge_again": time.Duration(s.PurgeAgain),
-	} {
-		if duration < 0 || duration >= policy.Unlimited {
-			return s.At.Errorf(word, "%s %s is out of range: write from 0 to 68 years", word, duration)
+	durations := map[string]caddy.Duration{"stale_if_error": s.StaleIfError, "stale_while_revalidate": s.StaleWhileRevalidate, "purge_again": s.PurgeAgain}
+	if s.TTL != Origin {
+		durations["ttl"] = caddy.Duration(s.TTL)
+	}
+	for _, word := range slices.Sorted(maps.Keys(durations)) {
+		if err := checkDuration(word, durations[word]); err != nil {
+			return s.At.Wrap(word, 0, err)
 		}
 	}
-	switch ttl := time.Duration(s.TTL); {
-	case s.TTL != Origin && (ttl < time.Millisecond || ttl >= policy.Unlimited):
-		return s.At.Errorf("ttl", "ttl %s is out of range: write from 1ms to 68 years, or origin", ttl)
+	switch {
 	case s.MaxBody < 1 || s.MaxBody > highestMaxBody:
 		return s.At.Errorf("max_body", "max_body of %d bytes is out of range: write up to 128MiB", s.MaxBody)
 	case s.MaxVariants < 1 || s.MaxVariants > highestMaxVariants:
@@ -97,15 +130,15 @@ func (s *Settings) checkRanges() error {
 }
 
 func (s *Settings) addSchedule(rules *policy.Rules) (err error) {
-	if rules.Schedule.Zone, err = time.LoadLocation(cmp.Or(s.Timezone, "Local")); err != nil {
-		return s.At.Errorf("timezone", "timezone %q is unknown: write an IANA name in its own letter case, such as Europe/Berlin or UTC", s.Timezone)
+	if rules.Schedule.Zone, err = policy.ParseZone(s.Timezone); err != nil {
+		return s.At.Errorf("timezone", "timezone %w", err)
 	}
 	for i, config := range s.Peaks {
 		peak, err := policy.ParsePeak(config.Days, config.Window, time.Duration(config.TTL))
-		if err == nil && time.Duration(config.TTL) < time.Millisecond {
+		if err == nil && config.TTL == 0 {
 			err = fmt.Errorf("%s %s has no TTL: give it 1ms or more", config.Days, config.Window)
 		}
-		if err != nil {
+		if err = cmp.Or(err, checkDuration("ttl", config.TTL)); err != nil {
 			return s.At.Wrap("peak", i, fmt.Errorf("peak: %w", err))
 		}
 		rules.Schedule.Peaks = append(rules.Schedule.Peaks, peak)
@@ -118,8 +151,11 @@ func (s *Settings) addStatuses(rules *policy.Rules) error {
 		rules.Statuses = map[int]time.Duration{}
 	}
 	for i, line := range s.Statuses {
-		if len(line.Codes) == 0 || line.TTL < 0 {
-			return s.At.Wrap("status", i, fmt.Errorf("status needs a code, and no ttl below 0: write one such as status 404 ttl=30s"))
+		if len(line.Codes) == 0 {
+			return s.At.Wrap("status", i, errors.New("status needs a code: write one such as status 404 ttl=30s"))
+		}
+		if err := checkDuration("status ttl", line.TTL); err != nil {
+			return s.At.Wrap("status", i, err)
 		}
 		for _, code := range line.Codes {
 			if _, twice := rules.Statuses[code]; twice || !policy.Storable(code) {
@@ -135,7 +171,7 @@ func (s *Settings) addConditions(rules *policy.Rules) error {
 	for _, text := range s.StoreIf {
 		condition, err := policy.ParseCondition(text)
 		if err != nil {
-			return s.At.Errorf("store_if", "store_if: %w", err)
+			return s.At.WrapArg("store_if", text, fmt.Errorf("store_if: %w", err))
 		}
 		rules.StoreIf = append(rules.StoreIf, condition)
 	}

@@ -1,0 +1,118 @@
+package keys
+
+import (
+	"bytes"
+	"encoding/json"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func TestVariantCoversTheBody(t *testing.T) {
+	plain := func(body string) *Request { return request("POST /", "Content-Type: text/plain", "", body) }
+	wantClasses(t, variantUnder(Coverage{IgnoreBody: Globs{"ts", "meta.trace*", "rows.*.nonce"}}), [][]*Request{
+		{request("POST /"), postJSON("")},
+		{postJSON(`{}`), postJSON(" {\r\n} "), postJSON(`{"ts":[1]}`)},
+		{postJSON(`[]`), postJSON(`[ ]`)},
+		{postJSON(`"{"`)},
+		{postJSON(`1`), postJSON(" 1\n")},
+		{postJSON(`{"a":1,"b":{"c":2,"d":3}}`), postJSON(`{ "b" : {"d":3, "c":2}, "ts":5, "a":1 }`)},
+		{postJSON(`{"a":1,"b":{"c":2},"d":3}`)},
+		{postJSON(`{"a":1}`)},
+		{postJSON(`{"a":"1"}`)},
+		{postJSON(`{"a":1.0}`)},
+		{postJSON(`{"a":9007199254740992}`)},
+		{postJSON(`{"a":9007199254740993}`)},
+		{postJSON(`{"a":"x y"}`)},
+		{postJSON(`{"a":"xy"}`)},
+		{postJSON(`{"a":1,"a":2}`)},
+		{postJSON(`{"a":2,"a":1}`)},
+		{postJSON(`{"a":1,"A":2}`)},
+		{postJSON(`{"A":2,"a":1}`)},
+		{postJSON(`{"\ud800":1}`)},
+		{postJSON(`{"\ud801":1}`)},
+		{postJSON(`[1,2]`)},
+		{postJSON(`[2,1]`)},
+		{postJSON(`[[1],2]`)},
+		{postJSON(`{"0":1,"1":2}`)},
+		{postJSON(`{"meta":{}}`), postJSON(`{"meta":{"traceId":1}}`)},
+		{postJSON(`{"meta":{"ts":1}}`)},
+		{postJSON(`{"rows":[{"nonce":1},{"id":2}]}`), postJSON(`{"rows":[{},{"nonce":3,"id":2}]}`)},
+		{request("POST /", "Content-Type: application/vnd.api+json", "", `{"a":1}`), request("POST /", "Content-Type: application/vnd.api+json", "", `{"a": 1}`)},
+		{plain(`{"a":1}`)},
+		{plain(`{"a": 1}`)},
+		{postForm("a=1&b=2"), postForm("b=2&ts=9&a=1")},
+		{postForm("a=1&a=2")},
+		{postForm("a=2&a=1")},
+	})
+}
+
+func TestSameBodyIgnoresAnElementByItsIndex(t *testing.T) {
+	if !SameBody([]byte(`[1,2,3]`), []byte(`[1,9,3]`), Globs{"1"}) || SameBody([]byte(`[1,2,3]`), []byte(`[9,2,3]`), Globs{"1"}) {
+		t.Error("the path 1 is not the second element alone")
+	}
+}
+
+// randomJSON draws a small value, in any spacing and member order.
+func randomJSON(random *rand.Rand, depth int) string {
+	space, parts := pick(random, "", " ", "\n\t"), []string{}
+	kind := random.IntN(3)
+	if kind == 0 || depth == 0 {
+		return space + pick(random, `1`, `"1"`, `""`, `"[ {"`, `null`) + space
+	}
+	for _, name := range []string{`"a":`, `"b" :`}[:random.IntN(3)] {
+		if kind == 1 {
+			name = ""
+		}
+		parts = append(parts, name+randomJSON(random, depth-1))
+	}
+	if kind == 1 {
+		return space + "[" + strings.Join(parts, ",") + space + "]"
+	}
+	random.Shuffle(len(parts), reflect.Swapper(parts))
+	return "{" + space + strings.Join(parts, ",") + "}" + space
+}
+
+func decoded(text string) (value any, ok bool) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	ok = json.Valid([]byte(text)) && decoder.Decode(&value) == nil
+	return value, ok
+}
+
+func TestJSONBodiesShareAVariantExactlyIfTheyAreEqual(t *testing.T) {
+	random, variantOf := seeded(), variantUnder(Coverage{})
+	variants, values := map[string]Variant{}, map[Variant]string{}
+	for range 10_000 {
+		body := randomJSON(random, 3)
+		value, _ := decoded(body)
+		canonical, variant := string(must(json.Marshal(value))), variantOf(postJSON(body))
+		if other, seen := values[variant]; seen && other != canonical {
+			t.Fatalf("%s shares a variant with %s", body, other)
+		}
+		if other, seen := variants[canonical]; seen && other != variant {
+			t.Fatalf("%s has another variant than %s", body, canonical)
+		}
+		variants[canonical], values[variant] = variant, canonical
+	}
+}
+
+func FuzzSameBody(f *testing.F) {
+	f.Add(`{"a":[1,{"b":"\""}],"c":2}`, `{"c":2, "a":[1,{"b":"\""}]}`)
+	f.Add(`{"a":1,"a":2}`, `{"a":2,"a":1}`)
+	f.Add(`[1e1,-0]`, `[10,0`)
+	f.Fuzz(func(t *testing.T, a, b string) {
+		valueA, validA := decoded(a)
+		valueB, validB := decoded(b)
+		if a != b && SameBody([]byte(a), []byte(b), nil) && (!validA || !validB || !reflect.DeepEqual(valueA, valueB)) {
+			t.Fatalf("%q is taken for %q", a, b)
+		}
+		if validA && strings.Count(a, "[")+strings.Count(a, "{") <= maxBodyDepth {
+			var spaced bytes.Buffer
+			if err := json.Indent(&spaced, []byte(a), " ", "\t"); err != nil || !SameBody([]byte(a), spaced.Bytes(), nil) {
+				t.Fatalf("%q is not taken for %q", a, &spaced)
+			}
+		}
+	})
+}
