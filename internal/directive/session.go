@@ -1,7 +1,8 @@
 package directive
 
 import (
-	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"slices"
+
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -11,14 +12,21 @@ func (x *Exchange) readSession() {
 	case id.State == keys.Ambiguous:
 		x.Request.Session = keys.AmbiguousDocument()
 	case id.State == keys.Present:
-		x.sessionID, x.Request.Session = id.Text, x.Sessions.Read(id.Text)
-		x.Sessions.Join(id.Text, x.Request.Session)
+		x.sessionID, x.Request.Session = id.Text, x.Sessions.See(id.Text)
 	}
 }
 
 // sessionUnchanged makes a test of whether the params that come from the session still have their values.
 func (x *Exchange) sessionUnchanged(params keys.Params) func() bool {
-	if x.sessionID == "" || params.Kinds()&keys.FromSession == 0 {
+	if x.sessionID == "" {
+		return nil
+	}
+	if params.Kinds()&keys.FromGate != 0 { // its answer is about the session as it was
+		for _, g := range x.Gates {
+			params = slices.Concat(params, g.Target.Params)
+		}
+	}
+	if params.Kinds()&keys.FromSession == 0 {
 		return nil
 	}
 	return func() bool {
@@ -41,13 +49,13 @@ func (x *Exchange) IndexSession() {
 	}
 	id := sessions.Issued(x.w.Header())
 	if id == "" {
-		wrote := x.Route == nil && invalidate.IsWrite(x.r.Method)
-		if x.loaded&keys.FromSession != 0 && !wrote {
+		onRoute := x.Route != nil // such a read changes no session, and a hit must stay cheap
+		if onRoute && x.loaded&keys.FromSession != 0 {
 			return
 		}
-		if id = sessions.ID(x.r.Header).Text; id == "" || sessions.Seen(id) && !wrote {
+		if id = sessions.ID(x.r.Header).Text; id == "" || onRoute && sessions.Seen(id) {
 			return
 		}
 	}
-	sessions.Join(id, sessions.Read(id))
+	sessions.See(id)
 }

@@ -228,7 +228,7 @@ func (x *Exchange) destroyFor(firing invalidate.Firing) {
 
 // destroyOnceReadable owes a destruction whose session is signed but could not be read.
 func (x *Exchange) destroyOnceReadable(firing invalidate.Firing) {
-	_ = x.node.Redis.Do(x.Sessions.DestructionFor(x.sessionID, firing, &x.Request))
+	_ = x.node.Redis.Do(x.Sessions.DestructionFor(x.sessionID, firing, &x.Request, x.node.Redis.Drop))
 }
 
 func (d *Directive) destroy(firing invalidate.Firing, request *keys.Request) error {

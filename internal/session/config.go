@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
@@ -75,6 +76,14 @@ func (c *Config) Compile(expand conf.Expander) (*Sessions, error) {
 func (s *Sessions) addDestroyRule(rule invalidate.Rule) error {
 	if s.index == nil {
 		return errors.New("there is no index to destroy: add a line such as index class_sessions:{session.classId}")
+	}
+	if rule.Events != nil { // its members stand where a write has path params
+		bind := map[string]string{}
+		for _, name := range s.params.Names() {
+			bind[name] = "{event." + name + "}"
+		}
+		maps.Copy(bind, rule.Bind)
+		rule.Bind = bind
 	}
 	trigger, err := invalidate.NewTrigger(rule, append([]string{}, s.params.Names()...))
 	if err != nil {

@@ -35,8 +35,10 @@ func (s *Sessions) destruction(valueOf func(name string) keys.Value) (store.Job,
 }
 
 // DestructionFor is Destruction for a request whose session could not be read.
-// It waits for Redis, and goes ahead only if the session then proves valid.
-func (s *Sessions) DestructionFor(id string, rule invalidate.Firing, r *keys.Request) store.Job {
+// It waits for Redis, and goes ahead only if the session then proves valid. A
+// value from the session also needs it to be in the index where this node last
+// saw it, or one that has moved meanwhile would take its new neighbours along.
+func (s *Sessions) DestructionFor(id string, rule invalidate.Firing, r *keys.Request, drop func(store.Job, string)) store.Job {
 	// The values that are not the session's are taken now, while the request is still there.
 	known := map[string]keys.Value{}
 	for _, param := range s.params {
@@ -44,22 +46,29 @@ func (s *Sessions) DestructionFor(id string, rule invalidate.Firing, r *keys.Req
 			known[param.Name], _ = rule.Value(param.Name, r)
 		}
 	}
+	last, _ := s.joined.GetIfPresent(id)
 	var job store.Job
-	return store.Job{Description: fmt.Sprintf("destroy the sessions of %s for %s with %v", s.index, rule.Rule, known), Run: func() error {
-		if job.Run == nil {
-			record, err := s.read(id)
-			if err != nil || !record.IsObject() {
-				return err
-			}
-			job, _ = s.destruction(func(name string) keys.Value {
-				if value, ok := known[name]; ok {
-					return value
-				}
-				value, _ := rule.Value(name, &keys.Request{Session: record})
-				return value
-			})
+	var complete bool
+	return store.Job{Description: fmt.Sprintf("destroy the sessions of %s for %s, with %v and a session last in %q", s.index, rule.Rule, known, last.index), Run: func() error {
+		if complete { // an earlier run may have deleted the session
+			return job.Run()
 		}
-		if job.Run == nil {
+		record, err := s.read(id, nil)
+		if err != nil || !record.IsObject() {
+			return err
+		}
+		job, complete = s.destruction(func(name string) keys.Value {
+			value, ok := known[name]
+			if !ok {
+				value, _ = rule.Value(name, &keys.Request{Session: record})
+			}
+			return value
+		})
+		switch {
+		case !complete:
+			return nil
+		case len(known) < len(s.params) && s.indexOf(record) != last.index:
+			drop(job, "its session could not be read at the time, and may have moved since")
 			return nil
 		}
 		return job.Run()
@@ -86,7 +95,7 @@ func (s *Sessions) destroy(index string) error {
 	}
 }
 
-// deleteThoseIn spares a session whose record shows that it has left the index.
+// deleteThoseIn spares a session whose record names another index.
 func (s *Sessions) deleteThoseIn(index string, members []string) error {
 	reads := s.each("get", members)
 	if err := s.conn.Run(reads...); err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
@@ -97,7 +106,7 @@ func (s *Sessions) deleteThoseIn(index string, members []string) error {
 		if read.Err() != nil { // gone, or no session
 			continue
 		}
-		if record, readable := parseRecord(read); !readable || s.indexOf(record) == index {
+		if now := s.indexOf(parseRecord(read)); now == index || now == "" {
 			doomed = append(doomed, members[i])
 		}
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	_ "embed"
 	"strconv"
 	"time"
@@ -13,13 +14,11 @@ import (
 )
 
 const (
-	// rejoinAfter is how long a node trusts that a session it has added is still in the index.
+	// rejoinAfter is how often a session in use extends its index's life.
 	rejoinAfter   = 10 * time.Second
 	maxRemembered = 100_000
 	// defaultLife is what connect-redis gives a session whose cookie does not expire.
 	defaultLife = 24 * time.Hour
-
-	pruneSample = 20
 )
 
 //go:embed join.lua
@@ -27,10 +26,13 @@ var joinSource string
 
 var joinScript = redis.NewScript(joinSource)
 
+// joining is where and when this node last put a session.
 type joining struct {
-	index string
+	index string // empty for a session that belongs in none
 	at    time.Time
 }
+
+func (j joining) recent() bool { return time.Since(j.at) < rejoinAfter }
 
 // Indexed reports whether sessions join an index.
 func (s *Sessions) Indexed() bool { return s.index != nil }
@@ -38,7 +40,7 @@ func (s *Sessions) Indexed() bool { return s.index != nil }
 // Seen reports whether this node has lately brought a session's index up to date.
 func (s *Sessions) Seen(id string) bool {
 	last, _ := s.joined.GetIfPresent(id)
-	return time.Since(last.at) < rejoinAfter
+	return last.recent()
 }
 
 // indexOf is empty for a session that lacks a value of the index.
@@ -55,22 +57,45 @@ func (s *Sessions) key(values []string) string {
 	return string(key)
 }
 
-// Join adds a session to its index, if it has one. A failure is made good when the session is next seen.
-func (s *Sessions) Join(id string, record *keys.Document) {
-	if !s.Indexed() || record != nil && !record.IsObject() {
-		return
+// See is Read that also keeps the session in its index. A failure to join is made good when it is next seen.
+func (s *Sessions) See(id string) *keys.Document {
+	if !s.Indexed() {
+		return s.Read(id)
+	}
+	last, _ := s.joined.GetIfPresent(id)
+	record, listed := s.readListed(id, last)
+	if record != nil && !record.IsObject() {
+		return record
 	}
 	index := s.indexOf(record)
-	if last, _ := s.joined.GetIfPresent(id); last.index == index && time.Since(last.at) < rejoinAfter {
-		return
+	s.pruneSoon(cmp.Or(index, last.index))
+	if index == last.index && last.recent() && (listed || index == "") {
+		return record
 	}
 	if index != "" {
 		if err := s.add(id, index, record); err != nil {
 			s.conn.Report.Quiet().Warn("cannot add a session to its index", zap.Error(err))
-			return
+			return record
 		}
 	}
 	s.joined.Set(id, joining{index, time.Now()})
+	return record
+}
+
+// readListed asks in the same round trip whether the index still lists the
+// session: it may have been deleted or evicted, and destroy_on would then miss it.
+func (s *Sessions) readListed(id string, last joining) (record *keys.Document, listed bool) {
+	if last.index == "" || !last.recent() {
+		return s.Read(id), false
+	}
+	member := []redisconn.Shared{{Name: last.index + " lists " + id, Make: func(string) *redisconn.Call {
+		return redisconn.Command("sismember", last.index, id)
+	}}}
+	record, err := s.read(id, member)
+	if redisconn.Refused(err) { // perhaps only the index
+		return s.Read(id), false
+	}
+	return record, err == nil && member[0].Call.Val() == int64(1)
 }
 
 func (s *Sessions) add(id, index string, record *keys.Document) error {
@@ -87,26 +112,7 @@ func (s *Sessions) add(id, index string, record *keys.Document) error {
 		}
 		keep = max(keep, full) + time.Minute.Milliseconds()
 	}
-	joined := redisconn.Script(joinScript, []string{index}, id, keep, pruneSample)
-	if err := s.conn.Run(joined); err != nil {
-		return err
-	}
-	sample, _ := joined.StringSlice()
-	return s.prune(index, sample)
-}
-
-func (s *Sessions) prune(index string, members []string) error {
-	checks := s.each("exists", members)
-	if err := s.conn.Run(checks...); err != nil {
-		return err
-	}
-	var dead []string
-	for i, check := range checks {
-		if check.Val() == int64(0) {
-			dead = append(dead, members[i])
-		}
-	}
-	return s.remove(index, dead)
+	return s.conn.Run(redisconn.Script(joinScript, []string{index}, id, keep))
 }
 
 func (s *Sessions) each(command string, ids []string) (calls []*redisconn.Call) {

@@ -1,11 +1,10 @@
 -- Adds a session to its index, which must outlive it.
--- KEYS: the index. ARGV: session id, ms to keep the index (-1: for ever), how many members to sample.
--- Returns the sample, to be checked for dead members.
+-- KEYS: the index. ARGV: session id, ms to keep the index (-1: for ever).
 local left, keep = redis.call('PTTL', KEYS[1]), tonumber(ARGV[2])
 redis.call('SADD', KEYS[1], ARGV[1])
 if keep < 0 then
   redis.call('PERSIST', KEYS[1])
 elseif left ~= -1 and left < keep then
-  redis.call('PEXPIRE', KEYS[1], keep)
+  redis.call('PEXPIRE', KEYS[1], ARGV[2])
 end
-return redis.call('SRANDMEMBER', KEYS[1], ARGV[3])
+return 1

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/maypok86/otter/v2"
 	"github.com/redis/go-redis/v9"
@@ -27,8 +28,9 @@ type Sessions struct {
 	index   *keys.Template
 	params  keys.Params
 
-	conn   *redisconn.Conn
-	joined *otter.Cache[string, joining] // by session id
+	conn    *redisconn.Conn
+	joined  *otter.Cache[string, joining] // by session id
+	pruning sync.Map                      // the indexes that are about to be pruned
 }
 
 // Use gives the Redis that holds the sessions.
@@ -79,29 +81,36 @@ func (s *Sessions) unsign(cookie string) string {
 // Only the key's TTL ends a session. connect-redis extends that without
 // rewriting the record, so the date inside it may be long past.
 func (s *Sessions) Read(id string) *keys.Document {
-	record, err := s.read(id)
-	if redisconn.Refused(err) || err == nil && record != nil && !record.IsObject() {
-		s.conn.Report.Quiet().Warn("a session record is not a JSON object that can be read: check the session prefix and the backend's serializer", zap.Error(err))
+	record, err := s.read(id, nil)
+	if redisconn.Refused(err) {
+		s.warnUnreadable(err)
 	}
 	return record
 }
 
-func (s *Sessions) read(id string) (*keys.Document, error) {
+func (s *Sessions) warnUnreadable(err error) {
+	s.conn.Report.Quiet().Warn("a session record is not a JSON object that can be read: check the session prefix and the backend's serializer", zap.Error(err))
+}
+
+func (s *Sessions) read(id string, also []redisconn.Shared) (*keys.Document, error) {
 	call := redisconn.Command("get", s.Prefix+id)
-	if err := s.conn.Read(call, nil); err != nil {
+	if err := s.conn.Read(call, also); err != nil {
 		return keys.UnknownDocument(), err
 	}
 	if errors.Is(call.Err(), redis.Nil) {
 		return nil, nil
 	}
-	record, _ := parseRecord(call)
+	record := parseRecord(call)
+	if !record.IsObject() {
+		s.warnUnreadable(nil)
+	}
 	return record, nil
 }
 
-func parseRecord(call *redisconn.Call) (*keys.Document, bool) {
+func parseRecord(call *redisconn.Call) *keys.Document {
 	text, _ := call.Text()
 	if record := keys.JSONDocument([]byte(text)); record.IsObject() {
-		return record, true
+		return record
 	}
-	return keys.UnknownDocument(), false
+	return keys.UnknownDocument()
 }
