@@ -19,10 +19,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-const (
-	credentialsParam = "_credentials"
-	maxAnswer        = 1 << 20
-)
+const credentialsParam = "_credentials"
 
 // Config is one gate.
 type Config struct {
@@ -79,6 +76,7 @@ type Gate struct {
 
 	check       subrequest.Endpoint
 	credentials keys.Credentials
+	forwarded   []string // headers that the check gets beside the credentials, since a yes covers them
 	seed        keys.Variant
 }
 
@@ -89,7 +87,7 @@ func Compile(c Config, credentials []string, around *route.Surroundings) (*Gate,
 		Config: c, credentials: keys.Credentials{Headers: credentials},
 		Target: invalidate.Target{Code: "gate." + c.Name, Account: -1, Again: time.Duration(c.PurgeAgain)},
 	}
-	g.Reader = fetch.Reader{Code: g.Target.Code, MaxBody: maxAnswer, BodyOnly: true, Rules: rulesOf(time.Duration(c.TTL))}
+	g.Reader = fetch.Reader{Code: g.Target.Code, MaxBody: route.DefaultMaxBody, BodyOnly: true, Rules: rulesOf(time.Duration(c.TTL))}
 	switch _, taken := around.Gates[c.Name]; {
 	case !route.CodePattern.MatchString(c.Name) || strings.Contains(c.Name, ".") || taken:
 		return nil, c.At.Errorf("", "gate %q needs a name of its own, of A-Z a-z 0-9 _ -: write gate NAME [PATH...]", c.Name)
@@ -148,12 +146,16 @@ func (g *Gate) compileNames(around *route.Surroundings) (err error) {
 func (g *Gate) settleParams() {
 	params := g.Target.Params
 	g.Needs, g.ByCredentials = params.Kinds(), len(params) == 0
+	g.forwarded = []string{"X-Forwarded-Host", "X-Forwarded-Proto"}
 	for i := range params {
 		p := &params[i]
 		inKey, needed := g.Target.Key.Uses(i)
 		inCheck, _ := g.check.Uses(i)
 		p.Optional = !needed && !inCheck && (inKey || p.Source.Kind() == keys.FromParam) || p.Name == credentialsParam
 		p.Secret = g.credentials.Holds(p.Source)
+		if p.Source.Kind() == keys.FromHeader {
+			g.forwarded = append(g.forwarded, p.Source.Name())
+		}
 		// These are the only values that a client cannot choose.
 		vouched := p.Source.Kind() == keys.FromSession || p.Source.Kind() == keys.FromCaddy && strings.HasPrefix(p.Source.Name(), "http.auth.")
 		g.ByCredentials = g.ByCredentials || !vouched

@@ -6,19 +6,18 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/subrequest"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
-
-// forwarded are passed on to a check beside the credentials, since a yes covers them.
-var forwarded = []string{"X-Forwarded-Host", "X-Forwarded-Proto"}
 
 var refused = status.Bypassed(status.Gate)
 
@@ -88,6 +87,7 @@ type Verdict struct {
 // Ask gets the verdict from the cache or the backend. unchanged must hold for a yes to be kept.
 func (g *Gate) Ask(q *Question, w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, unchanged func() bool) Verdict {
 	job := &fetch.Job{Reader: &g.Reader, Request: r, Slots: []store.Slot{q.Slot}}
+	job.Demands.MinFresh = time.Nanosecond // no stale-while-revalidate, whatever the check's header says
 	var result fetch.Result
 	if !job.Peek(&result.Reply) {
 		job.Slots[0].Marks = g.Target.MarksOf(q.values)
@@ -96,6 +96,9 @@ func (g *Gate) Ask(q *Question, w http.ResponseWriter, r *http.Request, next cad
 		job.Announce = func(_ status.Status, header http.Header) { refused.AddTo(header) }
 		if result = job.Run(w); result.Status.Forward == status.Bypass {
 			result = job.Direct(w, result.Status.Detail)
+		}
+		if result.Status.Detail == status.ServedStale { // nor stale-if-error
+			result = fetch.Result{Reply: reply.Reply{Status: refused}}
 		}
 	}
 	verdict := Verdict{Result: result.Status.Result()}
@@ -110,7 +113,7 @@ func (g *Gate) Ask(q *Question, w http.ResponseWriter, r *http.Request, next cad
 func (g *Gate) headerOf(r *http.Request) http.Header {
 	header := http.Header{"Accept": {"application/json, */*"}}
 	for name, values := range r.Header {
-		if g.credentials.IsHeader(name) || slices.Contains(forwarded, name) {
+		if g.credentials.IsHeader(name) || slices.Contains(g.forwarded, name) {
 			header[name] = values
 		}
 	}
@@ -133,7 +136,7 @@ func (g *Gate) relay(result fetch.Result, w http.ResponseWriter, r *http.Request
 		err = result.Relay(subrequest.Discard{})
 	}
 	if !errors.As(err, new(caddyhttp.HandlerError)) {
-		return g.refusal(http.StatusBadGateway, "the check gave no whole answer of up to 1 MiB")
+		return g.refusal(http.StatusBadGateway, "the check gave no whole answer of up to 4 MiB")
 	}
 	return err
 }
