@@ -30,18 +30,23 @@ type consumer struct {
 	Source
 	conn *redisconn.Conn
 	sink Sink
+	// count is how many events to take at once. It shrinks after a failure,
+	// since a batch of large ones may never arrive within the timeout.
+	count int
 }
 
 // Consume reads a source until the context ends.
 func (s Source) Consume(ctx context.Context, conn *redisconn.Conn, sink Sink) {
-	c := &consumer{s, conn, sink}
+	c := &consumer{s, conn, sink, batchSize}
 	step := map[string]func(context.Context) error{
 		"stream": (&stream{consumer: c}).step, "list": (&list{consumer: c}).step, "channel": c.listen,
 	}[s.Kind]
 	for ctx.Err() == nil {
 		if c.attempt(ctx, step) {
+			c.count = min(c.count+1+c.count/4, batchSize)
 			continue
 		}
+		c.count = max(c.count/4, 1)
 		select {
 		case <-ctx.Done():
 		case <-time.After(retryPause):

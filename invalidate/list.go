@@ -29,7 +29,7 @@ func (l *list) step(ctx context.Context) error {
 	if err := l.takeOver(); err != nil {
 		return err
 	}
-	call := redisconn.Script(listScript, []string{l.Name, l.processing()}, batchSize)
+	call := redisconn.Script(listScript, []string{l.Name, l.processing()}, l.count)
 	if err := l.conn.Run(call); err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (l *list) takeOver() error {
 	if time.Since(l.looked) < takeoverAfter {
 		return nil
 	}
-	call := redisconn.Command("lrange", l.processing(), -4*batchSize, -1)
+	call := redisconn.Command("lrange", l.processing(), -4*l.count, -1)
 	if err := l.conn.Run(call); err != nil {
 		return err
 	}

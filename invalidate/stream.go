@@ -3,6 +3,7 @@ package invalidate
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	_ "embed"
 	"encoding/json"
 	"strconv"
@@ -23,8 +24,7 @@ var streamScript = redis.NewScript(streamSource)
 // stream reads through a consumer group, and acknowledges after the purge.
 type stream struct {
 	*consumer
-	started bool  // the group has been seen, so a new one means that the stream was replaced
-	covered int64 // trimmed entries that a wide purge has just made up for
+	started bool // the group has been seen, so a new one means that the stream was replaced
 }
 
 func (s *stream) group() string { return cmp.Or(s.conn.Prefix, "redis_cache") }
@@ -34,41 +34,39 @@ func (s *stream) step(ctx context.Context) error {
 	if s.started {
 		start = "0"
 	}
-	call := redisconn.Script(streamScript, []string{s.Name}, s.group(), batchSize, takeoverAfter.Milliseconds(), start, s.covered)
+	call := redisconn.Script(streamScript, []string{s.Name}, s.group(), s.count, takeoverAfter.Milliseconds(), start, rand.Text())
 	if err := s.conn.Run(call); err != nil {
 		return err
 	}
 	reply, _ := call.Slice()
-	count, _ := reply[1].(int64)
-	wasStarted := s.started
-	s.started, s.covered = true, 0
-	switch {
-	case reply[0] == "new" && !wasStarted && count == 0:
-		return nil
-	case reply[0] == "new":
-		return s.sink.Widen(s.String())
-	case reply[0] == "gap":
-		s.covered = count
-		return s.widenForGap()
-	case count > 0: // trimmed while a dead node held them
-		if err := s.widenForGap(); err != nil {
+	s.started = true
+	if notes, _ := reply[0].([]any); len(notes) > 0 {
+		if err := s.makeUpFor(notes); err != nil {
 			return err
 		}
 	}
-	if entries, _ := reply[3].([]any); len(entries) > 0 {
+	if entries, _ := reply[2].([]any); len(entries) > 0 {
 		return s.handle(entries)
 	}
 	s.conn.Report.EventLag.WithLabelValues(s.String()).Set(0)
-	last, _ := reply[2].(string)
+	last, _ := reply[1].(string)
 	return s.block(ctx, func(ctx context.Context, client redis.UniversalClient) error {
 		return client.XRead(ctx, &redis.XReadArgs{Streams: []string{s.Name, last}, Count: 1, Block: longestBlock}).Err()
 	})
 }
 
-func (s *stream) widenForGap() error {
+// makeUpFor purges widely, and only then removes the notes of lost events.
+func (s *stream) makeUpFor(notes []any) error {
 	s.conn.Report.Events.WithLabelValues(s.String(), "gap").Inc()
-	s.conn.Report.Quiet().Warn("events were trimmed before they were read: purging each route that events purge", zap.Stringer("source", s.Source))
-	return s.sink.Widen(s.String())
+	s.conn.Report.Quiet().Warn("events may have been missed, since the stream was trimmed or its group is new: purging each route that events purge", zap.Stringer("source", s.Source))
+	if err := s.sink.Widen(s.String()); err != nil {
+		return err
+	}
+	var removals []*redisconn.Call
+	for _, note := range notes {
+		removals = append(removals, redisconn.Command("xgroup", "delconsumer", s.Name, s.group(), note))
+	}
+	return s.conn.Run(removals...)
 }
 
 func (s *stream) handle(entries []any) error {
