@@ -56,7 +56,7 @@ type warmer struct {
 }
 
 func (w *warmer) Claim(keep time.Duration) bool {
-	return w.directive.node.Store.Claim("prefetch:"+w.route.Identity(), keep)
+	return w.directive.node.Store.Claim("prefetch:"+w.route.Identity()+":"+w.route.Prefetch.Every.String(), keep)
 }
 
 func (w *warmer) InPeak() bool {

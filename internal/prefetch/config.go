@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,6 +26,8 @@ const (
 	maxBatch     = 1000
 	minEvery     = 100 * time.Millisecond
 )
+
+var itemPattern = regexp.MustCompile(`\{item\.[^{}]*\}`)
 
 // Config is a route's prefetch block.
 type Config struct {
@@ -124,10 +128,18 @@ func (p *Plan) compileList(c *Config, expand conf.Expander) (err error) {
 }
 
 func (p *Plan) compileRequest(c *Config, expand conf.Expander) (err error) {
-	p.request, err = subrequest.ParseEndpoint(c.Request, &p.params, keys.FromItem, expand)
+	// Numbered, since the last words of {item.school.id} and {item.class.id} would clash.
+	numbered := itemPattern.ReplaceAllStringFunc(c.Request, func(placeholder string) string {
+		name := "item" + strconv.Itoa(len(p.params))
+		err = cmp.Or(err, p.params.Declare(name, placeholder, "", "", keys.FromItem))
+		return "{param." + name + "}"
+	})
+	if err == nil {
+		p.request, err = subrequest.ParseEndpoint(numbered, &p.params, keys.FromItem, expand)
+	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("prefetch request: %w", err)
+		return fmt.Errorf("prefetch request: %s", strings.ReplaceAll(err.Error(), numbered, c.Request))
 	case !p.request.Remote:
 		return fmt.Errorf("prefetch request %q lacks the scheme and host that clients use: write https://HOST%s", c.Request, c.Request)
 	case p.params != nil && c.List == "":

@@ -23,8 +23,8 @@ import (
 
 const (
 	maxItems = 100_000
-	// A claim is short and renewed, so that a dead node's long round holds nobody up.
-	claimRenewal = time.Second
+	// longestCall starts the end of a call that hangs, which would hold up all later rounds.
+	longestCall = 30 * time.Second
 )
 
 // Route is the route that a Plan warms. Its requests pass through the server's handlers as a client's would.
@@ -38,24 +38,27 @@ type Route interface {
 	Warm(r *http.Request, bound map[string]keys.Value, within time.Duration, first func(keys.Variant) bool) error
 }
 
-// Run makes rounds until the context ends.
+// Run makes rounds until the context ends. One node keeps the claim from round
+// to round. The others ask often, so that a round is not a whole period late
+// when that node dies, Redis comes back or a peak begins.
 func (p *Plan) Run(ctx context.Context, route Route, code string, report *telemetry.Telemetry) {
-	ticker := time.NewTicker(p.Every)
-	defer ticker.Stop()
-	for {
-		// A little short of a period, so that it has run out by this node's next tick.
-		if (!p.PeakOnly || route.InPeak()) && route.Claim(p.Every-min(p.Every/10, time.Second)) {
+	for ctx.Err() == nil {
+		next := time.After(p.slack())
+		if (!p.PeakOnly || route.InPeak()) && route.Claim(p.Every+p.slack()) {
+			next = time.After(p.Every)
 			if err := p.claimedRound(ctx, route, report); err != nil && ctx.Err() == nil {
 				report.Quiet().Warn("prefetch of "+code+" failed: the old entries stay", zap.Error(err))
 			}
 		}
 		select {
 		case <-ctx.Done():
-			return
-		case <-ticker.C:
+		case <-next:
 		}
 	}
 }
+
+// slack is how late a round may be before another node takes over.
+func (p *Plan) slack() time.Duration { return min(p.Every, time.Second) }
 
 // claimedRound keeps the claim for as long as a round overruns its period.
 func (p *Plan) claimedRound(ctx context.Context, route Route, report *telemetry.Telemetry) error {
@@ -63,12 +66,12 @@ func (p *Plan) claimedRound(ctx context.Context, route Route, report *telemetry.
 	done := make(chan struct{})
 	defer close(done)
 	go func() {
-		for wait := max(p.Every-2*claimRenewal, p.Every/2); ; wait = min(claimRenewal, p.Every/4) {
+		for wait := p.Every; ; wait = p.slack() / 2 {
 			select {
 			case <-done:
 				return
 			case <-time.After(wait):
-				route.Claim(min(2*claimRenewal, p.Every/2))
+				route.Claim(2 * p.slack())
 			}
 		}
 	}()
@@ -100,6 +103,8 @@ func (p *Plan) items(ctx context.Context, route Route) ([]*keys.Document, error)
 	if p.list == nil {
 		return []*keys.Document{nil}, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, longestCall)
+	defer cancel()
 	// Only a request gets hold of the next handler, so one with stand-in values carries the fetch there.
 	carrier, _ := p.request.Expand(slices.Repeat([]string{"0"}, len(p.params)))
 	body, err := route.List(p.newRequest(ctx, carrier), *p.list)
@@ -131,6 +136,8 @@ func (p *Plan) warm(ctx context.Context, route Route, item *keys.Document, first
 	for name, source := range p.bind {
 		bound[name] = from.Value(&source)
 	}
+	ctx, cancel := context.WithTimeout(ctx, longestCall)
+	defer cancel()
 	return route.Warm(p.newRequest(ctx, target), bound, p.Every, first)
 }
 
