@@ -80,7 +80,11 @@ func (f *Filter) Take(query string) (cut *Cut, rest string) {
 			kept = append(kept, pair)
 		case value == "":
 		case name == f.fields:
-			asked.fields = append(asked.fields, strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ' ' })...)
+			for field := range strings.SplitSeq(value, ",") {
+				if field = strings.TrimSpace(field); field != "" {
+					asked.fields = append(asked.fields, field)
+				}
+			}
 		default:
 			asked.where[name] = append(asked.where[name], value)
 		}

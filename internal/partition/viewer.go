@@ -43,8 +43,8 @@ func (v *Viewer) Split(whole *store.Entry) ([]*store.Entry, bool) {
 	}
 	before, after := jsonpath.Around(whole.Body, array)
 	own := reply.WithBody(whole, append(appendChunks(nil, []byte(shared.ETag), before, after), ownRows...))
-	// The shared rows can change while this part stays.
-	own.Header = slices.DeleteFunc(own.Header, func(f store.Field) bool { return f.Name == "Last-Modified" })
+	// The shared rows can change while this part stays, so no date of its own may answer If-Modified-Since.
+	own.Header = slices.DeleteFunc(own.Header, func(f store.Field) bool { return f.Name == "Last-Modified" || f.Name == "Date" })
 	return []*store.Entry{own, shared}, true
 }
 
