@@ -100,6 +100,7 @@ func TestAGapInAStreamWidens(t *testing.T) {
 	before := s.a.Warm(t, "/no-events").Version()
 	for name, kept := range map[string]int{"some events are left": 1, "no event is left": 0} {
 		t.Run(name, func(t *testing.T) {
+			s.awaitDrained(t)
 			version := s.warmItems(t)
 			s.a.Stop(t)
 			s.emit(t, "stream", changed(1))
@@ -111,10 +112,30 @@ func TestAGapInAStreamWidens(t *testing.T) {
 		})
 	}
 	t.Run("under a running node", func(t *testing.T) {
+		s.awaitDrained(t)
 		version := s.warmItems(t)
 		s.do(t, "EVAL", `
 			redis.call('XADD', KEYS[1], '*', 'type', 'Changed', 'tenant', 't', 'id', 1)
 			return redis.call('XADD', KEYS[1], 'MAXLEN', 1, '*', 'type', 'Changed', 'tenant', 't', 'id', 9)`, 1, "stream")
+		awaitVersion(t, s.a, version, "/t/items/1")
+	})
+	t.Run("an unread entry is deleted", func(t *testing.T) {
+		s.awaitDrained(t)
+		version := s.warmItems(t)
+		s.do(t, "EVAL", `return redis.call('XDEL', KEYS[1], redis.call('XADD', KEYS[1], '*', 'type', 'Changed'))`, 1, "stream")
+		awaitVersion(t, s.a, version, "/t/items/1")
+		s.awaitDrained(t)
+	})
+	t.Run("a gap is made up for once", func(t *testing.T) {
+		version := s.warmItems(t)
+		s.a.Reload(t, s.site)
+		s.emit(t, "stream", changed(1))
+		s.awaitDrained(t)
+		s.a.Get(t, "/t/items/2").WantVersion(t, version-1)
+	})
+	t.Run("a node died before it made up for one", func(t *testing.T) {
+		version := s.warmItems(t)
+		s.do(t, "XGROUP", "CREATECONSUMER", "stream", "cache:", "gap:left-behind")
 		awaitVersion(t, s.a, version, "/t/items/1")
 	})
 	s.a.Warm(t, "/no-events").WantVersion(t, before)

@@ -222,13 +222,17 @@ func (s *system) awaitDrained(t *testing.T) {
 	testrig.Eventually(t, "the list is empty", func() bool { return s.redis.LLen(t.Context(), "list").Val() == 0 })
 }
 
-// awaitAcknowledged waits until the stream's one group has acknowledged every entry.
+// awaitAcknowledged waits until the stream's one group has acknowledged every entry, and made up for every gap.
 func (s *system) awaitAcknowledged(t *testing.T, name string) {
 	t.Helper()
 	testrig.Eventually(t, "every event is acknowledged", func() bool {
 		groups := s.redis.XInfoGroups(t.Context(), name).Val()
 		stream, err := s.redis.XInfoStream(t.Context(), name).Result()
-		return err == nil && len(groups) == 1 && groups[0].Pending == 0 && groups[0].LastDeliveredID == stream.LastGeneratedID
+		if err != nil || len(groups) != 1 || groups[0].Pending > 0 || groups[0].LastDeliveredID != stream.LastGeneratedID {
+			return false
+		}
+		consumers := s.redis.XInfoConsumers(t.Context(), name, groups[0].Name).Val()
+		return !slices.ContainsFunc(consumers, func(c redis.XInfoConsumer) bool { return strings.HasPrefix(c.Name, "gap:") })
 	})
 }
 

@@ -40,6 +40,10 @@ var gateSite = testrig.Site{
 			check /internal/brief
 			ttl 1s
 		}
+		gate tenant /tenant {
+			check /internal/tenant
+			key tenant:{header.X-Tenant}
+		}
 		route /me/plan {
 			key plan:{gate.token.org.id}
 			purge_on POST /me/plan/edit id={gate.token.org.id}
@@ -81,6 +85,7 @@ func TestGates(t *testing.T) {
 		s.run(t, "a purge ends a yes", (*system).purgeEndsAYes)
 		s.run(t, "a slow yes does not outlive a purge", (*system).purgeVoidsASlowYes)
 		s.run(t, "a yes expires", (*system).yesExpires)
+		s.run(t, "a stale yes never stands in", (*system).staleYesIsNoYes)
 		s.run(t, "a failing check fails closed", (*system).gateFailsClosed)
 		s.run(t, "other spellings do not pass", (*system).gateMatchesGenerously)
 		s.run(t, "values are escaped", (*system).checkValuesAreEscaped)
@@ -180,6 +185,16 @@ func (s *system) yesExpires(t *testing.T) {
 	s.a.Get(t, "/brief", bearer("one")...).WantStatus(t, http.StatusOK)
 	s.backend.Handle("/internal/brief", testrig.Respond(http.StatusInternalServerError, "{}"))
 	awaitStatus(t, s.a, http.StatusInternalServerError, "/brief", bearer("one")...)
+}
+
+func (s *system) staleYesIsNoYes(t *testing.T) {
+	for _, leave := range []string{"stale-if-error", "stale-while-revalidate"} {
+		s.backend.Handle("/internal/tenant", testrig.Respond(http.StatusOK, "{}", "Cache-Control", "max-age=0, "+leave+"=3600"))
+		s.a.Get(t, "/tenant", "X-Tenant", leave).WantStatus(t, http.StatusOK)
+		s.backend.Handle("/internal/tenant", testrig.Respond(http.StatusServiceUnavailable, "{}"))
+		wantRefused(t, s.a.Get(t, "/tenant", "X-Tenant", leave))
+	}
+	wantSame(t, "the header that a param reads", s.backend.Received("GET /internal/tenant")[0].Header["X-Tenant"], []string{"stale-if-error"})
 }
 
 func (s *system) gateFailsClosed(t *testing.T) {
@@ -303,18 +318,23 @@ func TestGateInsideHandleBlocks(t *testing.T) {
 	api.Handle("/internal/me", admit)
 	block := func(opening string) string {
 		return fmt.Sprintf(`%s {
-			redis_cache {
-				gate everything {
-					check /internal/me
-					ttl 1h
+			route {
+				redis_cache {
+					gate everything {
+						check /internal/me
+						ttl 1h
+					}
+					route /*rest {
+						ttl 1h
+						scope shared
+					}
 				}
-				route /*rest {
-					ttl 1h
-					scope shared
+				handle /never {
+					abort
 				}
-			}
-			handle {
-				reverse_proxy %s
+				handle {
+					reverse_proxy %s
+				}
 			}
 		}
 		`, opening, api.Addr)

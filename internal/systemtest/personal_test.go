@@ -199,6 +199,7 @@ func (s *system) etagIsOfTheMergedBody(t *testing.T) {
 	s.a.Send(t, http.MethodPost, path+"/rows", `{"by":null}`)
 	s.a.Get(t, path, viewer("8")...)
 	s.b.Get(t, path, "X-Account", "7", "If-None-Match", filled).Want(t, "hit").WantBody(t, array(owned7, shared1))
+	s.b.Get(t, path, "X-Account", "7", "If-Modified-Since", "Fri, 01 Jan 2100 00:00:00 GMT").WantBody(t, array(owned7, shared1))
 }
 
 func (s *system) purgeVoidsAPersonalFill(t *testing.T) {

@@ -92,7 +92,7 @@ func TestPrefetch(t *testing.T) {
 			key member:{session.classId}
 			ttl 1h
 		}
-		` + route("clock", "ttl 1h", "list /ticks\nrequest http://api.test/clock?at={item.at}") +
+		` + route("clock", "ttl 1h", "list /ticks\nrequest http://api.test/clock?zone={item.zone.at}&at={item.at}") +
 		route("short", "ttl 3s", "request http://api.test/short") +
 		route("flaky", "ttl 2s\nstale_if_error 1h\nstore_if ok", "request http://api.test/flaky") +
 		route("class", "ttl 1h\nscope shared\nkey class:{session.classId}\nignore query for",
@@ -143,10 +143,10 @@ func (s *system) prefetchFailureKeepsTheEntry(t *testing.T) {
 
 func (s *system) prefetchSurvivesABadList(t *testing.T) {
 	answers := []http.HandlerFunc{
-		testrig.Respond(http.StatusInternalServerError, `[{"at":"error"}]`),
-		testrig.Respond(http.StatusOK, `[{"at":"broken"}`),
-		testrig.Respond(http.StatusOK, `[{"at":"cut"}]`, "Content-Length", "100"),
-		testrig.Respond(http.StatusOK, `[{"at":"good"}]`),
+		testrig.Respond(http.StatusInternalServerError, `[{"zone":{"at":1},"at":"error"}]`),
+		testrig.Respond(http.StatusOK, `[{"zone":{"at":1},"at":"broken"}`),
+		testrig.Respond(http.StatusOK, `[{"zone":{"at":1},"at":"cut"}]`, "Content-Length", "100"),
+		testrig.Respond(http.StatusOK, `[{"zone":{"at":1},"at":"good"}]`),
 	}
 	var round atomic.Int64
 	s.backend.Handle("/ticks", func(w http.ResponseWriter, r *http.Request) {
@@ -156,4 +156,15 @@ func (s *system) prefetchSurvivesABadList(t *testing.T) {
 	if first := s.backend.Received("GET /clock")[0]; !strings.HasSuffix(first.RequestURI, "at=good") {
 		t.Errorf("prefetched %s", first.RequestURI)
 	}
+}
+
+func TestPrefetchStartsOnceRedisIsThere(t *testing.T) {
+	t.Parallel()
+	server := testrig.StartRedis(t)
+	link := testrig.StartLink(t, server.Addr)
+	link.Cut()
+	s := newSystem(t, testrig.Site{Directive: "route /daily {\nttl 48h\nprefetch {\nrequest http://api.test/daily\nevery 24h\n}\n}"}, link, server.Client)
+	testrig.StartNode(t, s.site)
+	link.Restore()
+	testrig.Eventually(t, "the first round", func() bool { return s.backend.Calls("GET /daily") > 0 })
 }

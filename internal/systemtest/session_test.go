@@ -18,12 +18,17 @@ var sessionSite = testrig.Site{
 		"index members:{session.classId}",
 		"destroy_on DELETE /classes/:classId",
 		"destroy_on event ClassDeleted classId={event.id}",
+		"destroy_on event ClassClosed",
+		"destroy_on DELETE /class classId={session.classId}",
 	) + `
 		ttl 1h
 		scope shared
 		route /plan {
 			key plan:{session.classId}
 			purge_on POST /plan/edit classId={session.classId}
+		}
+		route /inside {
+			key inside:{gate.member.path}
 		}
 		gate member /inside {
 			check /internal/classes/{classId}
@@ -68,6 +73,8 @@ func TestSessions(t *testing.T) {
 		s.run(t, "a stranger's write purges nothing", (*system).strangerPurgesNothing)
 		s.run(t, "rules see the session as it was before the write", (*system).rulesSeeTheEarlierSession)
 		s.run(t, "a fill is void if its session moved", (*system).movedSessionVoidsItsFill)
+		s.run(t, "so is one keyed by a gate's answer", (*system).movedSessionVoidsAGatedFill)
+		s.run(t, "a session rejoins an index that has lost it", (*system).sessionRejoins)
 		s.run(t, "an issued session joins its index", (*system).issuedSessionJoins)
 		s.run(t, "the index outlives its longest member", (*system).indexOutlivesItsMembers)
 		s.run(t, "dead members are pruned", (*system).deadMembersArePruned)
@@ -201,6 +208,26 @@ func (s *system) movedSessionVoidsItsFill(t *testing.T) {
 	}
 }
 
+func (s *system) movedSessionVoidsAGatedFill(t *testing.T) {
+	hold := s.backend.Hold("GET /inside")
+	slow := s.a.Begin(http.MethodGet, "/inside", nil, s.login(t, "gated", inClass(17))...)
+	hold.AwaitReached(t)
+	s.login(t, "gated", inClass(18))
+	hold.Release()
+	slow.Reply(t).Want(t, "!stored")
+}
+
+func (s *system) sessionRejoins(t *testing.T) {
+	member := s.join(t, "evicted", 19)
+	for _, path := range []string{"/plan", "/on-no-route"} {
+		s.do(t, "DEL", "members:19")
+		s.a.Get(t, path, member...)
+		s.awaitMembers(t, 19, "evicted")
+	}
+	s.do(t, "SET", "members:19", "no set")
+	s.a.Get(t, "/plan", member...).Want(t, "hit")
+}
+
 func (s *system) issuedSessionJoins(t *testing.T) {
 	s.backend.Handle("POST /login", func(w http.ResponseWriter, r *http.Request) {
 		// Like express-session: the header and all but the last byte go out before the record is saved.
@@ -239,9 +266,13 @@ func (s *system) indexOutlivesItsMembers(t *testing.T) {
 
 func (s *system) deadMembersArePruned(t *testing.T) {
 	s.login(t, "added-by-backend", inClass(15))
-	s.do(t, "SADD", "members:15", "added-by-backend", "dead1", "dead2")
-	s.join(t, "newcomer", 15)
+	s.do(t, "SADD", "members:15", "added-by-backend")
+	s.do(t, "EVAL", "for i = 1, 500 do redis.call('SADD', KEYS[1], i) end return 1", 1, "members:15")
+	newcomer := s.join(t, "newcomer", 15)
 	s.awaitMembers(t, 15, "added-by-backend", "newcomer")
+	s.do(t, "DEL", "sess:added-by-backend")
+	s.a.Get(t, "/plan", newcomer...)
+	s.awaitMembers(t, 15, "newcomer")
 }
 
 func (s *system) foreignIndexIsKept(t *testing.T) {
@@ -260,12 +291,13 @@ func (s *system) destroyDeletesOneIndex(t *testing.T) {
 	s.join(t, "moved", 20)
 	s.login(t, "moved", inClass(21))
 	s.login(t, "unseen", inClass(20))
-	s.do(t, "SADD", "members:20", "unseen", "moved")
+	s.login(t, "classless", `{}`)
+	s.do(t, "SADD", "members:20", "unseen", "moved", "classless")
 
 	s.a.Send(t, http.MethodDelete, "/classes/20", nil, admin...).WantStatus(t, http.StatusOK)
 	s.b.Get(t, "/inside", pupil...).WantStatus(t, http.StatusUnauthorized)
 	s.a.Get(t, "/inside", admin...).WantStatus(t, http.StatusUnauthorized)
-	s.wantNoKeys(t, "sess:admin", "sess:pupil", "sess:unseen", "members:20")
+	s.wantNoKeys(t, "sess:admin", "sess:pupil", "sess:unseen", "sess:classless", "members:20")
 	s.wantKeys(t, "sess:moved", "sess:neighbour", "members:21")
 	s.b.Get(t, "/inside", neighbour...).WantStatus(t, http.StatusOK)
 }
@@ -297,6 +329,9 @@ func (s *system) destroyOnEvent(t *testing.T) {
 	s.emit(t, "list", event{"type": "ClassDeleted", "id": 23})
 	testrig.Eventually(t, "the class is gone", func() bool { return len(s.existing(t, "sess:doomed", "members:23")) == 0 })
 	s.wantKeys(t, "sess:spared", "members:24")
+
+	s.emit(t, "list", event{"type": "ClassClosed", "classId": 24})
+	testrig.Eventually(t, "the member of the param's name binds it", func() bool { return len(s.existing(t, "sess:spared", "members:24")) == 0 })
 }
 
 func TestAnUnreadableSessionIsUnknown(t *testing.T) {
@@ -312,22 +347,34 @@ func TestAnUnreadableSessionIsUnknown(t *testing.T) {
 
 	s.backend.Version.Add(1)
 	s.a.Send(t, http.MethodPost, "/plan/edit", nil, writer...).WantStatus(t, http.StatusOK)
-	s.a.Send(t, http.MethodDelete, "/classes/2", nil, writer...).WantStatus(t, http.StatusOK)
 	s.link.Restore()
-	s.a.Warm(t, "/plan", writer...).WantVersion(t, 3)
-	s.a.Warm(t, "/plan", other...).WantVersion(t, 3)
-	s.wantKeys(t, "sess:other")
+	s.a.Warm(t, "/plan", writer...).WantVersion(t, 2)
+	s.a.Warm(t, "/plan", other...).WantVersion(t, 2)
 }
 
 func TestDestroyIsOwedWhileRedisIsAway(t *testing.T) {
 	t.Parallel()
 	s := startBehindLink(t, sessionSite)
-	admin := s.join(t, "admin", 1)
-	s.join(t, "pupil", 1)
-	s.sendAndLoseRedis(t, http.MethodDelete, "/classes/1", admin...)
-	s.wantKeys(t, "sess:pupil")
+	admins := map[int][]string{}
+	for class := 1; class <= 6; class++ {
+		admins[class] = s.join(t, fmt.Sprint("admin", class), class)
+	}
+	s.sendAndLoseRedis(t, http.MethodDelete, "/classes/1", admins[1]...)
+	// From here on the session is unknown, and is judged once it can be read.
+	s.a.Send(t, http.MethodDelete, "/classes/4", nil, cookie(sign("nobody", secret))...)
+	s.a.Send(t, http.MethodDelete, "/class", nil, admins[5]...)
+	s.login(t, "admin5", inClass(6))
+	s.a.Send(t, http.MethodDelete, "/classes/2", nil, admins[4]...)
+	s.a.Send(t, http.MethodDelete, "/class", nil, admins[3]...)
+	s.wantKeys(t, "sess:admin1")
 	s.link.Restore()
-	testrig.Eventually(t, "the class is gone", func() bool { return len(s.existing(t, "sess:admin", "sess:pupil", "members:1")) == 0 })
+	testrig.Eventually(t, "three classes are gone", func() bool {
+		return len(s.existing(t, "sess:admin1", "sess:admin2", "sess:admin3", "members:1", "members:2", "members:3")) == 0
+	})
+	s.wantKeys(t, "sess:admin4", "sess:admin5", "sess:admin6")
+	if !strings.Contains(s.a.Log(), "dropped a job") {
+		t.Error("the destruction by a session that moved was dropped in silence")
+	}
 }
 
 // sendAndLoseRedis cuts the link while the backend works on a write.
