@@ -155,18 +155,15 @@ func (f fleet) waiters(t *testing.T) {
 		{"release", func(l store.Lease, _ *store.Slot) { l.Release() }, store.Finished, ""},
 		{"purge", func(_ store.Lease, slot *store.Slot) { f.b.purge(t, invalidate.Purge{Keys: []string{slot.Key}}) }, store.Voided, ""},
 	} {
-		// A waiter that polls Redis can only guess how a fill ended, so one round may guess wrong.
-		round := 0
-		testrig.Eventually(t, "the leader's node learns the outcome of a "+c.name, func() bool {
-			round++
-			slot := slotOf(fmt.Sprint(t.Name(), c.name, round), "")
-			lease := f.a.lease(t, slot)
-			near, far := f.a.follow(t, slot), f.b.follow(t, slot)
-			c.end(lease, slot)
-			outcomeOf(t, far)
-			f.b.want(t, slot, c.holds)
-			return outcomeOf(t, near) == c.outcome
-		})
+		slot := slotOf(t.Name()+c.name, "")
+		lease := f.a.lease(t, slot)
+		near, far := f.a.follow(t, slot), f.b.follow(t, slot)
+		c.end(lease, slot)
+		outcomeOf(t, far) // another node polls Redis, and can only guess how the fill ended
+		f.b.want(t, slot, c.holds)
+		if got := outcomeOf(t, near); got != c.outcome {
+			t.Errorf("after a %s the outcome is %d, want %d", c.name, got, c.outcome)
+		}
 	}
 
 	slot := slotOf(t.Name(), "")
