@@ -31,6 +31,8 @@ type Reply struct {
 	Own store.Fields
 	// BrowserCache is "public" or "private" to replace the backend's Cache-Control.
 	BrowserCache string
+	// BrowserVary lists the request headers that the route tells apart, as caches further out then must too.
+	BrowserVary string
 }
 
 // Send writes the response.
@@ -119,6 +121,9 @@ func (p *Reply) setHeader(header http.Header, coding, etag string) {
 	}
 	if p.Cached && p.BrowserCache != "" {
 		p.setCacheControl(header)
+		if p.BrowserVary != "" {
+			h.add("Vary", p.BrowserVary)
+		}
 	}
 
 	// One string holds both fields, to spare an allocation.
