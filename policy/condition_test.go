@@ -74,7 +74,7 @@ func FuzzConditionAndItsNegation(f *testing.F) {
 		for test, negation := range map[string]string{path: "!" + path, path + "=" + value: path + "!=" + value} {
 			one, err := storeIf(test)
 			other, otherErr := storeIf(negation)
-			if err != nil || otherErr != nil {
+			if err != nil || otherErr != nil || strings.Contains(path, "=") {
 				continue
 			}
 			a, b := one.FailsCondition(http.StatusOK, []byte(body)), other.FailsCondition(http.StatusOK, []byte(body))

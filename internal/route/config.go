@@ -4,6 +4,7 @@ package route
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -156,7 +157,10 @@ func (t *TTL) UnmarshalJSON(data []byte) error {
 		*t = Origin
 		return nil
 	}
-	return (*caddy.Duration)(t).UnmarshalJSON(data)
+	if err := (*caddy.Duration)(t).UnmarshalJSON(data); err != nil {
+		return fmt.Errorf(`ttl %s is not a duration: write one such as "10m", or "origin"`, data)
+	}
+	return nil
 }
 
 // clearers has an entry for each word that can be a default.
