@@ -43,7 +43,8 @@ var keyScenarios = []scenario{{
 		s.wantKey(t, "from:1:two:three:"+s.Host, "/from/1?q=two", "X-Zone", "three")
 		s.Send(t, http.MethodPost, "/find", `{"filter":{"name":"json"}}`).Want(t, "stored")
 		s.wantStored(t, "find:json")
-		s.Send(t, http.MethodPost, "/find", `{"filter":{"name":12.50}}`).Want(t, "stored")
+		s.Send(t, http.MethodPost, "/find", `{"filter":{"name":12.5}}`).Want(t, "stored")
+		s.Send(t, http.MethodPost, "/find", `{"filter":{"name":12.50}}`).Want(t, "detail=ambiguous") // A purge might spell it 12.5.
 	},
 }, {
 	name: "a form body gives params too",

@@ -71,7 +71,7 @@ func TestTooManyOwedPurgesWidenToTheRoute(t *testing.T) {
 	node.Warm(t, "/items/never-written")
 	link.Cut()
 	backend.Version.Store(2)
-	const batches, batchSize = 300, 50
+	const batches, batchSize = 300, 100
 	var writers []*testrig.Pending
 	for batch := range batches {
 		var ids []string

@@ -8,9 +8,12 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
 )
 
-// leastACL is all that caching and purging need. It has no KEYS, SCAN or FLUSH*,
-// and nothing outside the prefix.
-const leastACL = "~cache:* &cache:* &__redis__:invalidate +@all -keys -scan -flushall -flushdb"
+// leastACL is all that caching and purging need, as docs/redis.md gives it.
+const leastACL = `~cache:* &cache:* &__redis__:invalidate
++eval +evalsha +time +info +ping +publish +subscribe +client|id +client|tracking
++del +exists +get +pexpire +pttl +rename +set +type +unlink
++hdel +hget +hgetall +hincrby +hkeys +hlen +hmget +hrandfield +hset
++zadd +zcard +zcount +zpopmax +zrange +zrem +zremrangebyrank +zscore`
 
 // startTwo starts two nodes with itemRoute.
 func startTwo(t *testing.T, store testrig.Store) (a, b *testrig.Node, backend *testrig.Backend) {
@@ -114,10 +117,13 @@ func TestClusterFailoverToAReplicaThatLagged(t *testing.T) {
 	if len(cluster.Replicas[0].Keys(t, "cache:item:*")) == 0 {
 		t.Fatal("the replica did not lag")
 	}
+	testrig.Eventually(t, "the replica takes over", func() bool {
+		b.Get(t, paths[0]).WantVersion(t, 2)
+		return cluster.Replicas[0].IsPrimary()
+	})
 	for _, path := range paths {
 		wantOnlyVersion(t, b, path, 2)
 	}
-	testrig.Eventually(t, "the replica takes over", cluster.Replicas[0].IsPrimary)
 
 	// Tracking covers each shard, the new primary too.
 	for _, path := range paths {

@@ -156,10 +156,18 @@ var groupScenarios = []scenario{{
 				finish := beginSlowRead(t, s.peer, s.backend, path)
 				version := s.backend.Version.Add(1)
 				purge(t, s.Client, path)
+				var later *testrig.Pending
 				if overtaken {
-					s.peer.Get(t, path).WantVersion(t, version) // It must not join the old fill.
+					later = s.peer.Begin(http.MethodGet, path, nil)
+				}
+				// A read may wait for a fill whose groups are not known yet, but for no other that is purged.
+				if overtaken && i < len(racedPurges)-1 {
+					later.Reply(t)
 				}
 				finish().Want(t, "!stored", "detail=purged").WantVersion(t, version-1)
+				if overtaken {
+					later.Reply(t).WantVersion(t, version)
+				}
 				s.peer.Get(t, path).WantVersion(t, version)
 				s.Warm(t, path).WantVersion(t, version)
 			}

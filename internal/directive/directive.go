@@ -49,6 +49,7 @@ type Directive struct {
 type Route struct {
 	*route.Route
 	meter
+	browserVary string
 }
 
 // Gate is a gate and its meter.
@@ -139,8 +140,26 @@ func (d *Directive) addRoute(r *route.Route, err error) error {
 		return c.At.Errorf("browser_cache", "route %s: browser_cache public would let caches further out skip its gate or session: write browser_cache private", c.Path)
 	}
 	d.table.Add(r.Pattern)
-	d.Routes, d.Targets, d.maxBody = append(d.Routes, &Route{Route: r}), append(d.Targets, &r.Target), max(d.maxBody, c.MaxBody)
+	d.Routes, d.Targets, d.maxBody = append(d.Routes, &Route{Route: r, browserVary: varyOf(r)}), append(d.Targets, &r.Target), max(d.maxBody, c.MaxBody)
 	return nil
+}
+
+// varyOf names the request headers that select a route's response, for the caches that browser_cache invites.
+func varyOf(r *route.Route) string {
+	names := slices.Clone(r.Coverage.Vary)
+	for _, param := range r.Target.Params {
+		if param.Source.Kind() == keys.FromHeader {
+			names = append(names, param.Source.Name())
+		}
+	}
+	if r.Needs&(keys.FromCookie|keys.FromSession) != 0 {
+		names = append(names, "Cookie")
+	}
+	if r.Coverage.Private || r.Needs&keys.FromGate != 0 {
+		names = append(names, "Authorization", "Cookie")
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
 }
 
 // GatesOf lists the gates that guard at least some of a route's requests.

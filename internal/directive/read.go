@@ -55,7 +55,7 @@ func (x *Exchange) Name() status.Detail {
 	}
 	var state keys.State
 	if x.Values, state = r.Values(&x.Request, x.bound, x.valueSpace[:0]); state != keys.Present {
-		return map[keys.State]status.Detail{keys.Missing: status.MissingParam, keys.Ambiguous: status.Ambiguous, keys.Unknown: x.whyUnknown()}[state]
+		return x.whyUnusable(state)
 	}
 	slots, err := r.Slots(x.identity(), x.Values, x.slotSpace[:0])
 	switch {
@@ -70,8 +70,13 @@ func (x *Exchange) Name() status.Detail {
 	return ""
 }
 
-func (x *Exchange) whyUnknown() status.Detail {
-	if x.node.Redis != nil && x.node.Redis.Conn().Epoch() == 0 {
+func (x *Exchange) whyUnusable(state keys.State) status.Detail {
+	switch {
+	case state == keys.Missing:
+		return status.MissingParam
+	case state == keys.Ambiguous:
+		return status.Ambiguous
+	case x.node != nil && x.node.Redis != nil && x.node.Redis.Conn().Epoch() == 0:
 		return status.RedisDown
 	}
 	return status.SessionUnknown
@@ -83,8 +88,8 @@ func (x *Exchange) admit() status.Detail {
 	if x.loose || keys.Misleading(x.r.Header) {
 		return status.Ambiguous
 	}
-	if job.Demands = r.Reader.Rules.Demands(x.r.Header); job.Demands.NoStore {
-		return policy.ReasonNoStore
+	if job.Demands = r.Reader.Rules.Demands(x.r.Header); job.Demands.Bypass != "" {
+		return job.Demands.Bypass
 	}
 	job.Credentialed = r.Config.Scope == route.Anonymous && x.bound == nil && r.Coverage.Credentials.In(&x.Request)
 	if job.Credentialed && r.Config.TTL != route.Origin {
@@ -130,9 +135,9 @@ func (x *Exchange) bypass(s status.Status) error {
 	}
 	x.announce(&x.Route.meter, s, x.w.Header())
 	if x.body != nil {
-		subrequest.WithBody(x.r, x.body)
+		subrequest.WithBody(x.Job.Request, x.body)
 	}
-	return x.next.ServeHTTP(x.w, x.r)
+	return x.next.ServeHTTP(x.w, x.Job.Request)
 }
 
 func (x *Exchange) finish(result *fetch.Result) error {
@@ -148,7 +153,7 @@ func (x *Exchange) finish(result *fetch.Result) error {
 	if x.Route.Filter != nil && result.Entry.Status < http.StatusMultipleChoices {
 		x.applyFilter(&result.Reply)
 	}
-	result.BrowserCache = x.Route.Config.BrowserCache
+	result.BrowserCache, result.BrowserVary = x.Route.Config.BrowserCache, x.Route.browserVary
 	x.count(&x.Route.meter, &result.Status)
 	result.Send(x.w, x.r)
 	return nil

@@ -46,12 +46,14 @@ type Purges struct {
 }
 
 var bypassNotes = map[status.Detail]string{
-	policy.ReasonCredentials: "the request has credentials and the route's scope is anonymous: see scope, and ignore cookie",
-	policy.ReasonNoStore:     "the request says Cache-Control: no-store, and the route has ttl origin",
-	status.MissingParam:      "a param outside [...] has no value: give it a default=, or bracket it in the key",
-	status.Ambiguous:         "backends differ on what the request means: a repeated name, broken JSON, a path that is not canonical or a method override",
-	status.TooLarge:          "the request is past max_body, or past the limit on query pairs or JSON depth",
-	status.Upgrade:           "the request asks to switch protocols",
+	policy.ReasonCredentials:  "the request has credentials and the route's scope is anonymous: see scope, and ignore cookie",
+	policy.ReasonNoStore:      "the request says Cache-Control: no-store, and the route has ttl origin",
+	status.MissingParam:       "a param outside [...] has no value: give it a default=, or bracket it in the key",
+	status.Ambiguous:          "backends differ on what the request means: a repeated name, broken JSON, a path that is not canonical or a method override",
+	status.TooLarge:           "the request is past max_body, or past the limit on query pairs or JSON depth",
+	policy.ReasonPrecondition: "If-Match and If-Unmodified-Since are for the backend to judge",
+	policy.ReasonRangeUnit:    "the request asks for a range of something other than bytes",
+	status.Upgrade:            "the request asks to switch protocols",
 }
 
 // Why says what each directive that a request reaches would do with it at a moment.

@@ -5,6 +5,7 @@ package purger
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -30,7 +31,7 @@ type Purger struct {
 
 	mu      sync.Mutex
 	repeats map[due]*invalidate.Purge
-	closed  bool
+	closed  atomic.Bool
 }
 
 type due struct {
@@ -53,12 +54,6 @@ func (p *Purger) Purge(purge *invalidate.Purge) error {
 	if purge.Size() == 0 {
 		return nil
 	}
-	p.mu.Lock()
-	closed := p.closed
-	p.mu.Unlock()
-	if closed {
-		return p.handOver(purge)
-	}
 	notice := purge.Notice()
 	for kind, count := range map[string]int{"key": len(notice.Keys), "group": len(notice.Groups), "route": len(notice.Routes)} {
 		p.Report.Purges.WithLabelValues(kind).Add(float64(count))
@@ -67,15 +62,22 @@ func (p *Purger) Purge(purge *invalidate.Purge) error {
 		p.Report.Purges.WithLabelValues("all").Inc()
 	}
 	p.Report.Log().Debug("purge", zap.Reflect("purge", notice))
-	return p.Store.Purge(purge)
+	return p.send(purge)
 }
 
-func (p *Purger) handOver(purge *invalidate.Purge) error {
-	if successor := p.Successor(); successor != nil && successor != p {
-		return successor.Purge(purge)
+// send also purges the store of the config now running, if that is another: a write may outlast a reload.
+func (p *Purger) send(purge *invalidate.Purge) error {
+	err := store.ErrOwed
+	if !p.closed.Load() {
+		err = p.Store.Purge(purge)
 	}
-	p.Report.Log().Error("lost a purge: Redis could not be reached before shutdown, so its entries serve until their TTL", zap.Reflect("purge", purge.Notice()))
-	return store.ErrOwed
+	if successor := p.Successor(); successor != nil && successor != p {
+		return successor.send(purge)
+	}
+	if err != nil && p.closed.Load() {
+		p.Report.Log().Error("lost a purge: Redis could not be reached before shutdown, so its entries serve until their TTL", zap.Reflect("purge", purge.Notice()))
+	}
+	return err
 }
 
 func (p *Purger) repeat(when due, purge *invalidate.Purge) {
@@ -125,10 +127,8 @@ func (p *Purger) Shutdown() {
 }
 
 func (p *Purger) close() {
-	p.mu.Lock()
-	p.closed = true
-	p.mu.Unlock()
+	p.closed.Store(true)
 	for _, purge := range p.Store.Close() {
-		_ = p.handOver(purge) // logged if it is lost
+		_ = p.send(purge) // logged if it is lost
 	}
 }

@@ -39,10 +39,8 @@ func (c *Conn) Survey(controlKey string) (*Survey, error) {
 	c.mu.Unlock()
 	survey, err := c.findPrimaries(controlKey)
 	var ids []string
-	for i := 0; err == nil && i < len(survey.Primaries); i++ {
-		var id string
-		id, err = c.historyOf(survey.Primaries[i])
-		ids, survey.names = append(ids, id), append(survey.names, id, survey.Primaries[i].Options().Addr)
+	if err == nil {
+		ids, err = c.askPrimaries(survey)
 	}
 	if err != nil {
 		c.Report.RedisErrors.Inc()
@@ -52,6 +50,37 @@ func (c *Conn) Survey(controlKey string) (*Survey, error) {
 	sum := sha256.Sum256([]byte(strings.Join(ids, " ")))
 	survey.Epoch = binary.BigEndian.Uint64(sum[:]) | 1
 	return survey, nil
+}
+
+// askPrimaries returns their ids. Redis 7.0 goes on listing a failed primary
+// after its replica has taken over, so a silent one counts only if it owns slots.
+func (c *Conn) askPrimaries(survey *Survey) (ids []string, _ error) {
+	listed, silent := survey.Primaries, map[*redis.Client]error{}
+	survey.Primaries = nil
+	for _, primary := range listed {
+		id, err := c.historyOf(primary)
+		if err != nil {
+			silent[primary] = err
+			continue
+		}
+		ids, survey.names = append(ids, id), append(survey.names, id, primary.Options().Addr)
+		survey.Primaries = append(survey.Primaries, primary)
+	}
+	for primary, err := range silent {
+		if ids == nil || c.mayOwnSlots(primary, survey.Primaries[0]) {
+			return nil, err
+		}
+	}
+	return ids, nil
+}
+
+func (c *Conn) mayOwnSlots(primary, witness *redis.Client) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), c.Timeout())
+	defer cancel()
+	slots, err := witness.ClusterSlots(ctx).Result()
+	return err != nil || slices.ContainsFunc(slots, func(owned redis.ClusterSlot) bool {
+		return owned.Nodes[0].Addr == primary.Options().Addr || owned.Nodes[0].Addr == primary.Options().NodeAddress
+	})
 }
 
 func (c *Conn) findPrimaries(controlKey string) (survey *Survey, err error) {

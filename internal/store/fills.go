@@ -42,12 +42,12 @@ func (f *fills) lead(id string, slot *Slot, onVoid func()) {
 	f.open(id, slot).onVoid = onVoid
 }
 
-// follow returns a fill to wait for, and whether the caller is the first to wait.
+// follow returns a fill to wait for, and whether the caller must watch it: as the first to wait for another node's.
 func (f *fills) follow(id string, slot *Slot) (followed *fill, first bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	followed = f.open(id, slot)
-	first, followed.watched = !followed.watched, true
+	first, followed.watched = !followed.watched && followed.onVoid == nil, true
 	return followed, first
 }
 

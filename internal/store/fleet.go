@@ -44,10 +44,11 @@ type fleet struct {
 	payingJobs    atomic.Bool
 
 	// The rest belongs to run.
-	epoch    uint64
-	lastBeat time.Time
-	settling *settling
-	listener *listener
+	epoch     uint64
+	lastBeat  time.Time
+	sawOutage bool
+	settling  *settling
+	listener  *listener
 }
 
 // settling is the time after an outage in which another node may still owe a purge.
@@ -84,6 +85,7 @@ func (f *fleet) run(tried func()) {
 		pause := beatInterval
 		if err := f.beat(); err != nil {
 			conn.Trip(err)
+			f.sawOutage = true
 			if failures++; failures > 1 {
 				conn.Report.Quiet().Warn("cannot use Redis: requests go to the backend", zap.Error(err))
 			}
@@ -109,8 +111,7 @@ func (f *fleet) beat() error {
 	if err != nil {
 		return err
 	}
-	first := f.epoch == 0
-	if !first && survey.Epoch != f.epoch {
+	if f.epoch != 0 && survey.Epoch != f.epoch {
 		// A purge of ours may have gone to the old primary after another node had moved to the new one.
 		s.conn.Trip(errFailover)
 		s.owed.addPurge(&invalidate.Purge{All: true})
@@ -126,7 +127,7 @@ func (f *fleet) beat() error {
 	}
 	if wasAway || s.conn.Epoch() == 0 {
 		f.trustedUntil.Store(0)
-		f.beginSettling(before, now, first)
+		f.beginSettling(before, now)
 		if err := s.conn.Restore(survey); err != nil {
 			return err
 		}
@@ -178,13 +179,17 @@ func (f *fleet) payOwed() error {
 	return owed.payPurges(f.store.deliver)
 }
 
-// beginSettling lists the nodes to hear from: those alive now or before the outage.
-// A node that is starting has served nothing, and so waits for nobody.
-func (f *fleet) beginSettling(before, now *register, first bool) {
-	if first {
-		return
+// beginSettling lists the nodes to hear from: those alive when this one last reached Redis, or since.
+func (f *fleet) beginSettling(before, now *register) {
+	if f.lastBeat.IsZero() && !f.sawOutage {
+		return // an ordinary start
 	}
-	nodes := slices.Concat(slices.Collect(maps.Keys(before.live())), slices.Collect(maps.Keys(now.live())))
+	nodes := slices.Collect(maps.Keys(before.live()))
+	for node, m := range now.members {
+		if before.left(m.seen, memoryLease) > 0 {
+			nodes = append(nodes, node)
+		}
+	}
 	if f.settling != nil {
 		nodes = append(nodes, f.settling.nodes...)
 	}

@@ -178,11 +178,13 @@ func (l *localLease) Commit(keep time.Duration, writes ...Write) error {
 // withOthers adds the key's other live variants, as far as there is room.
 func (s *Local) withOthers(added bucket, slot *Slot, now time.Time) bucket {
 	old, _ := s.buckets.GetIfPresent(slot.Key)
+	// The cache drops a bucket that is too heavy as a whole.
+	room := int(s.buckets.GetMaximum()/2) - int(weighBucket(slot.Key, added))
 	for variant, h := range old {
 		switch {
 		case added[variant] != nil || !s.alive(h, now):
-		case len(added) < slot.MaxVariants:
-			added[variant] = h
+		case len(added) < slot.MaxVariants && h.weight <= room:
+			added[variant], room = h, room-h.weight
 		default:
 			s.report.EvictedVariants.Inc()
 		}

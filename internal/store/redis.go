@@ -119,16 +119,19 @@ func (s *Redis) Lookup(slot *Slot, maxAge time.Duration) (Found, error) {
 	}
 	state := readMarking(epoch, marks)
 	found, err := s.openEntry(reply, state, asked)
-	switch {
-	case err != nil:
-		return Found{}, explain(err)
-	case found.Entry != nil && !found.Soft:
+	if found.Entry != nil && !found.Soft {
 		s.memory.put(slot, found.Entry, since, asked)
 	}
 	if len(reply) > 3 && reply[3] == id {
 		found.Lease = s.lead(slot, id, epoch, state)
 	} else if len(reply) > 3 {
 		found.Busy, _ = reply[3].(string)
+	}
+	if err != nil && found.Lease != nil {
+		go found.Lease.Release()
+	}
+	if err != nil {
+		return Found{}, explain(err)
 	}
 	return found, nil
 }

@@ -119,6 +119,7 @@ func (n *Node) Restart(t testing.TB) {
 func (n *Node) Reload(t testing.TB, config Config) {
 	t.Helper()
 	n.TryReload(t, config).WantStatus(t, http.StatusOK)
+	n.HTTP.CloseIdleConnections() // the old server is closing them
 }
 
 // TryReload is Reload for a config that may be refused.

@@ -24,12 +24,19 @@ if size > most then
   for _, field in ipairs(redis.call('HKEYS', key)) do
     if string.sub(field, 1, 2) == '~~' then
       if select(2, leaseOf(key, string.sub(field, 2), now)) <= 0 then redis.call('HDEL', key, field) end
-    elseif field ~= '~' and not written[field] then
+    elseif isVariant(field) and not written[field] then
       others[#others + 1] = field
     end
   end
   while #others > 0 and #others + count > most do
-    redis.call('HDEL', key, table.remove(others, now % #others + 1))
+    -- The oldest of a few: variants do not expire one by one, so it may well be dead.
+    local oldest, oldestAt = 1, math.huge
+    for i = 1, math.min(#others, 4) do
+      local pick = (now + i) % #others + 1
+      local at = storedAt(redis.call('HGET', key, others[pick]))
+      if at < oldestAt then oldest, oldestAt = pick, at end
+    end
+    redis.call('HDEL', key, table.remove(others, oldest))
     evicted = evicted + 1
   end
 end

@@ -41,3 +41,15 @@ local function hold(key, field, holder, now, ms)
   redis.call('HSET', key, '~' .. field, string.format('%s %d', holder, now + ms))
   keepFor(key, ms)
 end
+
+---@param field string
+---@return boolean
+local function isVariant(field)
+  return string.find(field, '^~[^~]') ~= nil
+end
+
+---@param value string # of a variant
+---@return integer milliseconds
+local function storedAt(value)
+  return #value > 17 and struct.unpack('>I6', value, 2) or 0
+end

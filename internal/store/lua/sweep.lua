@@ -5,7 +5,7 @@ if not isOurs(key) then return 0 end
 local all = redis.call('HGETALL', key)
 for i = 1, #all, 2 do
   local field, value = all[i], all[i + 1]
-  if field ~= '~' and string.sub(field, 1, 2) ~= '~~' and #value > 17 and struct.unpack('>I6', value, 2) <= tonumber(ARGV[1]) then
+  if isVariant(field) and storedAt(value) <= tonumber(ARGV[1]) then
     redis.call('HDEL', key, field)
   end
 end
