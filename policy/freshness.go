@@ -47,7 +47,6 @@ type Demands struct {
 	MinFresh     time.Duration
 	MaxStale     time.Duration
 	StaleIfError time.Duration
-	NoStore      bool
 	OnlyIfCached bool
 	// Bypass, if set, is why only the backend can answer.
 	Bypass Reason
@@ -71,7 +70,6 @@ func (r *Rules) Demands(header http.Header) Demands {
 		MinFresh:     control.seconds("min-fresh"),
 		MaxStale:     control.seconds("max-stale"),
 		StaleIfError: control.seconds("stale-if-error"),
-		NoStore:      control.has("no-store"),
 		OnlyIfCached: control.has("only-if-cached"),
 	}
 	if control.has("max-stale") && control["max-stale"] == "" {

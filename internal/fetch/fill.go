@@ -23,7 +23,7 @@ var conditionalFields = []string{"If-Match", "If-None-Match", "If-Modified-Since
 func (j *Job) fill(client http.ResponseWriter, held holdings) Result {
 	defer held.release()
 	j.leaseRest(held)
-	forward, began := held[0].forward(), time.Now()
+	forward, began := held.forward(), time.Now()
 	slow := &slowFill{Job: j, held: held, began: began}
 	defer slow.release()
 	response := j.askOrRevalidate(held, capture.Call{Client: client, Collect: slow.takeOver, Spill: func(response *capture.Response, why status.Detail) bool {

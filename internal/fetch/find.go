@@ -18,13 +18,6 @@ type holding struct {
 	fresh bool
 }
 
-func (h *holding) forward() status.Forward {
-	if h.Entry != nil {
-		return status.Stale
-	}
-	return status.Miss
-}
-
 func (h *holding) release() {
 	if h.Lease != nil {
 		h.Lease.Release()
@@ -38,6 +31,16 @@ func (held holdings) release() {
 	for i := range held {
 		held[i].release()
 	}
+}
+
+// forward is why the backend is asked: for a miss if any part is missing.
+func (held holdings) forward() status.Forward {
+	for i := range held {
+		if held[i].Entry == nil {
+			return status.Miss
+		}
+	}
+	return status.Stale
 }
 
 // blocked is the slot to wait for: the first that needs a fill, if another request is at it.

@@ -139,6 +139,7 @@ func (j *Job) Run(client http.ResponseWriter) Result {
 			return j.fill(client, held)
 		}
 		held.release()
+		waited.forward = held.forward()
 		if j.await(busy, &waited); j.Request.Context().Err() != nil {
 			return Result{Relay: clientGone}
 		}
@@ -249,7 +250,7 @@ func (j *Job) await(busy *holding, waited *waits) {
 	if j.Store.Await(ctx, &busy.slot, busy.Busy) == store.Finished {
 		waited.finished = append(waited.finished, busy.slot.Variant)
 	}
-	waited.count, waited.forward = waited.count+1, busy.forward()
+	waited.count++
 }
 
 func (j *Job) bypass(err error) Result {

@@ -3,6 +3,7 @@ package fetch
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -102,7 +103,7 @@ func (j *Job) stripped(name string) bool {
 	return perRequest.Match(name) || j.Strip.Match(name)
 }
 
-// commit stores the entry, or its parts. It returns the entry as later hits will see it.
+// commit stores the entry, or its parts. It returns the entry with the body and tag that later hits will have.
 func (j *Job) commit(entry *store.Entry, held holdings) (*store.Entry, status.Detail) {
 	parts, seen := []*store.Entry{entry}, entry
 	if j.Parts != nil {
@@ -110,7 +111,10 @@ func (j *Job) commit(entry *store.Entry, held holdings) (*store.Entry, status.De
 		if parts, ok = j.Parts.Split(entry); !ok {
 			return nil, status.Rows
 		}
-		seen, _ = j.Parts.Join(parts)
+		joined, _ := j.Parts.Join(parts)
+		seen = reply.WithBody(entry, joined.Body)
+		// One part can change without the other, so no date may answer a later If-Modified-Since.
+		seen.Header = slices.DeleteFunc(seen.Header, func(f store.Field) bool { return f.Name == "Last-Modified" || f.Name == "Date" })
 	}
 	if j.Unchanged != nil && !j.Unchanged() {
 		return nil, status.SessionChanged
