@@ -23,7 +23,6 @@ import (
 const (
 	appName = "redis_cache"
 
-	defaultPrefix  = "cache:"
 	defaultTimeout = caddy.Duration(250 * time.Millisecond)
 	defaultMemory  = int64(64 << 20)
 	leastMemory    = 1 << 10 // less is a number that has lost its unit
@@ -73,7 +72,7 @@ func (a *App) hasRedis() bool { return a.URL+a.Sentinel+a.Cluster != "" }
 // settings checks the config, and fills in its defaults.
 func (a *App) settings(expand conf.Expander) (s process.Settings, err error) {
 	s.Timeout, s.Memory = time.Duration(cmp.Or(a.Timeout, defaultTimeout)), *cmp.Or(a.Memory, new(defaultMemory))
-	prefix := *cmp.Or(a.Prefix, new(defaultPrefix))
+	prefix := *cmp.Or(a.Prefix, new(directive.DefaultPrefix))
 	if s.Prefix, err = expand(prefix); err != nil {
 		return s, a.at.Errorf("prefix", "prefix: %w", err)
 	}

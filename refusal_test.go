@@ -37,6 +37,8 @@ func TestRefusalsInTheGlobalOption(t *testing.T) {
 		{"address 127.0.0.1:6379 #!", `"address"`, "timeout, tls, url"},
 		{"url #!", "url lacks", "url redis://HOST:PORT"},
 		{"url 127.0.0.1:6379 #!", "url is not a URL", "redis://"},
+		{"url redis://user:12/hunter2@host #!", "url is not a URL", "percent-encoded"},
+		{"url redis://user:12#hunter2@host #!", "url is not a URL", "percent-encoded"},
 		{"url http://127.0.0.1 #!", "http", "write redis://"},
 		{"url redis://127.0.0.1?pool=1 #!", "pool", "write redis://"},
 		{someRedis + " ; " + someRedis + " #!", "url is given twice, first at Caddyfile:3", "keep one"},

@@ -74,7 +74,8 @@ func (a Address) client(hook onConnect) (redis.UniversalClient, error) {
 
 func (a Address) recipe(hook onConnect) (recipe, error) {
 	u, err := url.Parse(a.URL)
-	if err != nil || !strings.Contains(a.URL, "://") { // url's errors quote the password
+	// The parsers' own errors quote the password, also one that a / ? or # has cut in two.
+	if err != nil || !strings.Contains(a.URL, "://") || u.Fragment != "" || u.User == nil && u.Scheme != "unix" && strings.Contains(a.URL, "@") {
 		return recipe{}, fmt.Errorf("%s is not a URL: write redis://[user:password@]host:port, with special characters percent-encoded", a.Mode)
 	}
 	if a.TLS != nil && u.Scheme != "rediss" {
