@@ -39,6 +39,13 @@ var fleets = map[string]func(*testing.T) fleet{
 		url := testrig.StartRedis(t).URL()
 		return fleet{a: startNode(t, url), b: startNode(t, url)}
 	},
+	"no memory tier": func(t *testing.T) fleet {
+		url := testrig.StartRedis(t).URL()
+		f := fleet{a: startNode(t, url), b: startNode(t, url)}
+		f.a.Configure(0, testrig.Patience)
+		f.b.Configure(0, testrig.Patience)
+		return f
+	},
 	"a deaf node": func(t *testing.T) fleet {
 		redis := testrig.StartRedis(t)
 		return fleet{startNode(t, redis.AddUser(t, "deaf", "~* &* +@all -subscribe").URL), startNode(t, redis.URL()), true}

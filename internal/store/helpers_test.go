@@ -129,10 +129,12 @@ func (n node) want(t *testing.T, slot *store.Slot, want string) {
 
 func (n node) peek(slot *store.Slot) *store.Entry { return n.Peek(slot.Key, slot.Variant, time.Now()) }
 
-// warm reads a slot until the memory tier serves it.
+// warm reads a slot until the memory tier, if there is one, serves it.
 func (n node) warm(t *testing.T, slot *store.Slot) {
 	t.Helper()
-	testrig.Eventually(t, "memory serves "+slot.Key, func() bool { return n.holds(t, slot) != "" && n.peek(slot) != nil })
+	testrig.Eventually(t, "memory serves "+slot.Key, func() bool {
+		return n.holds(t, slot) != "" && (n.peek(slot) != nil || n.Status().MemoryLimit == 0)
+	})
 }
 
 func wantError(t *testing.T, got, want error) {

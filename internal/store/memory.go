@@ -53,9 +53,12 @@ func (m *memory) get(variant keys.Variant, now time.Time) *Entry {
 // at since. A purge that was heard during the read therefore voids the copy.
 func (m *memory) put(slot *Slot, entry *Entry, since uint64, read time.Time) {
 	if m.on() {
-		w := watch{since, []uint32{keyCell(slot.Key)}}.with(slot.Marks).with(entry.Groups)
-		m.copies.Set(slot.Variant, &copied{entry, w, read})
+		m.copies.Set(slot.Variant, &copied{entry, watchOf(slot, entry, since), read})
 	}
+}
+
+func watchOf(slot *Slot, entry *Entry, since uint64) watch {
+	return watch{since, []uint32{keyCell(slot.Key)}}.with(slot.Marks).with(entry.Groups)
 }
 
 func (m *memory) dropAll() { m.ledger.record(nil, nil, true) }

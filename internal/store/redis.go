@@ -25,6 +25,7 @@ type Redis struct {
 	serial atomic.Uint64
 
 	memory *memory
+	hints  hints
 	fills  fills
 	fleet  *fleet
 	owed   owed
@@ -96,75 +97,6 @@ func (s *Redis) Peek(_ string, variant keys.Variant, now time.Time) *Entry {
 		return nil
 	}
 	return s.memory.get(variant, now)
-}
-
-// Lookup implements Store, in one round trip unless the entry is in groups that its backend named.
-func (s *Redis) Lookup(slot *Slot, maxAge time.Duration) (Found, error) {
-	asked, epoch, since := time.Now(), s.conn.Epoch(), s.memory.ledger.clock.Load()
-	if !s.fleet.trusted(asked) {
-		return Found{}, redisconn.ErrDown
-	}
-	maxAgeMS := maxAge.Milliseconds()
-	if maxAge == NoLease {
-		maxAgeMS = -1
-	}
-	id, marks := s.newID(), s.marksOf(slot.Marks)
-	call := redisconn.Script(lookupScript, []string{s.conn.Prefix + slot.Key}, fieldOf(slot.Variant), maxAgeMS, id, fillLease.Milliseconds())
-	if err := s.conn.Read(call, marks); err != nil {
-		return Found{}, explain(err)
-	}
-	reply, ours := call.Val().([]any)
-	if !ours {
-		return Found{}, ErrForeign
-	}
-	state := readMarking(epoch, marks)
-	found, err := s.openEntry(reply, state, asked)
-	if found.Entry != nil && !found.Soft {
-		s.memory.put(slot, found.Entry, since, asked)
-	}
-	if len(reply) > 3 && reply[3] == id {
-		found.Lease = s.lead(slot, id, epoch, state)
-	} else if len(reply) > 3 {
-		found.Busy, _ = reply[3].(string)
-	}
-	if err != nil && found.Lease != nil {
-		go found.Lease.Release()
-	}
-	if err != nil {
-		return Found{}, explain(err)
-	}
-	return found, nil
-}
-
-// openEntry returns the entry of a lookup's reply, unless it is unreadable or void.
-func (s *Redis) openEntry(reply []any, state marking, asked time.Time) (Found, error) {
-	age, _ := reply[0].(int64)
-	value, _ := reply[1].(string)
-	entry, sealed, err := decode([]byte(value))
-	if err != nil {
-		return Found{}, nil
-	}
-	entry.Stored = asked.Add(-time.Duration(age) * time.Millisecond)
-	if entry.IsSignpost() {
-		return Found{Entry: entry}, nil
-	}
-	worst := state.against(sealed)
-	if worst != void {
-		var groups standing
-		groups, err = s.groupStanding(entry, sealed)
-		worst = max(worst, groups)
-	}
-	if worst == void {
-		return Found{}, err
-	}
-	return Found{Entry: entry, Soft: worst == softlyPurged || len(reply) > 2 && reply[2] == int64(1)}, nil
-}
-
-func explain(err error) error {
-	if redis.IsOOMError(err) {
-		return ErrFull
-	}
-	return err
 }
 
 // Inspect implements Store. It shows what Redis holds, which may include
