@@ -50,7 +50,8 @@ func (x *Exchange) IndexSession() {
 	id := sessions.Issued(x.w.Header())
 	if id == "" {
 		onRoute := x.Route != nil // such a read changes no session, and a hit must stay cheap
-		if onRoute && x.loaded&keys.FromSession != 0 {
+		unreadable := x.Request.Session != nil && !x.Request.Session.IsObject()
+		if onRoute && x.loaded&keys.FromSession != 0 || unreadable {
 			return
 		}
 		if id = sessions.ID(x.r.Header).Text; id == "" || onRoute && sessions.Seen(id) {

@@ -4,6 +4,7 @@ package gate
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,8 @@ import (
 )
 
 const credentialsParam = "_credentials"
+
+var placeholderPattern = regexp.MustCompile(`\{[^{}]+\}`)
 
 // Config is one gate.
 type Config struct {
@@ -130,13 +133,19 @@ func (g *Gate) compileNames(around *route.Surroundings) (err error) {
 	if c.Key == "" {
 		t.Params = append(t.Params, keys.Param{Name: credentialsParam})
 	}
+	// The check and the key may each name a param that the other brings in.
+	for _, placeholder := range placeholderPattern.FindAllString(c.Check, -1) {
+		if !conf.UsesEnvironment(placeholder) {
+			_, _ = keys.ParseURL(placeholder, &t.Params, keys.FromRequest) // a mistake is reported below
+		}
+	}
+	if err := around.CheckParams(t.Params); err != nil {
+		return c.At.Errorf("check", "check: %w", err)
+	}
 	if t.Key, err = around.Template(cmp.Or(c.Key, c.Name+".{"+credentialsParam+"}"), &t.Params); err != nil {
 		return c.At.Errorf("key", "key: %w", err)
 	}
-	if g.check, err = subrequest.ParseEndpoint(c.Check, &t.Params, keys.FromRequest, around.Expand); err == nil {
-		err = around.CheckParams(t.Params)
-	}
-	if err != nil {
+	if g.check, err = subrequest.ParseEndpoint(c.Check, &t.Params, keys.FromRequest, around.Expand); err != nil {
 		return c.At.Errorf("check", "check: %w", err)
 	}
 	g.settleParams()

@@ -27,7 +27,8 @@ func Fork(ctx context.Context, r *http.Request, body []byte) *http.Request {
 	replacer := caddy.NewReplacer()
 	fork := caddyhttp.PrepareRequest(WithBody(r.Clone(ctx), body), replacer, Discard{}, server)
 	if outer, ok := parent.Value(caddy.ReplacerCtxKey).(*caddy.Replacer); ok {
-		replacer.Map(outer.Get)
+		snapshot := *outer // its request may add providers while the fork reads them
+		replacer.Map(snapshot.Get)
 	}
 	inherit[map[string]any](parent, fork, caddyhttp.VarsCtxKey)
 	inherit[map[string]struct{}](parent, fork, routeGroups)

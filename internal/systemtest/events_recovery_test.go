@@ -49,7 +49,6 @@ func TestEventsWaitWhileNoNodeRuns(t *testing.T) {
 func TestEventsAreTakenOverFromADeadNode(t *testing.T) {
 	t.Parallel()
 	s := startOne(t, durableSite)
-	s.awaitDrained(t)
 	version := s.warmItems(t)
 	// What a node leaves behind that dies between taking an event and purging.
 	const processing = "cache:{list}processing"
@@ -144,7 +143,6 @@ func TestAGapInAStreamWidens(t *testing.T) {
 func TestEventReadersRecover(t *testing.T) {
 	t.Parallel()
 	s := startOne(t, durableSite)
-	s.awaitDrained(t)
 	for _, c := range []struct {
 		name   string
 		mishap func(*testing.T)

@@ -197,21 +197,29 @@ func (s *system) eventBurstIsDrained(t *testing.T) {
 	})
 }
 
-func (s *system) eventPurgeIsPublished(t *testing.T) {
+// followPurges returns a function that waits for the next published purge of a key.
+func (s *system) followPurges(t *testing.T) func(key string) gjson.Result {
+	t.Helper()
 	purges := s.redis.Subscribe(t.Context(), "cache:purges")
-	defer purges.Close()
+	t.Cleanup(func() { purges.Close() })
 	_, err := purges.Receive(t.Context())
 	testrig.Must(t, err)
-	s.emit(t, "stream", event{"type": "Changed", "tenant": "told", "id": 7})
-	for {
-		received, err := purges.ReceiveTimeout(t.Context(), testrig.Patience)
-		testrig.Must(t, err)
-		if purge := gjson.Parse(received.(*redis.Message).Payload); purge.Get(`keys.#(=="item.told.7")`).Exists() {
-			if purge.Get("v").Int() != 1 || purge.Get("soft").Bool() || !strings.Contains(purge.Get("cause").Str, "Changed") {
-				t.Errorf("published %s", purge.Raw)
+	return func(key string) gjson.Result {
+		for {
+			received, err := purges.ReceiveTimeout(t.Context(), testrig.Patience)
+			testrig.Must(t, err)
+			if purge := gjson.Parse(received.(*redis.Message).Payload); purge.Get(`keys.#(=="` + key + `")`).Exists() {
+				return purge
 			}
-			return
 		}
+	}
+}
+
+func (s *system) eventPurgeIsPublished(t *testing.T) {
+	next := s.followPurges(t)
+	s.emit(t, "stream", event{"type": "Changed", "tenant": "told", "id": 7})
+	if purge := next("item.told.7"); purge.Get("v").Int() != 1 || purge.Get("soft").Bool() || !strings.Contains(purge.Get("cause").Str, "Changed") {
+		t.Errorf("published %s", purge.Raw)
 	}
 }
 
@@ -236,24 +244,24 @@ func (s *system) awaitAcknowledged(t *testing.T, name string) {
 	})
 }
 
-func TestPurgeAgainCatchesALaggingReplica(t *testing.T) {
+func TestPurgeAgainRepeatsEventsAndWrites(t *testing.T) {
 	t.Parallel()
 	s := startOne(t, testrig.Site{Options: "events stream stream", Directive: `
 		route /items/:id {
 			ttl 1h
-			purge_again 2s
+			key item:{id}
+			purge_again 200ms
 			purge_on event Changed id={event.id}
 			purge_on POST /items/:id/touch
 		}`})
-	s.a.Warm(t, "/items/untouched")
-	s.emit(t, "stream", event{"type": "Changed", "id": "by-event"})
-	s.a.Send(t, http.MethodPost, "/items/by-write/touch", nil)
-	s.awaitDrained(t)
-	// The refills come from a replica that has not seen the change yet.
-	s.a.Warm(t, "/items/by-event")
-	s.a.Warm(t, "/items/by-write")
-	s.backend.Version.Add(1)
-	awaitVersion(t, s.a, 2, "/items/by-event")
-	awaitVersion(t, s.a, 2, "/items/by-write")
-	s.a.Get(t, "/items/untouched").WantVersion(t, 1)
+	next := s.followPurges(t)
+	for key, act := range map[string]func(){
+		"item:by-event": func() { s.emit(t, "stream", event{"type": "Changed", "id": "by-event"}) },
+		"item:by-write": func() { s.a.Send(t, http.MethodPost, "/items/by-write/touch", nil) },
+	} {
+		act()
+		if causes := []string{next(key).Get("cause").Str, next(key).Get("cause").Str}; !slices.Contains(causes, "purge_again") {
+			t.Errorf("%s was purged for %q", key, causes)
+		}
+	}
 }

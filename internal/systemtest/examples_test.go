@@ -72,6 +72,7 @@ func startGoExample(t *testing.T, name string) *example {
 func TestRaffleIndexerExample(t *testing.T) {
 	t.Parallel()
 	e := startGoExample(t, "raffle-indexer")
+	e.awaitAcknowledged(t, "raffle-events")
 	paths := map[string]string{
 		"raffle:active": "/raffles?status=open", "raffle:1": "/raffles/1", "raffle:2": "/raffles/2",
 		"leaderboard": "/users/leaderboard", "leaderboard:wins:50:0": "/leaderboard", "user:A": "/users/A", "user:B": "/users/B",

@@ -1,6 +1,7 @@
 package systemtest
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"slices"
@@ -32,8 +33,8 @@ var gateSite = testrig.Site{
 			optional
 		}
 		gate file /files {
-			check /internal/files/{name}?owner={name}
-			key file:{query.name}
+			check /internal/files/{name}?owner={query.name}
+			key file:{name}
 			ttl 1h
 		}
 		gate brief /brief {
@@ -350,4 +351,27 @@ func TestGateInsideHandleBlocks(t *testing.T) {
 		node.Send(t, http.MethodPost, target, "x", bearer("good-writer")...).WantJSON(t, "path", path).WantJSON(t, "body", "x")
 	}
 	sibling.WantCalls(t, "GET /internal/me", 0)
+}
+
+func TestGateBehindCaddysOwnAuthentication(t *testing.T) {
+	t.Parallel()
+	const hash = "$2a$04$HbYxUwKf5aj3GZV9yvDghujVbTNvX4NkF95UEP.BCKNjSwcCOmf5u" // of "password"
+	s := startOne(t, testrig.Site{Before: fmt.Sprintf("basic_auth /area/* {\none %s\ntwo %[1]s\n}", hash), Directive: `
+		gate user /area/* {
+			check /internal/users/{http.auth.user.id}
+			key user:{id}
+			ttl 1h
+			purge_on POST /ban id={body.user}
+		}`})
+	as := func(user, device string) []string {
+		return []string{"Authorization", "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":password")), "Cookie", "device=" + device}
+	}
+	s.backend.Handle("/internal/users/two", admit)
+	s.a.Get(t, "/area/x", as("one", "phone")...).WantStatus(t, http.StatusOK)
+	s.a.Get(t, "/area/x", as("one", "laptop")...).WantStatus(t, http.StatusOK)
+	s.a.Get(t, "/area/x", as("two", "phone")...).WantStatus(t, http.StatusForbidden)
+	s.backend.WantCalls(t, "GET /internal/users/one", 1)
+	s.backend.Handle("/internal/users/one", admit)
+	s.a.Send(t, http.MethodPost, "/ban", `{"user":"one"}`)
+	s.a.Get(t, "/area/x", as("one", "phone")...).WantStatus(t, http.StatusForbidden)
 }

@@ -251,3 +251,18 @@ func (s *system) delPurgesAPart(t *testing.T) {
 		s.b.Get(t, path, viewer("8")...).Want(t, "hit")
 	}
 }
+
+func TestPersonalServesStaleOnlyToItsOwner(t *testing.T) {
+	t.Parallel()
+	s := startOne(t, testrig.Site{Directive: "stale_if_error 1h\n" + personalSite.Directive})
+	s.b = s.a
+	const path = "/lists/1"
+	s.warmViews(t, path)
+	s.backend.Handle("GET "+path, testrig.Respond(http.StatusBadGateway, "{}"))
+	s.backend.Handle("POST "+path+"/rows", testrig.Respond(http.StatusInternalServerError, "{}"))
+	s.a.Send(t, http.MethodPost, path+"/rows", `{"by":null}`)
+	for account, view := range classViews {
+		s.a.Get(t, path, viewer(account)...).Want(t, "detail=served-stale").WantBody(t, view)
+	}
+	s.a.Get(t, path, viewer("newcomer")...).WantStatus(t, http.StatusBadGateway)
+}

@@ -83,7 +83,7 @@ func TestPrefetch(t *testing.T) {
 	// A window of one minute on a day that is neither today nor tomorrow.
 	farDay := time.Now().UTC().AddDate(0, 0, 3).Format("Mon")
 	route := func(name, lines, prefetch string) string {
-		return fmt.Sprintf("route /%s {\n%s\nprefetch {\nevery 1s\n%s\n}\n}\n", name, lines, prefetch)
+		return fmt.Sprintf("route /%s {\n%s\nprefetch {\nevery 200ms\n%s\n}\n}\n", name, lines, prefetch)
 	}
 	s := startOne(t, testrig.Site{Directive: sessionBlock() + `
 		timezone UTC
@@ -93,7 +93,6 @@ func TestPrefetch(t *testing.T) {
 			ttl 1h
 		}
 		` + route("clock", "ttl 1h", "list /ticks\nrequest http://api.test/clock?zone={item.zone.at}&at={item.at}") +
-		route("short", "ttl 3s", "request http://api.test/short") +
 		route("flaky", "ttl 2s\nstale_if_error 1h\nstore_if ok", "request http://api.test/flaky") +
 		route("class", "ttl 1h\nscope shared\nkey class:{session.classId}\nignore query for",
 			"list /classes\nrequest http://api.test/class?for={item.id}\nbind classId={item.id}") +
@@ -101,12 +100,11 @@ func TestPrefetch(t *testing.T) {
 		route("on-peak", "ttl 1h\npeak daily 00:00-12:00 1m\npeak daily 12:00-00:00 1m", "request http://api.test/on-peak\nduring peak"),
 	})
 	s.run(t, "bind stands in for a session, and gates do not apply", (*system).prefetchBindsASessionParam)
-	s.run(t, "an entry is renewed before it is stale", (*system).prefetchRenewsInTime)
 	s.run(t, "a failure leaves the old entry", (*system).prefetchFailureKeepsTheEntry)
 	s.run(t, "a bad list does not end the rounds", (*system).prefetchSurvivesABadList)
 	t.Run("during peak", func(t *testing.T) {
 		s.backend.WantCalls(t, "GET /off-peak", 0)
-		s.a.Get(t, "/on-peak").Want(t, "hit")
+		testrig.Eventually(t, "a round at the peak", func() bool { return s.backend.Calls("GET /on-peak") > 0 })
 	})
 }
 
@@ -117,17 +115,6 @@ func (s *system) prefetchBindsASessionParam(t *testing.T) {
 	s.backend.WantCalls(t, "GET /internal/classes/5", 0)
 	s.a.Get(t, "/class", s.login(t, "pupil", inClass(5))...).Want(t, "hit").WantJSON(t, "query", "for=5")
 	s.a.Get(t, "/class?for=5").WantStatus(t, http.StatusUnauthorized)
-}
-
-func (s *system) prefetchRenewsInTime(t *testing.T) {
-	version := s.backend.Version.Add(1)
-	testrig.Eventually(t, "a renewal", func() bool { return s.backend.Calls("GET /short") > 0 })
-	hold := s.backend.Hold("GET /short")
-	hold.AwaitReached(t)
-	hold.Release()
-	// No client has asked, so only prefetch can have stored it.
-	s.awaitRounds(t, "/ticks", 0)
-	s.a.Get(t, "/short").Want(t, "hit").WantVersion(t, version)
 }
 
 func (s *system) prefetchFailureKeepsTheEntry(t *testing.T) {
@@ -158,6 +145,32 @@ func (s *system) prefetchSurvivesABadList(t *testing.T) {
 	}
 }
 
+// A reload starts a round, so this needs no short TTL.
+func TestPrefetchRenewsWhatWouldGoStaleByTheNextRound(t *testing.T) {
+	t.Parallel()
+	s := withRedis(t, testrig.Site{Directive: `
+		route /items/:id {
+			ttl 3h
+			status 200
+			status 203 ttl=1h
+			prefetch {
+				list /ids
+				request http://api.test/items/{item.id}
+				every 2h
+				batch 1
+			}
+		}`})
+	s.backend.Handle("/ids", testrig.Respond(http.StatusOK, `[{"id":"long"},{"id":"short"}]`))
+	s.backend.Handle("/items/short", testrig.Respond(http.StatusNonAuthoritativeInfo, `{"v":1}`))
+	node := startReady(t, s.site)
+	testrig.Eventually(t, "a round", func() bool { return s.backend.Calls("GET /items/short") > 0 })
+	node.Warm(t, "/items/short")
+	s.backend.Handle("/items/short", testrig.Respond(http.StatusNonAuthoritativeInfo, `{"v":2}`))
+	node.Reload(t, s.site)
+	awaitVersion(t, node, 2, "/items/short")
+	s.backend.WantCalls(t, "GET /items/long", 1)
+}
+
 func TestPrefetchStartsOnceRedisIsThere(t *testing.T) {
 	t.Parallel()
 	server := testrig.StartRedis(t)
@@ -167,4 +180,43 @@ func TestPrefetchStartsOnceRedisIsThere(t *testing.T) {
 	testrig.StartNode(t, s.site)
 	link.Restore()
 	testrig.Eventually(t, "the first round", func() bool { return s.backend.Calls("GET /daily") > 0 })
+}
+
+func TestPrefetchTakesAClientsWayThroughTheSite(t *testing.T) {
+	t.Parallel()
+	api, sibling, certs := testrig.StartBackend(t), testrig.StartBackend(t), testrig.NewCerts(t)
+	api.Handle("/internal/ids", testrig.Respond(http.StatusOK, `[{"id":"a b"}]`))
+	node := testrig.StartNode(t, testrig.Caddyfile(fmt.Sprintf(`{
+			admin $ADMIN
+			auto_https off
+			servers {
+				protocols h1
+			}
+		}
+		https://api.test:$PORT, https://127.0.0.1:$PORT {
+			bind 127.0.0.1
+			tls %s %s
+			encode gzip
+			handle_path /v2/* {
+				redis_cache {
+					route /items/:id {
+						ttl 1h
+						prefetch {
+							list /internal/ids
+							request https://api.test/v2/items/{item.id}
+							header Authorization prefetcher
+							every 100ms
+						}
+					}
+				}
+				reverse_proxy %s
+			}
+			handle {
+				reverse_proxy %s
+			}
+		}`, certs.Cert, certs.Key, api.Addr, sibling.Addr)))
+	testrig.Eventually(t, "a whole round", func() bool { return api.Calls("GET /internal/ids") > 1 })
+	node.OverTLS(t, certs.ClientConfig(t)).Get(t, "/v2/items/a%20b").Want(t, "hit")
+	api.WantCalls(t, "GET /items/a b", 1)
+	sibling.WantCalls(t, "GET /internal/ids", 0)
 }

@@ -49,6 +49,7 @@ func startOne(t *testing.T, site testrig.Site) *system {
 	t.Helper()
 	s := withRedis(t, site)
 	s.a = startReady(t, s.site)
+	s.awaitReaders(t)
 	return s
 }
 
@@ -69,6 +70,7 @@ func onFleets(t *testing.T, site testrig.Site, test func(*testing.T, *system)) {
 	t.Helper()
 	run := func(t *testing.T, s *system) {
 		s.a, s.b = startReady(t, s.site), startReady(t, s.site)
+		s.awaitReaders(t)
 		test(t, s)
 	}
 	t.Run("standalone", func(t *testing.T) {
@@ -80,6 +82,14 @@ func onFleets(t *testing.T, site testrig.Site, test func(*testing.T, *system)) {
 		cluster := testrig.StartCluster(t)
 		run(t, newSystem(t, site, cluster, cluster.Client))
 	})
+}
+
+// awaitReaders keeps a test's first event from coming before its stream's group, which would purge widely.
+func (s *system) awaitReaders(t *testing.T) {
+	t.Helper()
+	if strings.Contains(s.site.Options, "events stream stream") {
+		s.awaitAcknowledged(t, "stream")
+	}
 }
 
 func startReady(t *testing.T, config testrig.Config) *testrig.Node {
