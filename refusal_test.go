@@ -149,7 +149,7 @@ func TestRefusalsInARoute(t *testing.T) {
 		{"param id {query.id} #!", `"id"`, "rename"},
 		{"param id as=int ; param id default=1 #!", `"id"`, "join"},
 		{"param id as=number #!", "as=number", "as=int"},
-		{"param id type=int #!", `"type=int"`, "default=... or as=..."},
+		{"param id type=int #!", `"type=int"`, "default=VALUE or as=VALUE"},
 		{"param id default = 1 #!", `"="`, "no spaces"},
 		{"param id default=x as=int #!", "default=x", "integer"},
 		{`param id default="1" #!`, `default="1"`, "leave them out"},
@@ -210,6 +210,7 @@ func TestRefusalsInADirective(t *testing.T) {
 		{"gate g { ; check http://{header.X-Host}/me #! ; }", "X-Host}", "fixed host"},
 		{"gate g { ; check /me ; scope shared #! ; }", `"scope"`, "write one of"},
 		{"session { #! ; cookie sid ; }", "no secret", "secret {env.SESSION_SECRET}"},
+		{"session { ; secret a ; cookie {env.NAME} #! ; }", `"{env.NAME}"`, "connect.sid"},
 		{`session { ; secret "" #! ; }`, "secret has an empty", "secret SECRET"},
 		{"session { ; secret a ; index i:{session.id} ; destroy_on DELETE /a #! ; }", `"id"`, "id=PLACEHOLDER"},
 		{"enqueue jobs GET /a kind=a #!", `"GET"`, "POST"},
@@ -229,6 +230,10 @@ func TestRefusalsInJSON(t *testing.T) {
 			{`"timeout":250`, "timeout 250ns", "with a unit"},
 			{`"memory":-1`, "-1 bytes", "1KiB or more"},
 			{`"url":"redis://127.0.0.1","events":[{"kind":"stream"}]`, `""`, "fixed name"},
+		},
+		fmt.Sprintf(form, "", handler+`,"gates":[{"name":"g","check":"/me",%s}]`): {
+			{`"ttl":900`, "ttl 900ns", "with a unit"},
+			{`"purge_again":"-1s"`, "purge_again -1s", "from 1ms"},
 		},
 		fmt.Sprintf(form, "", handler+`,"routes":[{"path":"/a",%s}]`): {
 			{`"tll":"1m"`, "unknown field", `"tll"`},
@@ -273,6 +278,7 @@ func TestRefusalsQuoteNoSecret(t *testing.T) {
 		{"prefix {env.TEST_SECRET}", ""},
 		{someRedis, "session { ; secret hunter2, hunter2 ; }"},
 		{someRedis, "session { ; secrets hunter2 ; }"},
+		{"", "route /a { ; prefetch { ; header Authorization Bearer hunter2 ; } ; }"},
 		{"", "gate g { ; check /me?token={env.TEST_SECRET} ; }"},
 	} {
 		config, err := adapt(site(c.options, c.directive))

@@ -109,7 +109,7 @@ func Pairs(args []string, names ...string) (map[string]string, error) {
 		case strings.HasPrefix(value, `"`) || strings.HasPrefix(value, "'"):
 			return nil, fmt.Errorf("%s would take the quotes for part of the value: leave them out, or put them around the whole argument", arg)
 		case names != nil && !slices.Contains(names, name):
-			return nil, fmt.Errorf("%q is unknown: write %s=...", arg, strings.Join(names, "=... or "))
+			return nil, fmt.Errorf("%q is unknown: write %s=VALUE", arg, strings.Join(names, "=VALUE or "))
 		case pairs[name] != "":
 			return nil, fmt.Errorf("%q is given twice: keep one", name)
 		}

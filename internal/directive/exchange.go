@@ -113,7 +113,7 @@ func (x *Exchange) MatchRoute() (matched bool, err error) {
 		}
 		values, exact := r.Pattern.Exact(x.r.URL, x.pathSpace[:0])
 		// Once a route has matched loosely, only its twin with the other ending may still have the request.
-		if x.Route != nil && !(exact && r.Pattern.Twin(x.Route.Pattern)) {
+		if x.Route != nil && (!exact || !r.Pattern.Twin(x.Route.Pattern)) {
 			continue
 		}
 		ok := exact

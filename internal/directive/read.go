@@ -133,11 +133,11 @@ func (x *Exchange) bypass(s status.Status) error {
 			return x.finish(&result)
 		}
 	}
-	x.announce(&x.Route.meter, s, x.w.Header())
+	x.count(&x.Route.meter, &s)
 	if x.body != nil {
 		subrequest.WithBody(x.Job.Request, x.body)
 	}
-	return x.next.ServeHTTP(x.w, x.Job.Request)
+	return s.Follow(x.w, func(w http.ResponseWriter) error { return x.next.ServeHTTP(w, x.Job.Request) })
 }
 
 func (x *Exchange) finish(result *fetch.Result) error {
@@ -145,8 +145,8 @@ func (x *Exchange) finish(result *fetch.Result) error {
 	case result.Streamed:
 		return result.Relay(x.w)
 	case result.Relay != nil:
-		x.announce(&x.Route.meter, result.Status, x.w.Header())
-		return result.Relay(x.w)
+		x.count(&x.Route.meter, &result.Status)
+		return result.Status.Follow(x.w, result.Relay)
 	case result.Entry == nil:
 		return x.bypass(result.Status)
 	}
@@ -202,8 +202,8 @@ func (x *Exchange) observe() error {
 	if o.Result == status.ResultHit {
 		x.node.Auditor.Compare(&x.Job, o.Seen, o.Response, x.auditTerms())
 	}
-	if !o.Response.Streamed {
-		observed.AddTo(x.w.Header())
+	if o.Response.Streamed {
+		return o.Response.Relay(x.w)
 	}
-	return o.Response.Relay(x.w)
+	return observed.Follow(x.w, o.Response.Relay)
 }

@@ -63,7 +63,9 @@ func (x *Exchange) Write() error {
 	response := &capture.Response{Err: http.ErrAbortHandler} // what a panic leaves
 	call.Spill = func(response *capture.Response, _ status.Detail) bool {
 		x.act(effects, response)
-		x.announceWrite(effects, response.Header)
+		if s, announced := x.writeStatus(effects); announced {
+			s.AddTo(response.Header)
+		}
 		return true
 	}
 	func() {
@@ -77,7 +79,9 @@ func (x *Exchange) Write() error {
 		response = call.Run()
 	}()
 	if !response.Streamed {
-		x.announceWrite(effects, x.w.Header())
+		if s, announced := x.writeStatus(effects); announced {
+			return s.Follow(x.w, response.Relay)
+		}
 	}
 	return response.Relay(x.w)
 }
@@ -97,13 +101,14 @@ func (x *Exchange) callOf(effects *Effects) *capture.Call {
 	return call
 }
 
-func (x *Exchange) announceWrite(effects *Effects, header http.Header) {
-	if x.Route != nil {
-		x.announce(&x.Route.meter, status.Bypassed(status.Ambiguous), header)
-	} else if effects.any() {
-		written := status.Bypassed(status.Write)
-		written.AddTo(header)
+// writeStatus counts a POST on a route that had to be taken for a write. A write that fires no rule has no status.
+func (x *Exchange) writeStatus(effects *Effects) (s status.Status, announced bool) {
+	if x.Route == nil {
+		return status.Bypassed(status.Write), effects.any()
 	}
+	s = status.Bypassed(status.Ambiguous)
+	x.count(&x.Route.meter, &s)
+	return s, true
 }
 
 func (x *Exchange) act(effects *Effects, response *capture.Response) {

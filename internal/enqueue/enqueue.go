@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	_ "embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -51,7 +50,7 @@ type Queue struct {
 // Compile checks the config.
 func (c *Config) Compile(expand conf.Expander) (*Queue, error) {
 	if c.Events != nil || c.List == "" {
-		return nil, errors.New("enqueue follows a write: write enqueue " + Usage)
+		return nil, fmt.Errorf("enqueue follows a write: write enqueue %s", Usage)
 	}
 	list, err := conf.KeyName(c.List, expand)
 	if err != nil {

@@ -84,7 +84,7 @@ func describeTarget(t *invalidate.Target) Route {
 }
 
 func describeTrigger(t *invalidate.Target, trigger *invalidate.Trigger) Trigger {
-	described := Trigger{On: trigger.Rule.String()}
+	described := Trigger{On: trigger.String()}
 	for i, param := range t.Params {
 		if inKey, _ := t.Key.Uses(i); !inKey && i != t.Account {
 			continue

@@ -39,11 +39,11 @@ func Config(config *offline.Config) Document {
 		d.Risks = risksOf(site, d.Routes)
 		if sessions := site.Directive.Sessions; sessions != nil {
 			for _, trigger := range sessions.DestroyOn {
-				d.Jobs = append(d.Jobs, Job{trigger.Rule.String(), "destroys the sessions of " + site.Config.Session.Index})
+				d.Jobs = append(d.Jobs, Job{trigger.String(), "destroys the sessions of " + site.Config.Session.Index})
 			}
 		}
 		for _, queue := range site.Directive.Queues {
-			d.Jobs = append(d.Jobs, Job{queue.Trigger.Rule.String(), "pushes a job onto " + queue.List})
+			d.Jobs = append(d.Jobs, Job{queue.Trigger.String(), "pushes a job onto " + queue.List})
 		}
 		document.Directives = append(document.Directives, d)
 	}

@@ -96,10 +96,8 @@ func Compile(c Config, credentials []string, around *route.Surroundings) (*Gate,
 		return nil, c.At.Errorf("", "gate %q needs a name of its own, of A-Z a-z 0-9 _ -: write gate NAME [PATH...]", c.Name)
 	case c.Check == "":
 		return nil, c.At.Errorf("", "gate %s has no check: add one, as in check /internal/me", c.Name)
-	case c.TTL < 0 || c.PurgeAgain < 0:
-		return nil, c.At.Errorf("ttl", "gate %s has a duration below 0: write a positive one", c.Name)
 	}
-	if err := g.compileNames(around); err != nil {
+	if err := cmp.Or(route.CheckDuration("ttl", c.TTL), route.CheckDuration("purge_again", c.PurgeAgain), g.compileNames(around)); err != nil {
 		return nil, c.At.Wrap("", 0, fmt.Errorf("gate %s: %w", c.Name, err))
 	}
 	around.Gates[c.Name] = false

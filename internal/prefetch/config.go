@@ -61,10 +61,10 @@ func Parse(block conf.Line) (c *Config, err error) {
 			return nil
 		}},
 		"request": conf.Text("URL", &c.Request),
-		"header": {Usage: "NAME VALUE", Min: 2, Max: 2, Repeats: true, Set: func(l conf.Line) error {
+		"header": conf.Option{Usage: "NAME VALUE", Min: 2, Max: 2, Repeats: true, Set: func(l conf.Line) error {
 			c.Headers.Add(l.Args[0], l.Args[1])
 			return nil
-		}},
+		}}.Secret(),
 		"bind":   conf.List("NAME=VALUE...", &bindings),
 		"every":  conf.Period(&c.Every),
 		"during": conf.Word("peak|always", &c.During),

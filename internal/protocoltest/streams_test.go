@@ -138,3 +138,29 @@ func (r *resource) awaitHangUp(t *testing.T) {
 	call := r.backend.Received("GET " + r.path)[0].Context()
 	testrig.Eventually(t, "the backend's call ends", func() bool { return call.Err() != nil })
 }
+
+func TestOurStatusFollowsTheBackends(t *testing.T) {
+	t.Parallel()
+	s := start(t, testrig.Site{Directive: "ttl 1h"})
+	for name, c := range map[string]struct {
+		method string
+		header []string
+		answer []string
+		want   string
+	}{
+		"stored":     {"GET", nil, nil, "fwd=uri-miss; stored"},
+		"not stored": {"GET", nil, []string{"Cache-Control", "no-store"}, "fwd=uri-miss; detail=no-store"},
+		"bypass":     {"GET", []string{"Authorization", "a"}, nil, "fwd=bypass; detail=credentials"},
+		"write":      {"PUT", nil, nil, "fwd=bypass; detail=write"},
+	} {
+		s.run(t, name, "", func(t *testing.T, r *resource) {
+			r.backend.Handle(c.method+" "+r.path, func(w http.ResponseWriter, request *http.Request) {
+				w.WriteHeader(http.StatusEarlyHints)
+				testrig.Respond(200, "page", append(c.answer, "Cache-Status", "inner; hit")...)(w, request)
+			})
+			reply, err := r.client.Try(t.Context(), c.method, r.path, nil, c.header...)
+			testrig.Must(t, err)
+			want(t, "Cache-Status", strings.Join(reply.Header["Cache-Status"], ", "), "inner; hit, redis-cache; "+c.want)
+		})
+	}
+}

@@ -77,7 +77,7 @@ func (c *Conn) askPrimaries(survey *Survey) (ids []string, _ error) {
 func (c *Conn) mayOwnSlots(primary, witness *redis.Client) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), c.Timeout())
 	defer cancel()
-	slots, err := witness.ClusterSlots(ctx).Result()
+	slots, err := witness.ClusterSlots(ctx).Result() //nolint:staticcheck // one entry for each range that has an owner, which is what is asked
 	return err != nil || slices.ContainsFunc(slots, func(owned redis.ClusterSlot) bool {
 		return owned.Nodes[0].Addr == primary.Options().Addr || owned.Nodes[0].Addr == primary.Options().NodeAddress
 	})

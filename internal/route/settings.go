@@ -100,8 +100,8 @@ func (s *Settings) checkIgnored() error {
 	)
 }
 
-// checkDuration lets 0 pass, which means none. JSON's bare numbers are nanoseconds, and end up here.
-func checkDuration(word string, duration caddy.Duration) error {
+// CheckDuration lets 0 pass, which means none. JSON's bare numbers are nanoseconds, and end up here.
+func CheckDuration(word string, duration caddy.Duration) error {
 	if d := time.Duration(duration); d != 0 && (d < time.Millisecond || d >= policy.Unlimited) {
 		return fmt.Errorf("%s %s is out of range: write from 1ms to 68 years, with a unit", word, d)
 	}
@@ -114,7 +114,7 @@ func (s *Settings) checkRanges() error {
 		durations["ttl"] = caddy.Duration(s.TTL)
 	}
 	for _, word := range slices.Sorted(maps.Keys(durations)) {
-		if err := checkDuration(word, durations[word]); err != nil {
+		if err := CheckDuration(word, durations[word]); err != nil {
 			return s.At.Wrap(word, 0, err)
 		}
 	}
@@ -138,7 +138,7 @@ func (s *Settings) addSchedule(rules *policy.Rules) (err error) {
 		if err == nil && config.TTL == 0 {
 			err = fmt.Errorf("%s %s has no TTL: give it 1ms or more", config.Days, config.Window)
 		}
-		if err = cmp.Or(err, checkDuration("ttl", config.TTL)); err != nil {
+		if err = cmp.Or(err, CheckDuration("ttl", config.TTL)); err != nil {
 			return s.At.Wrap("peak", i, fmt.Errorf("peak: %w", err))
 		}
 		rules.Schedule.Peaks = append(rules.Schedule.Peaks, peak)
@@ -154,7 +154,7 @@ func (s *Settings) addStatuses(rules *policy.Rules) error {
 		if len(line.Codes) == 0 {
 			return s.At.Wrap("status", i, errors.New("status needs a code: write one such as status 404 ttl=30s"))
 		}
-		if err := checkDuration("status ttl", line.TTL); err != nil {
+		if err := CheckDuration("status ttl", line.TTL); err != nil {
 			return s.At.Wrap("status", i, err)
 		}
 		for _, code := range line.Codes {

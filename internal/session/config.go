@@ -20,7 +20,7 @@ type Config struct {
 	Cookie string `json:"cookie,omitempty"`
 	// The secrets that may have signed it; {env.X} is allowed.
 	Secrets []string `json:"secrets,omitempty"`
-	// What precedes a session's id in Redis. Default: "sess:".
+	// What precedes a session's id in Redis; {env.X} is allowed. Default: "sess:".
 	Prefix *string `json:"prefix,omitempty"`
 	// The key, outside the cache's prefix, of a set of session ids.
 	Index string `json:"index,omitempty"`
@@ -46,6 +46,15 @@ func Parse(block conf.Line) (c *Config, err error) {
 // Compile checks the config.
 func (c *Config) Compile(expand conf.Expander) (*Sessions, error) {
 	s := &Sessions{Cookie: cmp.Or(c.Cookie, "connect.sid"), Prefix: *cmp.Or(c.Prefix, new("sess:"))}
+	if conf.UsesEnvironment(s.Prefix) {
+		var err error
+		if s.Prefix, err = expand(s.Prefix); err != nil {
+			return nil, c.At.Errorf("prefix", "session prefix: %w", err)
+		}
+	}
+	if strings.ContainsAny(s.Cookie, "{}=; ") {
+		return nil, c.At.Errorf("cookie", "session cookie %q is not a cookie's name: write one such as connect.sid", s.Cookie)
+	}
 	if len(c.Secrets) == 0 {
 		return nil, c.At.Wrap("", 0, errors.New("session has no secret: add secret {env.SESSION_SECRET}"))
 	}

@@ -132,14 +132,11 @@ func (s *Local) Await(ctx context.Context, slot *Slot, id string) Outcome {
 	return followed.wait(ctx)
 }
 
-// end reports whether the lease was still held.
-func (l *localLease) end(outcome Outcome) bool {
-	if l.store.leases[l.slot.Variant] != l {
-		return false
+func (l *localLease) end(outcome Outcome) {
+	if l.store.leases[l.slot.Variant] == l {
+		delete(l.store.leases, l.slot.Variant)
+		l.store.fills.end(l.id, outcome)
 	}
-	delete(l.store.leases, l.slot.Variant)
-	l.store.fills.end(l.id, outcome)
-	return true
 }
 
 func (l *localLease) Release() {

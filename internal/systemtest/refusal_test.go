@@ -28,6 +28,7 @@ func TestMistakesAreRefusedAtLoad(t *testing.T) {
 		"an empty secret":              {directive: "session {\nsecret \"\"\n}", want: "secret"},
 		"a secret from an unset name":  {directive: "session {\nsecret {env.SYSTEMTEST_UNSET}\n}", want: "secret"},
 		"one empty secret among two":   {directive: "session {\nsecret good {env.SYSTEMTEST_UNSET}\n}", want: "secret"},
+		"a prefix from an unset name":  {directive: "session {\nsecret a\nprefix {env.SYSTEMTEST_UNSET}\n}", want: "SYSTEMTEST_UNSET"},
 		"no secret":                    {directive: "session {\ncookie sid\n}", want: "secret"},
 		"a session value and no block": {directive: "route /a {\nkey a:{session.id}\n}", want: "session"},
 		"destroy_on and no index":      {directive: sessionBlock("destroy_on DELETE /a/:id"), want: "index"},
