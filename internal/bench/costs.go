@@ -16,13 +16,12 @@ func measureAllocations(b *bench) {
 	cmd := exec.Command("go", "test", "-run", "^$", "-bench", "^BenchmarkMemoryHit$", "-benchmem", ".")
 	cmd.Dir = testrig.Root()
 	out := b.output(cmd)
-	results := regexp.MustCompile(`(?m)^(Benchmark\S+).*\s(\d+) B/op\s+(\d+) allocs/op`).FindAllSubmatch(out, -1)
-	if results == nil {
+	// The cache's own log may come between the benchmark's name and its result.
+	result := regexp.MustCompile(`(\d+) B/op\s+(\d+) allocs/op`).FindSubmatch(out)
+	if result == nil {
 		b.Fatalf("%s measured nothing:\n%s", cmd, out)
 	}
-	for _, r := range results {
-		b.report("Allocations in a memory hit", "10 or fewer", "%s, of %s bytes in all (`%s`)", r[3], r[2], r[1])
-	}
+	b.report("Allocations in a memory hit", "10 or fewer", "%s, of %s bytes in all", result[2], result[1])
 }
 
 // measureRoundTrips counts Redis's reads from its sockets: a pipeline or a script is one.
