@@ -161,3 +161,9 @@ func TestSchemeAndClientCertificateSetRequestsApart(t *testing.T) {
 	secure.OverTLS(t, anonymous).Get(t, "/items/1").Want(t, "stored")
 	secure.OverTLS(t, known).Get(t, "/items/1").Want(t, "fwd=bypass", "detail=credentials")
 }
+
+func TestABrowserIsToldOfEachCredential(t *testing.T) {
+	t.Parallel()
+	node := testrig.StartNode(t, testrig.Site{Backend: testrig.StartBackend(t), Directive: "ttl 1h\nscope private\nbrowser_cache private"})
+	node.Warm(t, "/me", "X-User-Token", "a").WantHeader(t, "Vary", "Authorization, Cookie, X-User-Token")
+}

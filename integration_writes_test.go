@@ -258,3 +258,49 @@ func TestPurgesArePublished(t *testing.T) {
 		}
 	}
 }
+
+func TestRulesReadAWriteAsItReachedTheDirective(t *testing.T) {
+	t.Parallel()
+	backend := testrig.StartBackend(t)
+	node := testrig.StartNode(t, testrig.Site{Before: `
+		route /any/* {
+			redis_cache {
+				ttl 1h
+			}
+			uri strip_prefix /any
+			reverse_proxy ` + backend.Addr + `
+		}
+		route {
+			redis_cache {
+				route /items/:id {
+					ttl 1h
+					purge_on POST /query id={query.id}
+					purge_on POST /header id={header.X-Id}
+					purge_on POST /path/* id={http.request.uri.path.1}
+				}
+			}
+			rewrite /index/2?id=2
+			request_header X-Id 2
+			reverse_proxy ` + backend.Addr + `
+		}`})
+	for write, read := range map[string]string{"/any/7": "/any/7", "/query?id=1": "/items/1", "/header": "/items/1", "/path/1": "/items/1"} {
+		node.Warm(t, read)
+		node.Send(t, http.MethodPost, write, nil, "X-Id", "1").WantStatus(t, http.StatusOK)
+		node.Get(t, read).Want(t, "!hit")
+	}
+}
+
+func TestAPostThatOnlyResemblesAReadFiresItsRule(t *testing.T) {
+	t.Parallel()
+	node := testrig.StartNode(t, testrig.Site{Backend: testrig.StartBackend(t), Directive: `
+		ttl 1h
+		route POST /tags/search
+		route /tags {
+			purge_on POST /tags/:name
+		}`})
+	for target, want := range map[string]string{"/tags/search": "hit", "/tags/Search": "!hit"} {
+		node.Warm(t, "/tags")
+		node.Send(t, http.MethodPost, target, nil)
+		node.Get(t, "/tags").Want(t, want)
+	}
+}

@@ -205,6 +205,7 @@ func TestRefusalsInADirective(t *testing.T) {
 		{"route /:uuid { ; key a:{uuid} #! ; }", "{uuid}", "{param.uuid}"},
 		{"route /*path { ; key a:{path} #! ; }", "{path}", "{param.path}"},
 		{"browser_cache public #! ; gate g { ; check /me ; } ; route /a", "public", "browser_cache private"},
+		{"browser_cache public #! ; route /a { ; key a:{http.auth.user.id} ; }", "public", "browser_cache private"},
 		{"gate g { #! ; ttl 1m ; }", "no check", "check /internal/me"},
 		{"gate /api/* { #! ; check /me ; }", `"/api/*"`, "gate NAME [PATH...]"},
 		{"gate g { ; check http://{header.X-Host}/me #! ; }", "X-Host}", "fixed host"},

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const maxParams = 32
@@ -29,6 +30,8 @@ func (p *Param) Normalize(v Value) Value {
 	switch {
 	case v.State != Present || p.As == "":
 		return v
+	case p.As == "lower" && !utf8.ValidString(v.Text): // ToLower would make all such bytes one
+		return Value{State: Ambiguous}
 	case p.As == "lower":
 		return Text(strings.ToLower(v.Text))
 	case p.As == "path":

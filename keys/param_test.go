@@ -69,3 +69,9 @@ func TestDeclareRefusals(t *testing.T) {
 		wantRefusal(t, line, params.Declare(args[0], args[1], args[2], args[3], FromRequest), want)
 	}
 }
+
+func TestLowerRefusesWhatIsNotUTF8(t *testing.T) {
+	if got := (&Param{As: "lower"}).Normalize(Text("m\xfcller")); got.State != Ambiguous {
+		t.Errorf("got %+v", got)
+	}
+}

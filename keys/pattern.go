@@ -120,6 +120,19 @@ func (p *Pattern) Overlaps(other *Pattern) bool {
 	return short.tail || len(short.segments) == len(long.segments)
 }
 
+// Covers reports whether each path that matches the other pattern matches this one.
+func (p *Pattern) Covers(other *Pattern) bool {
+	if len(p.segments) > len(other.segments) || !p.tail && (other.tail || len(p.segments) < len(other.segments)) {
+		return false
+	}
+	for i, s := range p.segments {
+		if s.literal != "" && !strings.EqualFold(s.literal, other.segments[i].literal) {
+			return false
+		}
+	}
+	return true
+}
+
 // Exact matches a canonical URL to the letter, and appends its params' values to into.
 func (p *Pattern) Exact(u *url.URL, into []string) ([]string, bool) {
 	if !Canonical(u) || !p.tail && strings.HasSuffix(u.Path, "/") != p.slash {

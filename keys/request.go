@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
 )
 
 // Request is all that placeholders can read. Fields that do not apply stay nil.
@@ -23,6 +25,7 @@ type Request struct {
 	Message        *Document // an event, or an item of a prefetch list
 
 	gates    map[string]*Document
+	frozen   map[string]Value // Caddy's placeholders, by name
 	rawBody  []byte
 	body     *Document
 	bodyRead bool // body is the parsed form of rawBody
@@ -36,6 +39,17 @@ func (r *Request) SetGate(name string, answer *Document) {
 	r.gates[name] = answer
 }
 
+// Freeze keeps the request as it is now, with those of Caddy's placeholders that the
+// sources read: the next handlers rewrite it in place.
+func (r *Request) Freeze(sources []Source) {
+	r.HTTP, r.frozen = r.HTTP.Clone(r.HTTP.Context()), map[string]Value{}
+	for _, s := range sources {
+		if s.kind == FromCaddy {
+			r.frozen[s.name] = r.Value(&s)
+		}
+	}
+}
+
 // SetBody gives the request's whole body.
 func (r *Request) SetBody(data []byte) { r.rawBody, r.body, r.bodyRead = data, nil, false }
 
@@ -47,6 +61,15 @@ func (r *Request) bodyDocument() *Document {
 		r.body, r.bodyRead = bodyDocument(r.HTTP.Header.Get("Content-Type"), r.rawBody), true
 	}
 	return r.body
+}
+
+func (r *Request) bodyMember(path jsonpath.Path) Value {
+	body := r.bodyDocument()
+	value := body.Member(path...)
+	if value.State == Missing && body.IsObject() && path.Miscased(body.json) {
+		return Value{State: Ambiguous}
+	}
+	return value
 }
 
 // Value reads a source. What a client sent is never expanded again.
@@ -68,10 +91,13 @@ func (r *Request) Value(s *Source) Value {
 	case FromCookie:
 		return Cookie(r.HTTP.Header, s.name)
 	case FromCaddy:
+		if value, ok := r.frozen[s.name]; ok {
+			return value
+		}
 		text, _ := r.Replacer.GetString(s.name)
 		return Text(text)
 	case FromBody:
-		return r.bodyDocument().Member(s.path...)
+		return r.bodyMember(s.path)
 	case FromSession:
 		return r.Session.Member(s.path...)
 	case FromGate:

@@ -136,30 +136,12 @@ func (d *Directive) addRoute(r *route.Route, err error) error {
 	if slices.ContainsFunc(d.Targets, func(t *invalidate.Target) bool { return t.Code == c.Code }) {
 		return c.At.Errorf("code", "route %s: code %q is taken in this directive: give the route a code line of its own", c.Path, c.Code)
 	}
-	if gates := d.GatesOf(r); c.BrowserCache == "public" && (gates != nil || r.Needs&keys.FromSession != 0) {
-		return c.At.Errorf("browser_cache", "route %s: browser_cache public would let caches further out skip its gate or session: write browser_cache private", c.Path)
+	if gates := d.GatesOf(r); c.BrowserCache == "public" && (gates != nil || slices.ContainsFunc(r.Target.Params, namesTheUser)) {
+		return c.At.Errorf("browser_cache", "route %s: browser_cache public would let caches further out skip its gate, session or login: write browser_cache private", c.Path)
 	}
 	d.table.Add(r.Pattern)
 	d.Routes, d.Targets, d.maxBody = append(d.Routes, &Route{Route: r, browserVary: varyOf(r)}), append(d.Targets, &r.Target), max(d.maxBody, c.MaxBody)
 	return nil
-}
-
-// varyOf names the request headers that select a route's response, for the caches that browser_cache invites.
-func varyOf(r *route.Route) string {
-	names := slices.Clone(r.Coverage.Vary)
-	for _, param := range r.Target.Params {
-		if param.Source.Kind() == keys.FromHeader {
-			names = append(names, param.Source.Name())
-		}
-	}
-	if r.Needs&(keys.FromCookie|keys.FromSession) != 0 {
-		names = append(names, "Cookie")
-	}
-	if r.Coverage.Private || r.Needs&keys.FromGate != 0 {
-		names = append(names, "Authorization", "Cookie")
-	}
-	slices.Sort(names)
-	return strings.Join(slices.Compact(names), ", ")
 }
 
 // GatesOf lists the gates that guard at least some of a route's requests.

@@ -105,7 +105,9 @@ func (w *warmer) Warm(r *http.Request, bound map[string]keys.Value, within time.
 			return nil
 		}
 		x.prepareFetch()
-		x.Job.Announce, x.Job.Demands.MinFresh = nil, w.margin(within)
+		reader := *x.Job.Reader // its entry is for clients without credentials, even under scope private
+		reader.Rules.AllowPrivate = slices.Contains(w.route.Config.Force, "private")
+		x.Job.Reader, x.Job.Unasked, x.Job.Announce, x.Job.Demands.MinFresh = &reader, true, nil, w.margin(within)
 		if s := x.Job.Run(nil).Status; s.Forward != "" && !s.Stored && !s.Collapsed && s.Detail != status.Purged {
 			return fmt.Errorf("the response was not stored: %s", s.Detail)
 		}

@@ -2,6 +2,7 @@ package directive
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -152,7 +153,14 @@ func (x *Exchange) IsWrite() bool {
 		return invalidate.IsWrite(x.r.Method)
 	}
 	_, inDoubt := x.Route.Holds(&x.Request, x.bound)
-	return inDoubt || keys.MethodOverrides(x.r.Header) != nil || !keys.Canonical(x.r.URL)
+	return inDoubt || keys.MethodOverrides(x.r.Header) != nil || !keys.Canonical(x.r.URL) || x.loose && x.meetsARule()
+}
+
+func (x *Exchange) meetsARule() bool {
+	return slices.ContainsFunc(x.Triggers(), func(t *invalidate.Trigger) bool {
+		_, exact := t.Exact(x.r)
+		return exact
+	})
 }
 
 // announce counts a response that is not an entry's, and says in its header what happened.

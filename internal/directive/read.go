@@ -153,7 +153,9 @@ func (x *Exchange) finish(result *fetch.Result) error {
 	if x.Route.Filter != nil && result.Entry.Status < http.StatusMultipleChoices {
 		x.applyFilter(&result.Reply)
 	}
-	result.BrowserCache, result.BrowserVary = x.Route.Config.BrowserCache, x.Route.browserVary
+	if result.BrowserCache = x.Route.Config.BrowserCache; result.BrowserCache != "" {
+		result.BrowserVary = x.Route.varyFor(x.r.Header)
+	}
 	x.count(&x.Route.meter, &result.Status)
 	result.Send(x.w, x.r)
 	return nil

@@ -1,8 +1,10 @@
 package directive
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -32,6 +34,17 @@ type Effects struct {
 
 func (e *Effects) any() bool { return len(e.Purges)+len(e.Destroys)+len(e.Enqueues) > 0 }
 
+func (e *Effects) sources() (sources []keys.Source) {
+	firings := slices.AppendSeq(slices.Clone(e.Destroys), maps.Values(e.Enqueues))
+	for _, match := range e.Purges {
+		firings = append(firings, match.Firing)
+	}
+	for _, firing := range firings {
+		sources = slices.AppendSeq(sources, maps.Values(firing.Sources()))
+	}
+	return sources
+}
+
 // MatchRules finds the rules of a write, and reads what they need of it before it goes on.
 func (x *Exchange) MatchRules() *Effects {
 	e := &Effects{Enqueues: map[int]invalidate.Firing{}}
@@ -60,6 +73,8 @@ func (x *Exchange) Write() error {
 	effects := x.MatchRules()
 	defer x.node.Store.BeginWrite()()
 	call := x.callOf(effects)
+	x.Request.Freeze(effects.sources())
+	x.r = x.Request.HTTP
 	response := &capture.Response{Err: http.ErrAbortHandler} // what a panic leaves
 	call.Spill = func(response *capture.Response, _ status.Detail) bool {
 		x.act(effects, response)

@@ -29,6 +29,8 @@ type Route struct {
 	WorstStaleness string    `json:"worst_staleness"`
 	Triggers       []Trigger `json:"triggers"`
 	Observe        bool      `json:"observe,omitempty"`
+
+	guarded bool // some gate checks each of its requests
 }
 
 // Trigger describes a write or event that purges a route.
@@ -52,6 +54,7 @@ func Routes(d *directive.Directive) (routes []Route) {
 		described.TTL, described.WorstStaleness = TTL(&c.Settings), worstStaleness(&c.Settings)
 		for _, g := range d.GatesOf(r.Route) {
 			described.Gates = append(described.Gates, g.Config.Name)
+			described.guarded = described.guarded || g.AlwaysGuards(r.Pattern)
 		}
 		routes = append(routes, described)
 	}

@@ -21,7 +21,7 @@ type Risk struct {
 func risksOf(site *offline.Site, routes []Route) []Risk {
 	risks := append([]Risk{}, unreachable(site)...)
 	for _, r := range routes {
-		if r.Scope == route.Shared && r.Gates == nil {
+		if r.Scope == route.Shared && !r.guarded {
 			risks = append(risks, Risk{"shared-without-gate", r.Code, sharedWithoutGate(site, r.Code)})
 		}
 		for _, trigger := range r.Triggers {
@@ -35,7 +35,7 @@ func risksOf(site *offline.Site, routes []Route) []Risk {
 }
 
 func sharedWithoutGate(site *offline.Site, code string) string {
-	risk := fmt.Sprintf("Route `%s` has `scope shared` and no gate, so its hits skip the backend's own auth. ", code)
+	risk := fmt.Sprintf("Route `%s` has `scope shared` and no gate that checks all its requests, so its hits skip the backend's own auth. ", code)
 	if site.BehindAuth {
 		return risk + "Check that Caddy's auth before it covers the route, and that all whom it admits may see the data."
 	}

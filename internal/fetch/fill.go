@@ -136,8 +136,8 @@ func (j *Job) fallBack(held holdings, response *capture.Response) (Result, bool)
 // retire takes the old entry out of use when its successor cannot be stored, or
 // it would go on serving stale. A request with credentials speaks only for itself.
 func (j *Job) retire(held holdings, successor *capture.Response) {
-	h := &held[0]
-	if h.Entry == nil || h.Lease == nil || j.Credentialed || !policy.Supersedes(successor.EffectiveStatus()) {
+	h, code := &held[0], successor.EffectiveStatus()
+	if h.Entry == nil || h.Lease == nil || j.Credentialed || !policy.Supersedes(code) || j.Unasked && code >= http.StatusMultipleChoices {
 		return
 	}
 	_ = h.Lease.Commit(blankLife, store.Write{Variant: h.slot.Variant, Entry: &store.Entry{}}) // else a purge has taken it, or Redis is away

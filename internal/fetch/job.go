@@ -64,6 +64,8 @@ type Job struct {
 	Demands policy.Demands
 	// Credentialed requests may use and store only what the backend marked public.
 	Credentialed bool
+	// Unasked is set for a prefetch, whose failure says nothing of what a client would get.
+	Unasked bool
 	// Unchanged, if set, must still hold after the fetch for its response to be stored.
 	Unchanged func() bool
 

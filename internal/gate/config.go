@@ -80,6 +80,7 @@ type Gate struct {
 	check       subrequest.Endpoint
 	credentials keys.Credentials
 	forwarded   []string // headers that the check gets beside the credentials, since a yes covers them
+	mayReadPath bool     // through a placeholder of Caddy's
 	seed        keys.Variant
 }
 
@@ -166,6 +167,7 @@ func (g *Gate) settleParams() {
 		// These are the only values that a client cannot choose.
 		vouched := p.Source.Kind() == keys.FromSession || p.Source.Kind() == keys.FromCaddy && strings.HasPrefix(p.Source.Name(), "http.auth.")
 		g.ByCredentials = g.ByCredentials || !vouched
+		g.mayReadPath = g.mayReadPath || p.Source.Kind() == keys.FromCaddy && !vouched
 	}
 }
 

@@ -35,6 +35,11 @@ func (g *Gate) Guards(r *keys.Request) bool {
 	return g.Patterns == nil
 }
 
+// AlwaysGuards reports whether no request that matches a pattern gets by unchecked.
+func (g *Gate) AlwaysGuards(pattern *keys.Pattern) bool {
+	return !g.Config.Optional && (g.Patterns == nil || slices.ContainsFunc(g.Patterns, func(p *keys.Pattern) bool { return p.Covers(pattern) }))
+}
+
 // Question is one request's check.
 type Question struct {
 	URL    *url.URL
@@ -49,7 +54,7 @@ func (g *Gate) Question(r *keys.Request) (*Question, error) {
 	switch {
 	case state == keys.Unknown && g.Needs&keys.FromSession != 0 && !r.Session.IsObject():
 		return nil, g.refusal(http.StatusServiceUnavailable, "the session cannot be read")
-	case state > keys.Present, keys.HidesHeaders(r.HTTP.Header), r.PathNames != nil && !keys.Canonical(r.HTTP.URL):
+	case state > keys.Present, keys.HidesHeaders(r.HTTP.Header), (r.PathNames != nil || g.mayReadPath) && !keys.Canonical(r.HTTP.URL):
 		return nil, g.refusal(http.StatusBadRequest, "the request is ambiguous")
 	case state == keys.Missing && g.Config.Optional:
 		return nil, nil
@@ -61,7 +66,7 @@ func (g *Gate) Question(r *keys.Request) (*Question, error) {
 		return nil, g.refusal(http.StatusBadRequest, "a value is a dot segment")
 	}
 	var credentials string
-	if g.ByCredentials {
+	if g.ByCredentials || g.lacksValue(r) {
 		credentials = g.credentials.Digest(r)
 	}
 	if i := g.Target.Params.Index(credentialsParam); i >= 0 {
@@ -69,6 +74,16 @@ func (g *Gate) Question(r *keys.Request) (*Question, error) {
 	}
 	variant := keys.Origin(g.seed, r.HTTP).With(target.String(), credentials).With(values...)
 	return &Question{target, store.Slot{Key: g.Target.KeyOf(values), Variant: variant, MaxVariants: route.DefaultMaxVariants}, values}, nil
+}
+
+// lacksValue reports whether a param is left out or has its default, and so does not say who is asking.
+func (g *Gate) lacksValue(r *keys.Request) bool {
+	for i := range g.Target.Params {
+		if p := &g.Target.Params[i]; (p.Optional || p.Default != "") && r.Value(&p.Source).State != keys.Present {
+			return true
+		}
+	}
+	return false
 }
 
 func (g *Gate) refusal(code int, why string) error {

@@ -52,6 +52,20 @@ func (p Path) Find(document gjson.Result) (found gjson.Result, ambiguous bool) {
 	return found, ambiguous
 }
 
+// Miscased reports whether a name on the path occurs only in another letter case, which some parsers accept.
+func (p Path) Miscased(document gjson.Result) bool {
+	for _, name := range p {
+		member, _ := Member(document, name)
+		for key := range document.ForEach {
+			if !member.Exists() && strings.EqualFold(key.Str, name) {
+				return true
+			}
+		}
+		document = member
+	}
+	return false
+}
+
 // Member is Find for a path of one name.
 func Member(parent gjson.Result, name string) (found gjson.Result, ambiguous bool) {
 	if parent.IsArray() {

@@ -104,6 +104,22 @@ late.test {
 	}
 	reverse_proxy 127.0.0.1:1
 }
+partly.test {
+	redis_cache {
+		scope shared
+		gate admin /api/admin/* {
+			check /me
+		}
+		gate maybe /maybe {
+			check /me/{query.id}
+			optional
+		}
+		route /api/admin/users/:id
+		route /api/*
+		route /maybe
+	}
+	reverse_proxy 127.0.0.1:1
+}
 never.test {
 	redis_cache
 	handle {
@@ -123,6 +139,7 @@ func TestExplain(t *testing.T) {
 	for site, want := range map[string]string{
 		"shop.test /api/*": `["shared-without-gate","whole-route-purge"]["price","price"]`,
 		"late.test":        `["unreachable"][]`,
+		"partly.test":      `["shared-without-gate","shared-without-gate"]["api","maybe"]`,
 		"never.test":       `["unreachable"][]`,
 	} {
 		risks := gjson.Get(document, fmt.Sprintf("directives.#(site==%q).risks", site))

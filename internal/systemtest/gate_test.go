@@ -375,3 +375,39 @@ func TestGateBehindCaddysOwnAuthentication(t *testing.T) {
 	s.a.Send(t, http.MethodPost, "/ban", `{"user":"one"}`)
 	s.a.Get(t, "/area/x", as("one", "phone")...).WantStatus(t, http.StatusForbidden)
 }
+
+func TestGatesLeaveNoWayAround(t *testing.T) {
+	t.Parallel()
+	s := startOne(t, testrig.Site{Directive: sessionBlock() + `
+		gate fallback /fallback {
+			param user {http.auth.user.id} default=none
+			key fallback:{user}
+			check /internal/me
+			ttl 1h
+		}
+		gate part /part {
+			key part[:{session.id}]
+			check /internal/me
+			ttl 1h
+		}
+		gate org /orgs/* {
+			param org {http.request.uri.path.1}
+			check /internal/orgs/{org}
+			ttl 1h
+		}
+		gate body /orders {
+			check /internal/me?org={body.buyer.org}
+			ttl 1h
+			optional
+		}`})
+	s.backend.Handle("/internal/me", admit)
+	for _, path := range []string{"/fallback", "/part"} {
+		s.a.Get(t, path, bearer("good")...).WantStatus(t, http.StatusOK)
+		s.a.Get(t, path).WantStatus(t, http.StatusForbidden)
+	}
+	s.a.Get(t, "/orgs/1/x").WantStatus(t, http.StatusOK)
+	s.a.Get(t, "/orgs/1/../2/x").WantStatus(t, http.StatusBadRequest)
+	for body, want := range map[string]int{`{"buyer":{}}`: 200, `{"buyer":{"org":2}}`: 403, `{"buyer":{"Org":2}}`: 400, `{"Buyer":{"org":2}}`: 400} {
+		s.a.Send(t, http.MethodPost, "/orders", body).WantStatus(t, want)
+	}
+}

@@ -220,3 +220,25 @@ func TestPrefetchTakesAClientsWayThroughTheSite(t *testing.T) {
 	api.WantCalls(t, "GET /items/a b", 1)
 	sibling.WantCalls(t, "GET /internal/ids", 0)
 }
+
+func TestPrefetchNeitherPublishesNorDestroys(t *testing.T) {
+	t.Parallel()
+	route := func(name, line string) string {
+		return fmt.Sprintf("route /%[1]s {\nttl 1h\n%s\nprefetch {\nlist /lists/%[1]s\nrequest http://api.test/%[1]s\nheader Authorization service\nevery 100ms\n}\n}\n", name, line)
+	}
+	s := withRedis(t, testrig.Site{Directive: route("own", "scope private") + route("brief", "stale_if_error 1h\npeak daily 00:00-24:00 50ms")})
+	for _, list := range []string{"/lists/own", "/lists/brief"} {
+		s.backend.Handle(list, testrig.Respond(http.StatusOK, `[{}]`))
+	}
+	s.backend.Handle("/own", testrig.Respond(http.StatusOK, "the service's", "Cache-Control", "private"))
+	s.backend.Handle("/brief", testrig.Respond(http.StatusOK, "old"))
+	s.a = startReady(t, s.site)
+	s.awaitRounds(t, "/lists/own", 1)
+	s.a.Get(t, "/own").Want(t, "!hit")
+
+	s.awaitRounds(t, "/lists/brief", 1)
+	s.backend.Handle("/brief", testrig.Respond(http.StatusUnauthorized, nil))
+	s.awaitRounds(t, "/lists/brief", 2)
+	s.backend.Handle("/brief", testrig.Respond(http.StatusServiceUnavailable, nil))
+	s.a.Get(t, "/brief").Want(t, "detail=served-stale").WantBody(t, "old")
+}

@@ -1,0 +1,55 @@
+package directive
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// namesTheUser reports whether a param comes from a login, which no Vary can tell other caches about.
+func namesTheUser(p keys.Param) bool {
+	name := p.Source.Name()
+	return p.Source.Kind() == keys.FromSession ||
+		p.Source.Kind() == keys.FromCaddy && (strings.HasPrefix(name, "http.auth.") || strings.HasPrefix(name, "http.request.tls.client."))
+}
+
+func byCredentials(r *route.Route) bool {
+	return r.Coverage.Private || r.Needs&keys.FromGate != 0 ||
+		slices.ContainsFunc(r.Target.Params, func(p keys.Param) bool { return p.Source.Kind() == keys.FromCaddy && namesTheUser(p) })
+}
+
+// varyOf names the request headers that select a route's response, for the caches that browser_cache invites.
+func varyOf(r *route.Route) string {
+	names := slices.Clone(r.Coverage.Vary)
+	for _, param := range r.Target.Params {
+		if param.Source.Kind() == keys.FromHeader {
+			names = append(names, param.Source.Name())
+		}
+	}
+	if r.Needs&(keys.FromCookie|keys.FromSession) != 0 {
+		names = append(names, "Cookie")
+	}
+	if byCredentials(r) {
+		names = append(names, "Authorization", "Cookie")
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
+}
+
+// varyFor adds a request's other credential headers, which are known only by the words in their names.
+func (r *Route) varyFor(header http.Header) string {
+	if !byCredentials(r.Route) {
+		return r.browserVary
+	}
+	names := strings.Split(r.browserVary, ", ")
+	for name := range header {
+		if r.Coverage.Credentials.IsHeader(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
+}
