@@ -70,8 +70,8 @@ func (x *Exchange) MatchRules() *Effects {
 
 // Write passes a write on, and acts on its response before the client sees it.
 func (x *Exchange) Write() error {
-	effects := x.MatchRules()
 	defer x.node.Store.BeginWrite()()
+	effects := x.MatchRules()
 	call := x.callOf(effects)
 	x.Request.Freeze(effects.sources())
 	x.r = x.Request.HTTP

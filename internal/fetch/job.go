@@ -3,7 +3,6 @@
 package fetch
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"time"
@@ -20,12 +19,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-const (
-	// longestWait keeps a backend call that hangs from holding up all later requests.
-	longestWait = 30 * time.Second
-	// maxWaits bounds how often one request waits, when purges void fill after fill.
-	maxWaits = 5
-)
+// maxWaits bounds how often one request waits, when purges void fill after fill.
+const maxWaits = 5
 
 // Reader is how one route or gate reads through the cache.
 type Reader struct {
@@ -247,9 +242,7 @@ func (w *waits) may(variant keys.Variant) bool {
 }
 
 func (j *Job) await(busy *holding, waited *waits) {
-	ctx, cancel := context.WithTimeout(j.Request.Context(), longestWait)
-	defer cancel()
-	if j.Store.Await(ctx, &busy.slot, busy.Busy) == store.Finished {
+	if j.Store.Await(j.Request.Context(), &busy.slot, busy.Busy) == store.Finished {
 		waited.finished = append(waited.finished, busy.slot.Variant)
 	}
 	waited.count++

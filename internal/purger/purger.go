@@ -17,9 +17,10 @@ import (
 
 const (
 	// Repeats that fall due within one tick go out as one purge, which bounds their number.
-	tick          = 50 * time.Millisecond
-	maxTickNames  = 10_000
-	longestRetire = 5 * time.Minute
+	tick            = 50 * time.Millisecond
+	maxTickNames    = 10_000
+	longestRetire   = 5 * time.Minute
+	longestShutdown = 10 * time.Second
 )
 
 // Purger lives as long as its store.
@@ -120,8 +121,14 @@ func (p *Purger) Retire() {
 	p.close()
 }
 
-// Shutdown closes the store at once, for a process that is ending. Repeats go out early rather than never.
+// Shutdown closes the store, for a process that is ending. Repeats go out early rather than never.
 func (p *Purger) Shutdown() {
+	// The HTTP server has not waited for a write whose HTTP/2 client hung up.
+	ctx, cancel := context.WithTimeout(context.Background(), longestShutdown)
+	defer cancel()
+	if p.Store.Drain(ctx) != nil {
+		p.Report.Log().Error("stopping while a write is still at the backend: its purges are lost, so its entries serve until their TTL")
+	}
 	p.sendRepeats(func(due) bool { return true })
 	p.close()
 }

@@ -125,6 +125,20 @@ func TestShutdownSendsRepeatsEarly(t *testing.T) {
 	})
 }
 
+func TestShutdownWaitsForAWriteWhoseClientLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, r := start()
+		endWrite := r.BeginWrite()
+		time.Sleep(time.Millisecond)
+		go p.Shutdown()
+		time.Sleep(time.Second)
+		apply(t, p, false, 0, "late")
+		endWrite()
+		time.Sleep(time.Second)
+		r.want(t, "write [late] all=false soft=false")
+	})
+}
+
 func TestAReloadHandsEachPurgeOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, old := start()

@@ -4,13 +4,18 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
+// longestWait keeps a backend call that hangs from holding up all later requests.
+const longestWait = 30 * time.Second
+
 // fill is a fetch in progress, here or on another node, that requests can wait for.
 type fill struct {
 	slot    *Slot
+	seen    time.Time // first, by this node
 	done    chan struct{}
 	outcome Outcome // set before done is closed
 
@@ -30,7 +35,7 @@ func (f *fills) open(id string, slot *Slot) *fill {
 		f.byID = map[string]*fill{}
 	}
 	if f.byID[id] == nil {
-		f.byID[id] = &fill{slot: slot, done: make(chan struct{})}
+		f.byID[id] = &fill{slot: slot, seen: time.Now(), done: make(chan struct{})}
 	}
 	return f.byID[id]
 }
@@ -85,6 +90,7 @@ func (f *fill) wait(ctx context.Context) Outcome {
 	case <-f.done:
 		return f.outcome
 	case <-ctx.Done():
-		return Finished
+	case <-time.After(longestWait - time.Since(f.seen)):
 	}
+	return Finished
 }

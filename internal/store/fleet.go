@@ -23,7 +23,9 @@ const (
 
 	beatInterval  = 250 * time.Millisecond
 	retryInterval = 50 * time.Millisecond
-	longestSettle = 3 * time.Second
+	// shortestSettle lets a node that started during the outage, and so is in no register, find Redis too.
+	shortestSettle = 2 * beatInterval
+	longestSettle  = 3 * time.Second
 )
 
 var errFailover = errors.New("redis's history has changed")
@@ -53,9 +55,9 @@ type fleet struct {
 
 // settling is the time after an outage in which another node may still owe a purge.
 type settling struct {
-	since    int64 // Redis's time
-	deadline time.Time
-	nodes    []string
+	since int64 // Redis's time
+	began time.Time
+	nodes []string
 }
 
 func newFleet(store *Redis) *fleet {
@@ -135,6 +137,7 @@ func (f *fleet) beat() error {
 	if err := f.payOwed(); err != nil {
 		return err
 	}
+	s.releaseOrphans()
 	f.lastBeat = sent
 	if f.settled(now) {
 		f.trustedUntil.Store(f.deadline(sent))
@@ -194,7 +197,7 @@ func (f *fleet) beginSettling(before, now *register) {
 		nodes = append(nodes, f.settling.nodes...)
 	}
 	slices.Sort(nodes)
-	f.settling = &settling{now.now, time.Now().Add(longestSettle), slices.Compact(nodes)}
+	f.settling = &settling{now.now, time.Now(), slices.Compact(nodes)}
 }
 
 func (f *fleet) settled(now *register) bool {
@@ -202,7 +205,8 @@ func (f *fleet) settled(now *register) bool {
 		return true
 	}
 	mayOwe := func(node string) bool { return node != f.store.node && now.members[node].clean < f.settling.since }
-	if time.Now().Before(f.settling.deadline) && slices.ContainsFunc(f.settling.nodes, mayOwe) {
+	nodes, waited := slices.AppendSeq(slices.Clone(f.settling.nodes), maps.Keys(now.live())), time.Since(f.settling.began)
+	if waited < shortestSettle || waited < longestSettle && slices.ContainsFunc(nodes, mayOwe) {
 		return false
 	}
 	f.settling = nil

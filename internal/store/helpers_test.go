@@ -34,12 +34,18 @@ func startLocal(t *testing.T, now func() time.Time) node {
 
 func startNode(t *testing.T, url string) node {
 	t.Helper()
+	n := newNode(t, url)
+	n.awaitState(t, "ok")
+	return n
+}
+
+func newNode(t *testing.T, url string) node {
+	t.Helper()
 	conn, err := redisconn.New(redisconn.Address{Mode: redisconn.Standalone, URL: url}, prefix, telemetry.New())
 	testrig.Must(t, err)
 	n := node{store.NewRedis(conn)}
 	n.Configure(memory, testrig.Patience)
 	t.Cleanup(func() { n.Close() })
-	n.awaitState(t, "ok")
 	return n
 }
 

@@ -15,6 +15,8 @@ const (
 	fillRenewal = 500 * time.Millisecond
 	markFloor   = fillLease // a mark outlasts each lease that has read it
 
+	maxOrphans = 1024
+
 	firstPoll = 4 * time.Millisecond
 	lastPoll  = 50 * time.Millisecond
 
@@ -59,7 +61,27 @@ func (l *redisLease) end() bool {
 }
 
 func (l *redisLease) giveBack() {
-	_ = l.store.conn.Run(l.store.leaseCall(l.slot, l.id, leaseRelease)) // else it runs out
+	if l.store.conn.Run(l.store.leaseCall(l.slot, l.id, leaseRelease)) != nil {
+		l.store.releaseLater(l.slot, l.id)
+	}
+}
+
+// releaseLater leaves a lease that nobody fills to the next heartbeat, or readers would wait until it runs out.
+func (s *Redis) releaseLater(slot *Slot, id string) {
+	select {
+	case s.orphans <- s.leaseCall(slot, id, leaseRelease):
+	default:
+	}
+}
+
+func (s *Redis) releaseOrphans() {
+	var calls []*redisconn.Call
+	for range len(s.orphans) {
+		calls = append(calls, <-s.orphans)
+	}
+	if calls != nil {
+		_ = s.conn.Run(calls...) // else they run out
+	}
 }
 
 func (l *redisLease) abandon(outcome Outcome) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -10,6 +11,10 @@ import (
 
 // Lookup implements Store, in one round trip unless the entry is in groups that its backend named.
 func (s *Redis) Lookup(slot *Slot, maxAge time.Duration) (Found, error) {
+	return s.turns.take(question{slot.Variant, maxAge}, func() (Found, error) { return s.lookup(slot, maxAge) })
+}
+
+func (s *Redis) lookup(slot *Slot, maxAge time.Duration) (Found, error) {
 	asked, epoch, since := time.Now(), s.conn.Epoch(), s.memory.ledger.clock.Load()
 	if !s.fleet.trusted(asked) {
 		return Found{}, redisconn.ErrDown
@@ -21,12 +26,15 @@ func (s *Redis) Lookup(slot *Slot, maxAge time.Duration) (Found, error) {
 	id, marks := s.newID(), s.marksOf(slot.Marks)
 	reply, err := s.runLookup(slot, maxAge, id, marks)
 	if err != nil {
+		if !errors.Is(err, ErrForeign) && !redisconn.Refused(err) { // Redis may yet run it
+			s.releaseLater(slot, id)
+		}
 		return Found{}, explain(err)
 	}
 	state := readMarking(epoch, marks)
 	found, err := s.open(reply.value, asked.Add(-reply.age), state)
 	if err != nil {
-		go s.conn.Run(s.leaseCall(slot, id, leaseRelease)) //nolint:errcheck // else it runs out
+		s.releaseLater(slot, id)
 		return Found{}, explain(err)
 	}
 	if found.Soft = found.Soft || found.Entry != nil && reply.soft; found.Entry != nil && !found.Soft {

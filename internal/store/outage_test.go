@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
@@ -122,4 +125,48 @@ func TestASnapshotBringsNothingBack(t *testing.T) {
 		}
 		return err == nil
 	})
+}
+
+func TestALookupThatTimesOutLeavesNoLease(t *testing.T) {
+	n, redis := startWithRedis(t)
+	slot := slotOf("k", "")
+	n.lease(t, slotOf("loads the scripts", "")).Release()
+	n.Configure(memory, 50*time.Millisecond)
+	redis.Freeze()
+	if _, err := n.Lookup(slot, ttl); err == nil {
+		t.Fatal("a frozen Redis answered")
+	}
+	n.Configure(memory, testrig.Patience)
+	redis.Thaw()
+	// A lease that has only run out would still be in the hash.
+	testrig.Eventually(t, "the lease is given back", func() bool { return len(redis.Keys(t, prefix+"k")) == 0 })
+}
+
+func TestAJobAfterCloseIsCountedAsDropped(t *testing.T) {
+	n, _ := startWithRedis(t)
+	closed := n.Store.(*store.Redis)
+	closed.Close()
+	_ = closed.Do(store.Job{Run: func() error { return redisconn.ErrDown }})
+	var metric dto.Metric
+	testrig.Must(t, closed.Conn().Report.DroppedJobs.Write(&metric))
+	if dropped := metric.GetCounter().GetValue(); dropped != 1 {
+		t.Errorf("dropped %v jobs", dropped)
+	}
+}
+
+func TestANodeThatStartedDuringAnOutageIsWaitedFor(t *testing.T) {
+	reader, link, redis := startBehindLink(t)
+	slot := slotOf("k", "")
+	reader.fill(t, slot, entryOf("old"))
+	link.Cut()
+	reader.awaitState(t, "down")
+
+	writersLink := testrig.StartLink(t, redis.Addr)
+	writersLink.Cut()
+	writer := newNode(t, "redis://"+writersLink.Addr)
+	wantError(t, writer.Purge(&invalidate.Purge{Keys: []string{slot.Key}}), store.ErrOwed)
+	link.Restore()
+	testrig.Eventually(t, "the reader is back first", func() bool { return reader.Status().State != "down" })
+	writersLink.Restore()
+	reader.want(t, slot, "")
 }

@@ -19,7 +19,10 @@ const (
 	maxOwedJobBytes = 64 << 20
 )
 
-var errTooManyJobs = errors.New("too many jobs are owed")
+var (
+	errTooManyJobs = errors.New("too many jobs are owed")
+	errStoreClosed = errors.New("a reload or shutdown has closed its connection to Redis")
+)
 
 // Job is a change to Redis that must not be lost to an outage. It may run twice.
 type Job struct {
@@ -34,12 +37,13 @@ type owed struct {
 	// pending counts the purges kept or on their way; the cache is trusted only at zero.
 	pending atomic.Int64
 
-	mu       sync.Mutex
-	purges   [2]invalidate.Purge // hard and soft
-	kept     int64               // how many went into those
-	paid     chan struct{}       // closed once those are final
-	jobs     []Job
-	jobBytes int
+	mu        sync.Mutex
+	purges    [2]invalidate.Purge // hard and soft
+	kept      int64               // how many went into those
+	paid      []chan struct{}     // closed once those are final
+	jobs      []Job
+	jobBytes  int
+	abandoned bool
 }
 
 func (o *owed) addPurge(purge *invalidate.Purge) (paid <-chan struct{}) {
@@ -49,9 +53,9 @@ func (o *owed) addPurge(purge *invalidate.Purge) (paid <-chan struct{}) {
 	o.kept++
 	o.merge(purge)
 	if o.paid == nil {
-		o.paid = make(chan struct{})
+		o.paid = append(o.paid, make(chan struct{}))
 	}
-	return o.paid
+	return o.paid[0]
 }
 
 func (o *owed) merge(purge *invalidate.Purge) {
@@ -94,7 +98,7 @@ func (o *owed) payPurges(deliver func(*invalidate.Purge) (func(), error)) (err e
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if err != nil {
-		o.kept += kept
+		o.kept, o.paid = o.kept+kept, append(o.paid, paid...)
 		o.merge(&purges[0])
 		o.merge(&purges[1])
 		return err
@@ -104,8 +108,8 @@ func (o *owed) payPurges(deliver func(*invalidate.Purge) (func(), error)) (err e
 	go func() {
 		confirmed[0]()
 		confirmed[1]()
-		if paid != nil {
-			close(paid)
+		for _, waiting := range paid {
+			close(waiting)
 		}
 	}()
 	return nil
@@ -136,6 +140,10 @@ func (o *owed) settles(job Job) bool {
 func (o *owed) addJob(job Job) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.abandoned {
+		o.drop(job, errStoreClosed)
+		return
+	}
 	if len(o.jobs) == maxOwedJobs || o.jobBytes+len(job.Description) > maxOwedJobBytes {
 		o.drop(job, errTooManyJobs)
 		return
@@ -178,7 +186,7 @@ func (o *owed) abandon() (purges []*invalidate.Purge) {
 			purges = append(purges, &purge)
 		}
 	}
-	o.jobs, o.purges = nil, [2]invalidate.Purge{}
+	o.jobs, o.purges, o.abandoned = nil, [2]invalidate.Purge{}, true
 	o.measure()
 	return purges
 }

@@ -24,12 +24,14 @@ type Redis struct {
 	node   string
 	serial atomic.Uint64
 
-	memory *memory
-	hints  hints
-	fills  fills
-	fleet  *fleet
-	owed   owed
-	sweeps chan sweep
+	memory  *memory
+	hints   hints
+	fills   fills
+	fleet   *fleet
+	owed    owed
+	sweeps  chan sweep
+	turns   turns
+	orphans chan *redisconn.Call
 
 	makeRootRead, makeMarkRead func(string) *redisconn.Call
 
@@ -41,7 +43,7 @@ type Redis struct {
 // NewRedis makes a store on a connection, which it then owns. It dials in Configure.
 func NewRedis(conn *redisconn.Conn) *Redis {
 	s := &Redis{conn: conn, node: rand.Text()[:12], memory: newMemory(), sweeps: make(chan sweep, maxWaitingSweeps), closed: make(chan struct{})}
-	s.fleet = newFleet(s)
+	s.fleet, s.turns.running, s.orphans = newFleet(s), map[question]*turn{}, make(chan *redisconn.Call, maxOrphans)
 	s.owed.report = conn.Report
 	s.makeRootRead = func(string) *redisconn.Call { return s.readRoot(markFloor) }
 	s.makeMarkRead = func(mark string) *redisconn.Call { return s.readMark(mark, markFloor) }

@@ -26,7 +26,7 @@ type Store interface {
 	// Lookup finds an entry. If there is none younger than maxAge and its own
 	// lifetime, it also takes the lease to fetch one, or says who has it.
 	Lookup(slot *Slot, maxAge time.Duration) (Found, error)
-	// Await waits for the end of the fill that a Lookup found in progress.
+	// Await waits for the end of the fill that a Lookup found in progress, or until that is 30 s old.
 	Await(ctx context.Context, slot *Slot, fill string) Outcome
 	Purge(purge *invalidate.Purge) error
 
