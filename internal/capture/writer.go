@@ -193,9 +193,11 @@ func (w *writer) persistent() bool {
 func (w *writer) clientLeft() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.response.Streamed && !w.persistent() {
+	switch {
+	case w.finished: // the response is the caller's by now
+	case w.response.Streamed && !w.persistent():
 		w.cancel()
-	} else if !w.finished {
+	default:
 		w.timers = append(w.timers, time.AfterFunc(afterlife, w.cancel))
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/subrequest"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
+	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
 var refused = status.Bypassed(status.Gate)
@@ -101,28 +102,30 @@ type Verdict struct {
 
 // Ask gets the verdict from the cache or the backend. unchanged must hold for a yes to be kept.
 func (g *Gate) Ask(q *Question, w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, unchanged func() bool) Verdict {
-	job := &fetch.Job{Reader: &g.Reader, Request: r, Slots: []store.Slot{q.Slot}}
-	job.Demands.MinFresh = time.Nanosecond // no stale-while-revalidate, whatever the check's header says
-	var result fetch.Result
-	if !job.Peek(&result.Reply) {
-		job.Slots[0].Marks = g.Target.MarksOf(q.values)
-		job.Next, job.Request = g.check.Handler(next), subrequest.Get(r, q.URL, g.headerOf(r))
-		job.Whole, job.Unchanged = passes, unchanged
-		job.Announce = func(_ status.Status, header http.Header) { refused.AddTo(header) }
-		if result = job.Run(w); result.Status.Forward == status.Bypass {
-			result = job.Direct(w, result.Status.Detail)
-		}
-		if result.Status.Detail == status.ServedStale { // nor stale-if-error
-			result = fetch.Result{Reply: reply.Reply{Status: refused}}
-		}
+	var held reply.Reply
+	if peek := g.job(q, r); peek.Peek(&held) && passes(held.Entry.Status) {
+		return Verdict{Result: status.ResultHit, Answer: held.Entry.Body}
 	}
-	verdict := Verdict{Result: result.Status.Result()}
+	job := g.job(q, subrequest.Get(r, q.URL, g.headerOf(r)))
+	job.Slots[0].Marks = g.Target.MarksOf(q.values)
+	job.Next, job.Whole, job.Unchanged = g.check.Handler(next), passes, unchanged
+	job.Announce = func(_ status.Status, header http.Header) { refused.AddTo(header) }
+	result := job.Run(w)
+	if result.Status.Forward == status.Bypass {
+		result = job.Direct(w, result.Status.Detail)
+	}
+	if result.Status.Detail == status.ServedStale { // a gate has no stale-if-error
+		result = fetch.Result{Reply: reply.Reply{Status: refused}}
+	}
 	if result.Entry != nil && passes(result.Entry.Status) {
-		verdict.Answer = result.Entry.Body
-	} else {
-		verdict.Refuse = func(w http.ResponseWriter) error { return g.relay(result, w, r) }
+		return Verdict{Result: result.Status.Result(), Answer: result.Entry.Body}
 	}
-	return verdict
+	return Verdict{Result: result.Status.Result(), Refuse: func(w http.ResponseWriter) error { return g.relay(result, w, r) }}
+}
+
+func (g *Gate) job(q *Question, r *http.Request) fetch.Job {
+	// MinFresh rules out stale-while-revalidate, whatever the check's header says.
+	return fetch.Job{Reader: &g.Reader, Request: r, Slots: []store.Slot{q.Slot}, Demands: policy.Demands{MinFresh: time.Nanosecond}}
 }
 
 func (g *Gate) headerOf(r *http.Request) http.Header {

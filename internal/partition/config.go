@@ -42,6 +42,7 @@ func Parse(block conf.Line) (c *Config, err error) {
 type Layout struct {
 	owner, rows jsonpath.Path
 	columns     []column
+	tags        tags
 }
 
 // Compile checks the config.

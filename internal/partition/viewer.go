@@ -105,7 +105,8 @@ func (v *Viewer) Join(parts []*store.Entry) (*store.Entry, bool) {
 		from.next()
 		body = append(body, from.next()...)
 	}
-	return reply.WithBody(first, append(append(body, ']'), after...)), true
+	body = append(append(body, ']'), after...)
+	return reply.WithTaggedBody(first, body, v.tags.of([2]string{first.ETag, sharedPart.ETag}, body)), true
 }
 
 func appendChunks(dst []byte, parts ...[]byte) []byte {

@@ -56,6 +56,12 @@ func (r *recorder) want(t *testing.T, want ...string) {
 	r.purged = nil
 }
 
+func (r *recorder) forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.purged = nil
+}
+
 // idle lends the recorders its count of open writes.
 var idle = store.NewLocal(time.Now, telemetry.New())
 
@@ -106,7 +112,7 @@ func TestTooManyRepeatsWiden(t *testing.T) {
 			keys = append(keys, strconv.Itoa(i))
 		}
 		apply(t, p, false, time.Second, keys...)
-		r.purged = nil
+		r.forget()
 		time.Sleep(time.Hour)
 		r.want(t, "purge_again [] all=true soft=false")
 	})
@@ -117,7 +123,7 @@ func TestShutdownSendsRepeatsEarly(t *testing.T) {
 		p, r := start()
 		apply(t, p, true, time.Minute, "soft")
 		apply(t, p, false, time.Hour, "hard")
-		r.purged = nil
+		r.forget()
 		p.Shutdown()
 		r.want(t, "purge_again [hard soft] all=false soft=false")
 		time.Sleep(2 * time.Hour)

@@ -95,8 +95,13 @@ func ETag(body []byte) string {
 
 // WithBody is an entry whose body was reshaped, and is unencoded, without the fields that described the old one.
 func WithBody(entry *store.Entry, body []byte) *store.Entry {
+	return WithTaggedBody(entry, body, ETag(body))
+}
+
+// WithTaggedBody is WithBody for a body whose ETag is known.
+func WithTaggedBody(entry *store.Entry, body []byte, etag string) *store.Entry {
 	shaped := *entry
-	shaped.Body, shaped.Encodings, shaped.ETag, shaped.MadeETag = body, nil, ETag(body), true
+	shaped.Body, shaped.Encodings, shaped.ETag, shaped.MadeETag = body, nil, etag, true
 	shaped.Header = make(store.Fields, 0, len(entry.Header))
 	for _, field := range entry.Header {
 		switch field.Name {
