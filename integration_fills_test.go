@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
 )
@@ -102,32 +104,19 @@ var fillScenarios = []scenario{{
 	},
 }, {
 	name:   "waiters on what is not stored ask for themselves, side by side",
-	routes: `route /unstorable`,
+	routes: `route /unstorable/:round`,
 	play: func(t *testing.T, s *stage) {
 		var visitors atomic.Int64
 		s.backend.Handle("*", func(w http.ResponseWriter, r *http.Request) {
 			testrig.Respond(http.StatusOK, visitors.Add(1), "Cache-Control", "private")(w, r)
 		})
-		finish := beginSlowRead(t, s.peer, s.backend, "/unstorable")
-		var holds []*testrig.Barrier
-		for range 5 {
-			holds = append(holds, s.backend.Hold("GET /unstorable"))
-		}
-		crowd := beginCrowd(s.Client, len(holds), "/unstorable")
-		awaitInFlight(t, s.node, len(crowd)+s.leadersOnFirstNode())
-		bodies := map[string]bool{finish().Body: true}
-		for _, hold := range holds {
-			hold.AwaitReached(t)
-		}
-		for _, hold := range holds {
-			hold.Release()
-		}
-		for _, waiter := range crowd {
-			bodies[waiter.Reply(t).Body] = true
-		}
-		if len(bodies) != 1+len(crowd) {
-			t.Errorf("clients shared bodies: %v", bodies)
-		}
+		// A request that looks only after the first fill has ended rightly waits for the
+		// next, and nothing outside shows when one has looked. A queue fails every round.
+		round := 0
+		testrig.Eventually(t, "the whole crowd is at the backend at once", func() bool {
+			round++
+			return s.asksSideBySide(t, fmt.Sprint("/unstorable/", round))
+		})
 	},
 }, {
 	name: "bodies over max_body stream through in both directions",
@@ -223,4 +212,26 @@ func wantNext(t *testing.T, body io.Reader, want string) {
 	if _, err := io.ReadFull(body, got); err != nil || string(got) != want {
 		t.Errorf("read %q (%v), want %q", got, err, want)
 	}
+}
+
+func (s *stage) asksSideBySide(t *testing.T, path string) bool {
+	finish := beginSlowRead(t, s.peer, s.backend, path)
+	var holds []*testrig.Barrier
+	for range 5 {
+		holds = append(holds, s.backend.Hold("GET "+path))
+	}
+	crowd := beginCrowd(s.Client, len(holds), path)
+	awaitInFlight(t, s.node, len(crowd)+s.leadersOnFirstNode())
+	bodies := map[string]bool{finish().Body: true}
+	together := !slices.ContainsFunc(holds, func(hold *testrig.Barrier) bool { return !hold.ReachedWithin(2 * time.Second) })
+	for _, hold := range holds {
+		hold.Release()
+	}
+	for _, waiter := range crowd {
+		bodies[waiter.Reply(t).Body] = true
+	}
+	if len(bodies) != 1+len(crowd) {
+		t.Errorf("clients shared bodies: %v", bodies)
+	}
+	return together
 }

@@ -173,7 +173,7 @@ func (s *system) evict(server *testrig.Redis) {
 			batch.Set(s.t.Context(), "ballast:"+strconv.FormatUint(names.Uint64(), 36), ballast, 10*time.Second)
 		}
 		_, _ = batch.Exec(s.t.Context()) // Redis may refuse some.
-		return server.Stat(s.t, "evicted_keys") > goal
+		return server.Stat(s.t, "evicted_keys") > goal || !server.IsPrimary() // A replica evicts nothing.
 	})
 	server.Do(s.t, "CONFIG", "SET", "maxmemory", 0)
 }

@@ -217,9 +217,17 @@ func (b *Barrier) Wait() {
 // AwaitReached blocks the test until a request waits at the barrier.
 func (b *Barrier) AwaitReached(t testing.TB) {
 	t.Helper()
+	if !b.ReachedWithin(Patience) {
+		t.Fatal("no request reached the barrier")
+	}
+}
+
+// ReachedWithin is AwaitReached for a request that may not come.
+func (b *Barrier) ReachedWithin(patience time.Duration) bool {
 	select {
 	case <-b.reached:
-	case <-time.After(Patience):
-		t.Fatal("no request reached the barrier")
+		return true
+	case <-time.After(patience):
+		return false
 	}
 }
