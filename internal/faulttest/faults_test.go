@@ -164,8 +164,11 @@ var (
 func (s *system) evict(server *testrig.Redis) {
 	const ballastKeys = 200
 	ballast := strings.Repeat("x", 8<<10)
-	server.Do(s.t, "CONFIG", "SET", "maxmemory-policy", "allkeys-random",
-		"maxmemory", server.Stat(s.t, "used_memory")+int64(ballastKeys*len(ballast)))
+	makeRoom := func() {
+		server.Do(s.t, "CONFIG", "SET", "maxmemory-policy", "allkeys-random",
+			"maxmemory", server.Stat(s.t, "used_memory")+int64(ballastKeys*len(ballast)))
+	}
+	makeRoom()
 	goal, names := server.Stat(s.t, "evicted_keys")+3*ballastKeys, s.newRandom()
 	testrig.Eventually(s.t, "Redis evicts", func() bool {
 		batch := s.redis.Pipeline()
@@ -173,7 +176,10 @@ func (s *system) evict(server *testrig.Redis) {
 			batch.Set(s.t.Context(), "ballast:"+strconv.FormatUint(names.Uint64(), 36), ballast, 10*time.Second)
 		}
 		_, _ = batch.Exec(s.t.Context()) // Redis may refuse some.
-		return server.Stat(s.t, "evicted_keys") > goal || !server.IsPrimary() // A replica evicts nothing.
+		if server.Client.DBSize(s.t.Context()).Val() == 0 {
+			makeRoom() // The replication backlog has grown into all of it.
+		}
+		return server.Stat(s.t, "evicted_keys") > goal
 	})
 	server.Do(s.t, "CONFIG", "SET", "maxmemory", 0)
 }
