@@ -9,6 +9,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
+var usualCredentials = []string{"Authorization", "Cookie"}
+
 // namesTheUser reports whether a param comes from a login, which no Vary can tell other caches about.
 func namesTheUser(p keys.Param) bool {
 	name := p.Source.Name()
@@ -33,23 +35,29 @@ func varyOf(r *route.Route) string {
 		names = append(names, "Cookie")
 	}
 	if byCredentials(r) {
-		names = append(names, "Authorization", "Cookie")
+		names = append(names, usualCredentials...)
 	}
-	slices.Sort(names)
-	return strings.Join(slices.Compact(names), ", ")
+	return varyList(names)
 }
 
 // varyFor adds a request's other credential headers, which are known only by the words in their names.
 func (r *Route) varyFor(header http.Header) string {
-	if !byCredentials(r.Route) {
+	if !r.byCredentials {
 		return r.browserVary
 	}
-	names := strings.Split(r.browserVary, ", ")
+	var others []string
 	for name := range header {
-		if r.Coverage.Credentials.IsHeader(name) {
-			names = append(names, name)
+		if !slices.Contains(usualCredentials, name) && r.Coverage.Credentials.IsHeader(name) {
+			others = append(others, name)
 		}
 	}
+	if others == nil {
+		return r.browserVary
+	}
+	return varyList(append(others, strings.Split(r.browserVary, ", ")...))
+}
+
+func varyList(names []string) string {
 	slices.Sort(names)
 	return strings.Join(slices.Compact(names), ", ")
 }

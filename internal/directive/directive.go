@@ -49,7 +49,8 @@ type Directive struct {
 type Route struct {
 	*route.Route
 	meter
-	browserVary string
+	browserVary   string
+	byCredentials bool // they select its response
 }
 
 // Gate is a gate and its meter.
@@ -140,7 +141,7 @@ func (d *Directive) addRoute(r *route.Route, err error) error {
 		return c.At.Errorf("browser_cache", "route %s: browser_cache public would let caches further out skip its gate, session or login: write browser_cache private", c.Path)
 	}
 	d.table.Add(r.Pattern)
-	d.Routes, d.Targets, d.maxBody = append(d.Routes, &Route{Route: r, browserVary: varyOf(r)}), append(d.Targets, &r.Target), max(d.maxBody, c.MaxBody)
+	d.Routes, d.Targets, d.maxBody = append(d.Routes, &Route{Route: r, browserVary: varyOf(r), byCredentials: byCredentials(r)}), append(d.Targets, &r.Target), max(d.maxBody, c.MaxBody)
 	return nil
 }
 
