@@ -11,13 +11,13 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
 // BenchmarkMemoryHit times the handler alone: what Caddy makes for each request is made outside the timer.
 func BenchmarkMemoryHit(b *testing.B) {
 	serve := provisionHandler(b, `{"routes": [{"path": "/items/:id", "key": "item:{id}", "ttl": "1h"}]}`)
-	testrig.Eventually(b, "a memory hit", func() bool { return serve(newExchange()).fromMemory() })
+	rig.Eventually(b, "a memory hit", func() bool { return serve(newExchange()).fromMemory() })
 
 	exchanges := make([]exchange, 1000)
 	b.ReportAllocs()
@@ -37,15 +37,15 @@ func BenchmarkMemoryHit(b *testing.B) {
 }
 
 func provisionHandler(b *testing.B, config string) (serve func(exchange) exchange) {
-	app := fmt.Appendf(nil, `{"url": %q}`, testrig.StartRedis(b).URL()+"/0")
+	app := fmt.Appendf(nil, `{"url": %q}`, rig.StartRedis(b).URL()+"/0")
 	ctx, err := caddy.ProvisionContext(&caddy.Config{Admin: &caddy.AdminConfig{Disabled: true}, AppsRaw: caddy.ModuleMap{"redis_cache": app}})
-	testrig.Must(b, err)
+	rig.Must(b, err)
 	ctx, cleanUp := caddy.NewContext(ctx)
 	b.Cleanup(cleanUp)
 	handler, err := ctx.LoadModuleByID("http.handlers.redis_cache", json.RawMessage(config))
-	testrig.Must(b, err)
+	rig.Must(b, err)
 
-	answer := testrig.Respond(http.StatusOK, strings.Repeat("x", 1024), "Via", "1.1 Caddy")
+	answer := rig.Respond(http.StatusOK, strings.Repeat("x", 1024), "Via", "1.1 Caddy")
 	backend := caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
 		answer(w, r)
 		return nil

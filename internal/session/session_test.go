@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -47,7 +47,7 @@ func FuzzASignedIDComesBack(f *testing.F) {
 	s := compile(f)
 	f.Fuzz(func(t *testing.T, id string) {
 		for secret, want := range map[string]string{"newer": id, "tobiiscool": id, "retired": "", "": ""} {
-			cookie := strings.ReplaceAll(testrig.SessionCookie(s.Cookie, id, secret), "+", "%20") // as encodeURIComponent
+			cookie := strings.ReplaceAll(rig.SessionCookie(s.Cookie, id, secret), "+", "%20") // as encodeURIComponent
 			if got := s.ID(http.Header{"Cookie": {"theme=dark; " + cookie}}); got != keys.Text(want) {
 				t.Errorf("%q signed with %q is %+v", id, secret, got)
 			}

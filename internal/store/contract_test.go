@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
@@ -32,22 +32,22 @@ var fleets = map[string]func(*testing.T) fleet{
 		return fleet{a: n, b: n}
 	},
 	"one node": func(t *testing.T) fleet {
-		n := startNode(t, testrig.StartRedis(t).URL())
+		n := startNode(t, rig.StartRedis(t).URL())
 		return fleet{a: n, b: n}
 	},
 	"two nodes": func(t *testing.T) fleet {
-		url := testrig.StartRedis(t).URL()
+		url := rig.StartRedis(t).URL()
 		return fleet{a: startNode(t, url), b: startNode(t, url)}
 	},
 	"no memory tier": func(t *testing.T) fleet {
-		url := testrig.StartRedis(t).URL()
+		url := rig.StartRedis(t).URL()
 		f := fleet{a: startNode(t, url), b: startNode(t, url)}
-		f.a.Configure(0, testrig.Patience)
-		f.b.Configure(0, testrig.Patience)
+		f.a.Configure(0, rig.Patience)
+		f.b.Configure(0, rig.Patience)
 		return f
 	},
 	"a deaf node": func(t *testing.T) fleet {
-		redis := testrig.StartRedis(t)
+		redis := rig.StartRedis(t)
 		return fleet{startNode(t, redis.AddUser(t, "deaf", "~* &* +@all -subscribe").URL), startNode(t, redis.URL()), true}
 	},
 }
@@ -146,7 +146,7 @@ func (f fleet) leaseEndsOnce(t *testing.T) {
 	second := f.b.lease(t, slot)
 	first.Release()
 	wantError(t, commit(first, slot, entryOf("released")), store.ErrPurged)
-	testrig.Must(t, commit(second, slot, entryOf("second")))
+	rig.Must(t, commit(second, slot, entryOf("second")))
 	wantError(t, commit(second, slot, entryOf("twice")), store.ErrPurged)
 	f.a.want(t, slot, "second")
 }
@@ -158,7 +158,7 @@ func (f fleet) waiters(t *testing.T) {
 		outcome store.Outcome
 		holds   string
 	}{
-		{"commit", func(l store.Lease, slot *store.Slot) { testrig.Must(t, commit(l, slot, entryOf("new"))) }, store.Finished, "new"},
+		{"commit", func(l store.Lease, slot *store.Slot) { rig.Must(t, commit(l, slot, entryOf("new"))) }, store.Finished, "new"},
 		{"release", func(l store.Lease, _ *store.Slot) { l.Release() }, store.Finished, ""},
 		{"purge", func(_ store.Lease, slot *store.Slot) { f.b.purge(t, invalidate.Purge{Keys: []string{slot.Key}}) }, store.Voided, ""},
 	} {
@@ -178,7 +178,7 @@ func (f fleet) waiters(t *testing.T) {
 	gone, leave := context.WithCancel(t.Context())
 	leave()
 	f.b.Await(gone, slot, f.b.lookup(t, slot, ttl).Busy)
-	testrig.Must(t, commit(lease, slot, entryOf("outlives its waiter")))
+	rig.Must(t, commit(lease, slot, entryOf("outlives its waiter")))
 }
 
 func (f fleet) purges(t *testing.T) {
@@ -224,7 +224,7 @@ func (f fleet) purgeIsFinal(t *testing.T, purge invalidate.Purge) {
 	}
 	if !purge.All {
 		f.a.want(t, storedBeside, "old")
-		testrig.Must(t, commit(lateBeside, fetchingBeside, entryOf("old", "named "+other)))
+		rig.Must(t, commit(lateBeside, fetchingBeside, entryOf("old", "named "+other)))
 		f.b.want(t, fetchingBeside, "old")
 	}
 	f.a.fill(t, stored, entryOf("new", "named "+name))
@@ -272,14 +272,14 @@ func (f fleet) maxVariants(t *testing.T) {
 			t.Fatalf("%d variants after %d fills", len(bodies), i+1)
 		}
 	}
-	testrig.Must(t, commit(lease, filling, entryOf("a lease is no variant")))
+	rig.Must(t, commit(lease, filling, entryOf("a lease is no variant")))
 }
 
 func (f fleet) signposts(t *testing.T) {
 	base, english := slotOf(t.Name(), ""), slotOf(t.Name(), "en")
 	vary := []string{"Accept-Language"}
 	base.MaxVariants = 1 // must not part a signpost from its entry
-	testrig.Must(t, f.a.lease(t, base).Commit(ttl,
+	rig.Must(t, f.a.lease(t, base).Commit(ttl,
 		store.Write{Variant: base.Variant, Entry: &store.Entry{Vary: vary}},
 		store.Write{Variant: english.Variant, Entry: entryOf("hello")}))
 	f.b.purge(t, invalidate.Purge{Keys: []string{t.Name()}, Soft: true})
@@ -298,7 +298,7 @@ func (f fleet) signposts(t *testing.T) {
 func (n node) contents(t *testing.T, key string) (bodies []string, fills int) {
 	t.Helper()
 	contents, err := n.Inspect(key)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	for _, entry := range contents.Entries {
 		bodies = append(bodies, string(entry.Body))
 	}
@@ -323,14 +323,14 @@ func (f fleet) inspect(t *testing.T) {
 func (f fleet) openWrites(t *testing.T) {
 	end := f.a.BeginWrite()
 	var ended atomic.Bool
-	ctx, cancel := context.WithTimeout(t.Context(), testrig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
-	testrig.Must(t, f.a.Drain(watched{ctx, sync.OnceFunc(func() {
+	rig.Must(t, f.a.Drain(watched{ctx, sync.OnceFunc(func() {
 		ended.Store(true)
 		end()
 	})}))
 	if !ended.Load() {
 		t.Error("Drain did not wait for the open write")
 	}
-	testrig.Must(t, f.b.AwaitWrites(ctx))
+	rig.Must(t, f.b.AwaitWrites(ctx))
 }

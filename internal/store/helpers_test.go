@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
@@ -42,16 +42,16 @@ func startNode(t *testing.T, url string) node {
 func newNode(t *testing.T, url string) node {
 	t.Helper()
 	conn, err := redisconn.New(redisconn.Address{Mode: redisconn.Standalone, URL: url}, prefix, telemetry.New())
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	n := node{store.NewRedis(conn)}
-	n.Configure(memory, testrig.Patience)
+	n.Configure(memory, rig.Patience)
 	t.Cleanup(func() { n.Close() })
 	return n
 }
 
 func (n node) awaitState(t *testing.T, state string) {
 	t.Helper()
-	testrig.Eventually(t, "the state is "+state, func() bool { return n.Status().State == state })
+	rig.Eventually(t, "the state is "+state, func() bool { return n.Status().State == state })
 }
 
 func slotOf(key, variant string, marks ...string) *store.Slot {
@@ -68,7 +68,7 @@ func entryOf(body string, groups ...string) *store.Entry {
 // try asks again while the node distrusts Redis, as it does after any stall of the machine.
 func (n node) try(t *testing.T, slot *store.Slot, maxAge time.Duration) (found store.Found, err error) {
 	t.Helper()
-	testrig.Eventually(t, "the store answers", func() bool {
+	rig.Eventually(t, "the store answers", func() bool {
 		found, err = n.Lookup(slot, maxAge)
 		return !errors.Is(err, redisconn.ErrDown)
 	})
@@ -81,14 +81,14 @@ func (n node) try(t *testing.T, slot *store.Slot, maxAge time.Duration) (found s
 func (n node) lookup(t *testing.T, slot *store.Slot, maxAge time.Duration) store.Found {
 	t.Helper()
 	found, err := n.try(t, slot, maxAge)
-	testrig.Must(t, err)
+	rig.Must(t, err)
 	return found
 }
 
 // lease may have to wait for a voided fill to give its own back.
 func (n node) lease(t *testing.T, slot *store.Slot) (lease store.Lease) {
 	t.Helper()
-	testrig.Eventually(t, "the lease is free", func() bool {
+	rig.Eventually(t, "the lease is free", func() bool {
 		lease = n.lookup(t, slot, 0).Lease
 		return lease != nil
 	})
@@ -101,12 +101,12 @@ func commit(lease store.Lease, slot *store.Slot, entry *store.Entry) error {
 
 func (n node) fill(t *testing.T, slot *store.Slot, entry *store.Entry) {
 	t.Helper()
-	testrig.Must(t, commit(n.lease(t, slot), slot, entry))
+	rig.Must(t, commit(n.lease(t, slot), slot, entry))
 }
 
 func (n node) purge(t *testing.T, purge invalidate.Purge) {
 	t.Helper()
-	testrig.Must(t, n.Purge(&purge))
+	rig.Must(t, n.Purge(&purge))
 }
 
 // holds spells what a slot has: its body, "soft " and its body, or nothing.
@@ -138,7 +138,7 @@ func (n node) peek(slot *store.Slot) *store.Entry { return n.Peek(slot.Key, slot
 // warm reads a slot until the memory tier, if there is one, serves it.
 func (n node) warm(t *testing.T, slot *store.Slot) {
 	t.Helper()
-	testrig.Eventually(t, "memory serves "+slot.Key, func() bool {
+	rig.Eventually(t, "memory serves "+slot.Key, func() bool {
 		return n.holds(t, slot) != "" && (n.peek(slot) != nil || n.Status().MemoryLimit == 0)
 	})
 }
@@ -168,7 +168,7 @@ func (n node) follow(t *testing.T, slot *store.Slot) <-chan store.Outcome {
 	waiting, asked := context.WithCancel(t.Context())
 	go func() {
 		defer asked()
-		ctx, cancel := context.WithTimeout(t.Context(), testrig.Patience)
+		ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 		defer cancel()
 		if ended := n.Await(watched{ctx, asked}, slot, busy); ctx.Err() == nil {
 			outcome <- ended

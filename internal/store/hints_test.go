@@ -3,8 +3,8 @@ package store_test
 import (
 	"testing"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -12,7 +12,7 @@ import (
 func TestAHintNeverOutlivesItsEntry(t *testing.T) {
 	writer, redis := startWithRedis(t)
 	reader := startNode(t, redis.AddUser(t, "deaf", "~* &* +@all -subscribe").URL)
-	reader.Configure(0, testrig.Patience)
+	reader.Configure(0, rig.Patience)
 	for name, change := range map[string]func(*store.Slot){
 		"exact":      func(s *store.Slot) { writer.purge(t, invalidate.Purge{Keys: []string{s.Key}}) },
 		"soft":       func(s *store.Slot) { writer.purge(t, invalidate.Purge{Keys: []string{s.Key}, Soft: true}) },

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
 func TestLocalEntriesAgeByItsClock(t *testing.T) {
@@ -35,7 +35,7 @@ func TestLocalStaysWithinItsMemory(t *testing.T) {
 	for i := range count {
 		n.fill(t, slotOf(strconv.Itoa(i), ""), entryOf(body))
 	}
-	testrig.Eventually(t, "the entries fill between half and all of the limit", func() bool {
+	rig.Eventually(t, "the entries fill between half and all of the limit", func() bool {
 		held := 0
 		for i := range count {
 			held += len(n.holds(t, slotOf(strconv.Itoa(i), "")))

@@ -9,17 +9,17 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-func startBehindLink(t *testing.T) (node, *testrig.Link, *testrig.Redis) {
+func startBehindLink(t *testing.T) (node, *rig.Link, *rig.Redis) {
 	t.Parallel()
-	redis := testrig.StartRedis(t)
-	link := testrig.StartLink(t, redis.Addr)
+	redis := rig.StartRedis(t)
+	link := rig.StartLink(t, redis.Addr)
 	return startNode(t, "redis://"+link.Addr), link, redis
 }
 
@@ -28,8 +28,8 @@ func usersPurge(t *testing.T, count int) *invalidate.Purge {
 	target := &invalidate.Target{Code: "users", Account: -1, Params: keys.PathParams([]string{"id"})}
 	var err error
 	target.Key, err = keys.ParseTemplate("user:{id}", &target.Params, keys.FromRequest)
-	testrig.Must(t, err)
-	testrig.Must(t, target.SetOwnPath("/users/:id", nil))
+	rig.Must(t, err)
+	rig.Must(t, target.SetOwnPath("/users/:id", nil))
 	plan := invalidate.Plan{}
 	for id := range count {
 		plan.Add(target.OnOwnPath(&url.URL{Path: "/users/" + strconv.Itoa(id)}, nil)[0], new(keys.Request), false)
@@ -118,7 +118,7 @@ func TestASnapshotBringsNothingBack(t *testing.T) {
 	if len(redis.Keys(t, prefix+"k")) != 1 {
 		t.Fatal("the snapshot lacks the entry")
 	}
-	testrig.Eventually(t, "the node reads again", func() bool {
+	rig.Eventually(t, "the node reads again", func() bool {
 		found, err := n.Lookup(slot, store.NoLease)
 		if found.Entry != nil {
 			t.Fatal("the purged entry is back")
@@ -136,10 +136,10 @@ func TestALookupThatTimesOutLeavesNoLease(t *testing.T) {
 	if _, err := n.Lookup(slot, ttl); err == nil {
 		t.Fatal("a frozen Redis answered")
 	}
-	n.Configure(memory, testrig.Patience)
+	n.Configure(memory, rig.Patience)
 	redis.Thaw()
 	// A lease that has only run out would still be in the hash.
-	testrig.Eventually(t, "the lease is given back", func() bool { return len(redis.Keys(t, prefix+"k")) == 0 })
+	rig.Eventually(t, "the lease is given back", func() bool { return len(redis.Keys(t, prefix+"k")) == 0 })
 }
 
 func TestAJobAfterCloseIsCountedAsDropped(t *testing.T) {
@@ -148,7 +148,7 @@ func TestAJobAfterCloseIsCountedAsDropped(t *testing.T) {
 	closed.Close()
 	_ = closed.Do(store.Job{Run: func() error { return redisconn.ErrDown }})
 	var metric dto.Metric
-	testrig.Must(t, closed.Conn().Report.DroppedJobs.Write(&metric))
+	rig.Must(t, closed.Conn().Report.DroppedJobs.Write(&metric))
 	if dropped := metric.GetCounter().GetValue(); dropped != 1 {
 		t.Errorf("dropped %v jobs", dropped)
 	}
@@ -161,12 +161,12 @@ func TestANodeThatStartedDuringAnOutageIsWaitedFor(t *testing.T) {
 	link.Cut()
 	reader.awaitState(t, "down")
 
-	writersLink := testrig.StartLink(t, redis.Addr)
+	writersLink := rig.StartLink(t, redis.Addr)
 	writersLink.Cut()
 	writer := newNode(t, "redis://"+writersLink.Addr)
 	wantError(t, writer.Purge(&invalidate.Purge{Keys: []string{slot.Key}}), store.ErrOwed)
 	link.Restore()
-	testrig.Eventually(t, "the reader is back first", func() bool { return reader.Status().State != "down" })
+	rig.Eventually(t, "the reader is back first", func() bool { return reader.Status().State != "down" })
 	writersLink.Restore()
 	reader.want(t, slot, "")
 }

@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/testrig"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-func startWithRedis(t *testing.T) (node, *testrig.Redis) {
+func startWithRedis(t *testing.T) (node, *rig.Redis) {
 	t.Parallel()
-	redis := testrig.StartRedis(t)
+	redis := rig.StartRedis(t)
 	return startNode(t, redis.URL()), redis
 }
 
@@ -67,7 +67,7 @@ func TestAPlainDELIsAFullPurge(t *testing.T) {
 	n.warm(t, stored)
 	redis.Do(t, "DEL", prefix+"k")
 	wantError(t, commit(late, fetching, entryOf("old")), store.ErrPurged)
-	testrig.Eventually(t, "memory drops its copy", func() bool { return n.peek(stored) == nil })
+	rig.Eventually(t, "memory drops its copy", func() bool { return n.peek(stored) == nil })
 	n.want(t, stored, "")
 	n.want(t, fetching, "")
 }
@@ -150,7 +150,7 @@ func TestAShortLifeDoesNotCutALongOne(t *testing.T) {
 	n, redis := startWithRedis(t)
 	long, short := slotOf("k", "long", "route:r"), slotOf("k", "short", "route:r")
 	n.fill(t, long, entryOf("v", "g"))
-	testrig.Must(t, n.lease(t, short).Commit(time.Minute, store.Write{Variant: short.Variant, Entry: entryOf("v", "g")}))
+	rig.Must(t, n.lease(t, short).Commit(time.Minute, store.Write{Variant: short.Variant, Entry: entryOf("v", "g")}))
 	for _, key := range []string{"k", "{route:r}", "{group:g}", "{all}"} {
 		if left, _ := redis.Do(t, "PTTL", prefix+key).Int64(); left < ttl.Milliseconds()/2 {
 			t.Errorf("%s has a PTTL of %d", key, left)
@@ -164,7 +164,7 @@ func TestAWidePurgeFreesItsEntries(t *testing.T) {
 		n.fill(t, slotOf("k"+strconv.Itoa(i), "", "route:r"), entryOf("v"))
 	}
 	n.purge(t, invalidate.Purge{Routes: []string{"r"}})
-	testrig.Eventually(t, "the keys are gone", func() bool { return len(redis.Keys(t, prefix+"k*")) == 0 })
+	rig.Eventually(t, "the keys are gone", func() bool { return len(redis.Keys(t, prefix+"k*")) == 0 })
 }
 
 func TestAFullRedisStillPurges(t *testing.T) {

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
+)
+
+// A comparison is a row that gives one contender's throughput as a ratio to another's.
+type comparison struct {
+	measure           string
+	subject, baseline *contender
+	goal              string
+}
+
+// A contender is a server and the load on it.
+type contender struct {
+	name  string
+	start func(*bench) *target
+}
+
+// A target is a running contender.
+type target struct {
+	client   rig.Client
+	requests []request
+	want     []string   // In Cache-Status.
+	node     *rig.Node  // Nil for another server than Caddy.
+	origin   *origin    // Nil if there is no backend.
+	redis    *rig.Redis // Set to check by Redis's own count which tier answered.
+
+	rates []float64
+}
+
+const (
+	fromMemory = "detail=memory"
+	fromRedis  = "detail=redis"
+)
+
+// compare runs every contender once a round, so that the machine's drift meets all alike.
+func (b *bench) compare(comparisons ...comparison) {
+	var order []*contender
+	targets := map[*contender]*target{}
+	for _, c := range comparisons {
+		for _, side := range []*contender{c.baseline, c.subject} {
+			if targets[side] == nil {
+				log.Printf("starting %s", side.name)
+				order, targets[side] = append(order, side), side.start(b)
+				b.warm(targets[side].client, targets[side].requests, targets[side].want...)
+			}
+		}
+	}
+	for round := range b.rounds {
+		for _, side := range order {
+			rate := b.throughput(side.name, targets[side])
+			log.Printf("round %d: %s: %s/s", round+1, side.name, whole(rate))
+			targets[side].rates = append(targets[side].rates, rate)
+		}
+		slices.Reverse(order)
+	}
+	for _, c := range comparisons {
+		subject, baseline := targets[c.subject].rates, targets[c.baseline].rates
+		var ratios []float64
+		for round := range subject {
+			ratios = append(ratios, subject[round]/baseline[round])
+		}
+		b.report(c.measure, c.goal, "%.2f x %s (%.2f-%.2f); %s against %s requests/s", median(ratios), c.baseline.name,
+			slices.Min(ratios), slices.Max(ratios), whole(median(subject)), whole(median(baseline)))
+	}
+	for _, side := range order {
+		if b.profiles != "" && targets[side].node != nil {
+			b.profile(side.name, targets[side])
+		}
+	}
+}
+
+// throughput is one run of wrk. As wrk reads no headers, the backend's and
+// Redis's counters, and a pass over the requests afterwards, show what it got.
+func (b *bench) throughput(name string, t *target) float64 {
+	calls, lookups := b.work(t)
+	count, rate := b.wrk(t.client.Addr, t.requests)
+	callsAfter, lookupsAfter := b.work(t)
+	if callsAfter != calls {
+		b.Fatalf("%s: %d of %d requests reached the backend", name, callsAfter-calls, count)
+	}
+	if t.redis != nil {
+		// Heartbeats look up a few keys, and concurrent reads of one key may share a lookup.
+		share := float64(lookupsAfter-lookups) / float64(count)
+		if slices.Contains(t.want, fromMemory) && share > 0.02 || slices.Contains(t.want, fromRedis) && share < 0.9 {
+			b.Fatalf("%s: %.3f Redis lookups a request do not fit %v", name, share, t.want)
+		}
+	}
+	rig.Must(b, sendAll(t.client, t.requests, t.want...))
+	return rate
+}
+
+func (b *bench) work(t *target) (backendCalls, redisLookups int64) {
+	if t.origin != nil {
+		backendCalls = t.origin.calls.Load()
+	}
+	if t.redis != nil {
+		redisLookups = t.redis.Stat(b, "keyspace_hits")
+	}
+	return backendCalls, redisLookups
+}
+
+func (b *bench) profile(name string, t *target) {
+	path := filepath.Join(b.profiles, name+".pprof")
+	rig.Must(b, os.MkdirAll(b.profiles, 0o755))
+	admin := rig.NewClient(b, t.node.Admin.Addr)
+	admin.HTTP.Timeout = 0 // The answer takes as long as the run.
+	var recording errgroup.Group
+	recording.Go(func() error {
+		reply, err := admin.Try(context.Background(), http.MethodGet, fmt.Sprintf("/debug/pprof/profile?seconds=%d", b.seconds), nil)
+		if err != nil {
+			return err
+		}
+		if reply.Status != http.StatusOK {
+			return fmt.Errorf("no profile: %s", reply)
+		}
+		return os.WriteFile(path, []byte(reply.Body), 0o600)
+	})
+	b.wrk(t.client.Addr, t.requests)
+	rig.Must(b, recording.Wait())
+	log.Printf("saved %s", path)
+}

@@ -1,0 +1,121 @@
+// Command bench measures the cache on loopback and prints a Markdown table.
+// It fails if what it timed was not what the row says, such as a miss among hits.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
+)
+
+// A scenario has either comparisons, which all share their rounds, or a measure of its own.
+type scenario struct {
+	name        string
+	comparisons []comparison
+	measure     func(*bench)
+}
+
+var scenarios = []scenario{
+	{name: "memory", comparisons: []comparison{{"Memory hit", memoryHit, respond, "0.90 x"}}},
+	{name: "metrics", comparisons: []comparison{
+		{"Memory hit, Caddy's `metrics` on in both", memoryHitWithMetrics, respondWithMetrics, "0.90 x"},
+		{"Memory hit, Caddy's `metrics` on for the hit alone", memoryHitWithMetrics, respond, ""},
+	}},
+	{name: "redis", comparisons: []comparison{{"Redis hit (`memory off`)", redisHit, respond, "0.60 x"}}},
+	{name: "routes", comparisons: []comparison{{"Memory hit among 200 routes", manyRoutes, memoryHit, "0.90 x"}}},
+	{name: "peers", comparisons: []comparison{
+		{"nginx `proxy_cache` hit", nginx, respond, ""},
+		{"Varnish hit", varnish, respond, ""},
+	}},
+	{name: "personal", comparisons: []comparison{
+		{"Hit with a session, two gates and 100 merged rows", personalHit, respond, "0.35 x"},
+	}},
+	{name: "gzip", comparisons: []comparison{{"50 KB hit for a gzip client, with our `encode`", storedGzip, caddyGzip, "5 x"}}},
+	{name: "allocs", measure: measureAllocations},
+	{name: "trips", measure: measureRoundTrips},
+	{name: "purge", measure: measurePurge},
+	{name: "bytes", measure: measureRedisBytes},
+	{name: "events", measure: measureEvents},
+	{name: "scale", measure: measureScale},
+}
+
+type options struct {
+	only            []string
+	rounds, seconds int
+	entries         []int
+	profiles        string
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	b := &bench{options: parseFlags()}
+	rig.Binary(b)
+	chosen := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return !slices.Contains(b.only, s.name) })
+
+	var comparisons []comparison
+	for _, s := range chosen {
+		comparisons = append(comparisons, s.comparisons...)
+	}
+	b.compare(comparisons...)
+	b.cleanUp()
+	for _, s := range chosen {
+		if s.measure != nil {
+			log.Print(s.name)
+			s.measure(b)
+			b.cleanUp()
+		}
+	}
+	b.printReport()
+}
+
+func parseFlags() options {
+	var o options
+	var names []string
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	only := flag.String("only", strings.Join(names, ","), "the `scenarios` to run")
+	entries := flag.String("entries", "1000,100000,1000000", "the rising `sizes` of the scale scenario")
+	flag.IntVar(&o.rounds, "rounds", 5, "interleaved rounds of wrk")
+	flag.IntVar(&o.seconds, "seconds", 2, "seconds of one wrk run")
+	flag.StringVar(&o.profiles, "profiles", "", "save a CPU profile of each Caddy under wrk in this `folder`, from a run that is not counted")
+	flag.Func("caddy", "measure this `binary` instead of building ./cmd/caddy", func(path string) error {
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return err
+		}
+		return os.Setenv("CADDY_BINARY", absolute)
+	})
+	flag.Parse()
+
+	if o.rounds < 1 || o.seconds < 1 || flag.NArg() > 0 {
+		refuse("-rounds and -seconds are at least 1, and there are no arguments but flags")
+	}
+	o.only = strings.Split(*only, ",")
+	for _, name := range o.only {
+		if !slices.Contains(names, name) {
+			refuse("-only: there is no scenario %q", name)
+		}
+	}
+	for word := range strings.SplitSeq(*entries, ",") {
+		size, err := strconv.Atoi(word)
+		if err != nil || size < keyCount || len(o.entries) > 0 && size <= slices.Max(o.entries) {
+			refuse("-entries: %q is not a number of at least %d that is above the one before", word, keyCount)
+		}
+		o.entries = append(o.entries, size)
+	}
+	return o
+}
+
+func refuse(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, format+"\n", args...)
+	flag.Usage()
+	os.Exit(2)
+}

@@ -1,0 +1,127 @@
+package fault
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func callAt(node int, start, end time.Duration, status int) Call {
+	return Call{Span: Span{start, end}, Node: node, Status: status}
+}
+
+func wrote(node int, start, end time.Duration, version int) Write {
+	return Write{Call: callAt(node, start, end, 200), Topic: "a", Version: version}
+}
+
+func saw(node int, start, end time.Duration, version int) Read {
+	return Read{Call: callAt(node, start, end, 200), Want: []Row{{Topic: "a"}}, Got: []Row{{Topic: "a", Version: version}}}
+}
+
+func wantFinding(t *testing.T, h History, want Finding) {
+	t.Helper()
+	counts := map[Finding]int{want: 1}
+	delete(counts, "")
+	verdict := Check(h)
+	if !maps.Equal(verdict.Counts, counts) {
+		t.Errorf("got %v, want %v", verdict.Counts, counts)
+	}
+	if described := len(verdict.Examples[want]) > 0; described != slices.Contains(Violations, want) {
+		t.Errorf("examples: %v", verdict.Examples)
+	}
+}
+
+func TestCheckerJudgesAge(t *testing.T) {
+	cutOff := []Window{{Span: Span{5, 50}, Effects: CutOff | RedisAway, Node: 0}}
+	first := []Write{wrote(0, 10, 20, 1)}
+	for _, c := range []struct {
+		name    string
+		writes  []Write
+		windows []Window
+		read    Read
+		want    Finding
+	}{
+		{"old before the write", first, nil, saw(1, 1, 9, 0), ""},
+		{"new during the write", first, nil, saw(1, 12, 15, 1), ""},
+		{"new after the write", first, nil, saw(1, 21, 22, 1), ""},
+		{"old during the write", first, nil, saw(1, 19, 90, 0), DuringWrite},
+		{"old after the write", first, nil, saw(1, 21, 22, 0), Stale},
+		{"old after a write that was refused", []Write{{Call: Call{Gated: true, Status: 403}, Topic: "a"}}, nil, saw(1, 21, 22, 0), ""},
+		{"old after another topic's write", []Write{{Call: callAt(0, 1, 2, 200), Topic: "b", Version: 1}}, nil, saw(1, 21, 22, 0), ""},
+		{"a write in progress hides no finished one", []Write{wrote(0, 12, 14, 2), wrote(1, 10, 99, 1)}, nil, saw(2, 21, 22, 0), Stale},
+		{"a gap in the versions hides none", []Write{wrote(0, 10, 20, 3)}, nil, saw(1, 21, 22, 1), Stale},
+		{"a later version that began earlier", []Write{wrote(0, 30, 31, 1), wrote(1, 10, 40, 2)}, nil, saw(2, 21, 22, 0), DuringWrite},
+
+		{"elsewhere while the writer is cut off", first, cutOff, saw(1, 30, 31, 0), LatePurge},
+		{"on the cut-off writer itself", first, cutOff, saw(0, 30, 31, 0), Stale},
+		{"once the writer is back", first, cutOff, saw(1, 51, 52, 0), Stale},
+		{"a write from before the cut", []Write{wrote(0, 1, 4, 1)}, cutOff, saw(1, 30, 31, 0), Stale},
+		{"on a cut-off reader", []Write{wrote(1, 10, 20, 1)}, cutOff, saw(0, 30, 31, 0), Stale},
+		{"a late write hides no timely one", []Write{first[0], wrote(2, 22, 24, 2)}, cutOff, saw(1, 30, 31, 0), Stale},
+		{"an acknowledged event", []Write{wrote(NoNode, 10, 20, 1)}, cutOff, saw(1, 30, 31, 0), Stale},
+		{"while Redis is away for all", first, []Window{{Span: Span{5, 50}, Effects: RedisAway, Node: NoNode}}, saw(1, 30, 31, 0), Stale},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			wantFinding(t, History{Reads: []Read{c.read}, Writes: c.writes, Windows: c.windows}, c.want)
+		})
+	}
+}
+
+func TestCheckerJudgesEveryRow(t *testing.T) {
+	rows := []Row{{Topic: "b", Version: 9}, {Topic: "a"}}
+	read := Read{Call: callAt(1, 30, 31, 200), Want: rows, Got: rows}
+	wantFinding(t, History{Reads: []Read{read}, Writes: []Write{wrote(0, 10, 20, 1)}}, Stale)
+}
+
+func TestCheckerJudgesOwners(t *testing.T) {
+	shared, mine, theirs := Row{Topic: "class"}, Row{Topic: "account:1"}, Row{Topic: "account:2"}
+	for name, got := range map[string][]Row{
+		"swapped": {shared, theirs}, "added": {shared, mine, theirs}, "missing": {shared}, "reordered": {mine, shared}, "unreadable": nil,
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantFinding(t, History{Reads: []Read{{Call: callAt(0, 1, 2, 200), Want: []Row{shared, mine}, Got: got}}}, Foreign)
+		})
+	}
+}
+
+func TestCheckerJudgesStatuses(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		status int
+		gated  bool
+		window Window
+		want   Finding
+	}{
+		{"a gate with Redis away", 503, true, Window{Span: Span{1, 9}, Effects: RedisAway, Node: NoNode}, GateClosed},
+		{"a gate once Redis is back", 503, true, Window{Span: Span{1, 4}, Effects: RedisAway, Node: NoNode}, WrongStatus},
+		{"a gate while another node is cut off", 503, true, Window{Span: Span{1, 9}, Effects: RedisAway, Node: 1}, WrongStatus},
+		{"a gate under another fault", 503, true, Window{Span: Span{1, 9}, Effects: SessionsLost}, WrongStatus},
+		{"a gate's 502", 502, true, Window{Span: Span{1, 9}, Effects: RedisAway}, WrongStatus},
+		{"no gate with Redis away", 503, false, Window{Span: Span{1, 9}, Effects: RedisAway}, WrongStatus},
+		{"a lost session", 401, true, Window{Span: Span{1, 9}, Effects: SessionsLost}, NoSession},
+		{"an unreadable session taken for none", 401, true, Window{Span: Span{1, 9}, Effects: RedisAway}, WrongStatus},
+		{"no answer in a reload", 0, false, Window{Span: Span{1, 9}, Effects: Disconnects}, Disconnected},
+		{"no answer with Redis away", 0, false, Window{Span: Span{1, 9}, Effects: RedisAway}, WrongStatus},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			call := callAt(0, 5, 6, c.status)
+			call.Gated = c.gated
+			wantFinding(t, History{Reads: []Read{{Call: call}}, Windows: []Window{c.window}}, c.want)
+			wantFinding(t, History{Writes: []Write{{Call: call}}, Windows: []Window{c.window}}, c.want)
+		})
+	}
+}
+
+func TestCheckerCountsAllAndDescribesSome(t *testing.T) {
+	verdict := Check(History{
+		Reads:   slices.Repeat([]Read{saw(1, 21, 22, 0)}, 100),
+		Writes:  []Write{wrote(0, 10, 20, 1)},
+		Windows: []Window{{Span: Span{1, 12}, Fault: "flush", Node: NoNode}},
+	})
+	examples := verdict.Examples[Stale]
+	if verdict.Counts[Stale] != 100 || len(examples) != examplesKept || !strings.Contains(examples[0], "during flush") {
+		t.Errorf("got %v", verdict)
+	}
+}

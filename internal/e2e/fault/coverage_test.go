@@ -1,0 +1,77 @@
+package fault
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
+)
+
+// A cache that never hits breaks no promise. This file shows that a run was not like that.
+
+const (
+	fromMemory = "detail=memory"
+	fromRedis  = "detail=redis"
+)
+
+// says reports whether Cache-Status has that whole part.
+func (c Call) says(part string) bool { return strings.Contains(c.CacheStatus+";", " "+part+";") }
+
+func countReads(h History, part string) (count int) {
+	for _, r := range h.Reads {
+		if r.says(part) {
+			count++
+		}
+	}
+	return count
+}
+
+func countWrites(h History) (requests, events int) {
+	for _, w := range h.Writes {
+		switch {
+		case w.Node == NoNode:
+			events++
+		case w.Version > 0:
+			requests++
+		}
+	}
+	return requests, events
+}
+
+// awaitCoverage lets the load run on until each URL has been a hit and events have been acknowledged.
+func (s *system) awaitCoverage() {
+	const leastEvents = 5
+	rig.Eventually(s.t, "every read has been a hit, and events are acknowledged", func() (covered bool) {
+		s.record(func(h *History) {
+			hit := map[string]bool{}
+			for _, r := range h.Reads {
+				if r.says("hit") {
+					hit[r.Name] = true
+				}
+			}
+			_, events := countWrites(*h)
+			covered = len(hit) == len(s.api.reads) && events >= leastEvents
+		})
+		return covered
+	})
+}
+
+func wantShareOfHits(t *testing.T, h History) {
+	for tier, leastPercent := range map[string]int{fromMemory: 10, fromRedis: 2} {
+		if hits := countReads(h, tier); hits*100 < leastPercent*len(h.Reads) {
+			t.Errorf("only %d of %d reads had %s, want %d%%", hits, len(h.Reads), tier, leastPercent)
+		}
+	}
+}
+
+func summary(h History, verdict Verdict) string {
+	writes, events := countWrites(h)
+	text := fmt.Sprintf("%d reads (%d memory hits, %d Redis hits, %d collapsed, %d fills voided, %d bypasses), %d writes, %d events",
+		len(h.Reads), countReads(h, fromMemory), countReads(h, fromRedis), countReads(h, "collapsed"),
+		countReads(h, "detail=purged"), countReads(h, "fwd=bypass"), writes, events)
+	for _, kind := range []Finding{Stale, Foreign, WrongStatus, DuringWrite, LatePurge, GateClosed, NoSession, Disconnected} {
+		text += fmt.Sprintf("\n%8d %s", verdict.Counts[kind], kind)
+	}
+	return text
+}

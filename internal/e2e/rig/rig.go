@@ -1,0 +1,81 @@
+// Package rig runs what black-box tests need, all on loopback: real Redis
+// servers, real Caddy processes, a scripted backend and links that can be cut.
+// It imports nothing of the product. Whatever it starts ends with the test.
+//
+//	redis, backend := rig.StartRedis(t), rig.StartBackend(t)
+//	node := rig.StartNode(t, rig.Site{Store: redis, Backend: backend, Directive: "ttl 1m"})
+//	node.Get(t, "/a").Want(t, "fwd=uri-miss", "stored")
+//	node.Get(t, "/a").Want(t, "hit")
+//
+// Methods take the test that calls them, so subtests can share one node.
+//
+// CADDY_BINARY names a ready Caddy to use instead of building ./cmd/caddy, and
+// REDIS_SERVER another server than redis-server, such as Valkey.
+package rig
+
+import (
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Patience bounds every wait. It is long enough for a loaded machine under -race.
+const Patience = 30 * time.Second
+
+// Eventually polls until check holds, and fails the test if it never does.
+func Eventually(t testing.TB, what string, check func() bool) {
+	t.Helper()
+	if !poll(check) {
+		t.Fatalf("not within %s: %s", Patience, what)
+	}
+}
+
+func poll(check func() bool) bool {
+	for deadline := time.Now().Add(Patience); !check(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+// Must fails the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+var addrsHandedOut sync.Map
+
+// FreeAddr returns an unused loopback address. Its port lies below the
+// ephemeral range, so no outgoing connection takes it while its server is down.
+func FreeAddr() string {
+	for {
+		addr := "127.0.0.1:" + strconv.Itoa(10000+rand.IntN(22000))
+		if _, taken := addrsHandedOut.LoadOrStore(addr, true); taken {
+			continue
+		}
+		if listener, err := net.Listen("tcp", addr); err == nil {
+			listener.Close()
+			return addr
+		}
+	}
+}
+
+func portOf(addr string) string {
+	_, port, _ := net.SplitHostPort(addr)
+	return port
+}
+
+func listening(addr string) bool {
+	conn, err := net.Dial("tcp", addr)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}

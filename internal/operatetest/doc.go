@@ -1,2 +1,0 @@
-// Package operatetest tests the admin API, the command line, the metrics and the audit from the outside.
-package operatetest
