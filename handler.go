@@ -6,12 +6,12 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/session"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/gate"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/session"
 )
 
 // Handler caches the responses of the handler after it, and purges them on the writes that pass through.

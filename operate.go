@@ -4,8 +4,8 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/admin"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cli"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/admin"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/cli"
 )
 
 func init() {

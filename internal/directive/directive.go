@@ -11,11 +11,11 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/session"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/gate"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/session"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

@@ -9,10 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/subrequest"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -68,7 +67,7 @@ func (w *warmer) InPeak() bool {
 // send runs an errand at this directive, passing any other on the way.
 func (w *warmer) send(r *http.Request, errand Errand) error {
 	err := errNotReached
-	w.server.ServeHTTP(subrequest.Discard{}, WithErrand(r, func(x *Exchange) error {
+	w.server.ServeHTTP(backend.Discard{}, WithErrand(r, func(x *Exchange) error {
 		if x.Directive != w.directive {
 			return x.PassOn()
 		}
@@ -78,15 +77,15 @@ func (w *warmer) send(r *http.Request, errand Errand) error {
 	return err
 }
 
-func (w *warmer) List(r *http.Request, list subrequest.Endpoint) (body []byte, err error) {
+func (w *warmer) List(r *http.Request, list backend.Endpoint) (body []byte, err error) {
 	err = w.send(r, func(x *Exchange) error {
 		target, _ := list.Expand(nil)
-		call := capture.Call{Next: list.Handler(x.next), Request: subrequest.Get(x.r, target, x.r.Header), Limit: maxList}
+		call := backend.Call{Next: list.Handler(x.next), Request: backend.Get(x.r, target, x.r.Header), Limit: maxList}
 		response := call.Run()
 		if response.Err != nil || response.Spilled != "" || response.Status/100 != 2 {
 			return errors.Join(fmt.Errorf("no whole 2xx of up to 64 MiB came: status %d", response.EffectiveStatus()), response.Err)
 		}
-		body, _ = capture.Decoded(response.Header, response.Body, maxList)
+		body, _ = backend.Decoded(response.Header, response.Body, maxList)
 		return nil
 	})
 	return body, err
@@ -108,7 +107,7 @@ func (w *warmer) Warm(r *http.Request, bound map[string]keys.Value, within time.
 		reader := *x.Job.Reader // its entry is for clients without credentials, even under scope private
 		reader.Rules.AllowPrivate = slices.Contains(w.route.Config.Force, "private")
 		x.Job.Reader, x.Job.Unasked, x.Job.Announce, x.Job.Demands.MinFresh = &reader, true, nil, w.margin(within)
-		if s := x.Job.Run(nil).Status; s.Forward != "" && !s.Stored && !s.Collapsed && s.Detail != status.Purged {
+		if s := x.Job.Run(nil).Status; s.Forward != "" && !s.Stored && !s.Collapsed && s.Detail != cachestatus.Purged {
 			return fmt.Errorf("the response was not stored: %s", s.Detail)
 		}
 		return nil

@@ -7,10 +7,10 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/filter"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/filter"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -63,12 +63,12 @@ func (x *Exchange) load(needs keys.Kind, maxBody int64) {
 }
 
 func (x *Exchange) readBody(limit int64) {
-	if x.body, x.bodyWhole = capture.RequestBody(x.r, limit); !x.bodyWhole {
+	if x.body, x.bodyWhole = backend.RequestBody(x.r, limit); !x.bodyWhole {
 		x.body = nil
 		x.Request.SetBodyUnknown()
 	} else if x.r.Header["Content-Encoding"] == nil {
 		x.Request.SetBody(x.body)
-	} else if plain, ok := capture.Decoded(x.r.Header, x.body, limit); ok {
+	} else if plain, ok := backend.Decoded(x.r.Header, x.body, limit); ok {
 		x.Request.SetBody(plain)
 	} else {
 		x.bodyWhole = false
@@ -85,7 +85,7 @@ func (x *Exchange) PassGates() (passed bool, err error) {
 		x.load(g.Needs, x.maxBody)
 		question, err := g.Question(&x.Request)
 		if err != nil {
-			x.announce(&g.meter, status.Bypassed(status.Gate), x.w.Header())
+			x.announce(&g.meter, cachestatus.Bypassed(cachestatus.Gate), x.w.Header())
 			return false, err
 		}
 		if question == nil {
@@ -94,7 +94,7 @@ func (x *Exchange) PassGates() (passed bool, err error) {
 		verdict := g.Ask(question, x.w, x.r, x.next, x.sessionUnchanged(g.Target.Params))
 		g.Requests[verdict.Result].Inc()
 		if verdict.Refuse != nil {
-			x.Request.Replacer.Map(g.placeholders[status.ResultBypass])
+			x.Request.Replacer.Map(g.placeholders[cachestatus.ResultBypass])
 			return false, verdict.Refuse(x.w)
 		}
 		if g.answerRead {
@@ -164,12 +164,12 @@ func (x *Exchange) meetsARule() bool {
 }
 
 // announce counts a response that is not an entry's, and says in its header what happened.
-func (x *Exchange) announce(m *meter, s status.Status, header http.Header) {
+func (x *Exchange) announce(m *meter, s cachestatus.Status, header http.Header) {
 	x.count(m, &s)
 	s.AddTo(header)
 }
 
-func (x *Exchange) count(m *meter, s *status.Status) {
+func (x *Exchange) count(m *meter, s *cachestatus.Status) {
 	result := s.Result()
 	m.Requests[result].Inc()
 	x.Request.Replacer.Map(m.placeholders[result])

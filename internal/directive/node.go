@@ -8,11 +8,11 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/audit"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/purger"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -25,7 +25,7 @@ type Node struct {
 	*purger.Purger
 	// Redis is Store, if that is Redis.
 	Redis   *store.Redis
-	Auditor *audit.Auditor
+	Auditor *verify.Auditor
 	Now     func() time.Time
 
 	Prefix     string
@@ -49,15 +49,15 @@ func (n *Node) Add(d *Directive) {
 
 // meter is made ahead, so that counting a hit looks nothing up.
 type meter struct {
-	Requests     [status.Results]prometheus.Counter
-	placeholders [status.Results]caddy.ReplacerFunc
+	Requests     [cachestatus.Results]prometheus.Counter
+	placeholders [cachestatus.Results]caddy.ReplacerFunc
 }
 
 func (n *Node) connect(reader *fetch.Reader) (m meter) {
 	code := reader.Code
 	reader.Store, reader.Now, reader.Report = n.Store, n.Now, n.Report
 	reader.FillSeconds, reader.Changes = n.Report.FillSeconds.WithLabelValues(code), n.Report.Changes(code)
-	for result := range status.Results {
+	for result := range cachestatus.Results {
 		m.Requests[result] = n.Report.Requests.WithLabelValues(code, result.String())
 		values := map[string]any{"http.redis_cache.route": code, "http.redis_cache.result": result.String()}
 		m.placeholders[result] = func(name string) (any, bool) {

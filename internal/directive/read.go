@@ -6,14 +6,13 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/audit"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/partition"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/subrequest"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/personal"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
@@ -21,7 +20,7 @@ import (
 // Read answers a request on a route.
 func (x *Exchange) Read() error {
 	if reason := x.Name(); reason != "" {
-		return x.bypass(status.Bypassed(reason))
+		return x.bypass(cachestatus.Bypassed(reason))
 	}
 	if x.Route.Config.Observe {
 		return x.observe()
@@ -31,22 +30,22 @@ func (x *Exchange) Read() error {
 		x.prepareFetch()
 		result = x.Job.Run(x.w)
 	}
-	if result.Status.Result() == status.ResultHit && result.Entry != nil {
+	if result.Status.Result() == cachestatus.ResultHit && result.Entry != nil {
 		x.verifySometimes()
 	}
 	return x.finish(&result)
 }
 
 // Name works out the request's key and variant, or else why it must bypass the cache.
-func (x *Exchange) Name() status.Detail {
+func (x *Exchange) Name() cachestatus.Detail {
 	r, job := x.Route, &x.Job
 	job.Reader, job.Next, job.Request = &r.Reader, x.next, x.r
 	if x.r.Header["Upgrade"] != nil && !slices.Contains(x.r.Header["Upgrade"], "h2c") {
-		return status.Upgrade
+		return cachestatus.Upgrade
 	}
 	x.load(r.Needs|keys.FromBody, r.Config.MaxBody)
 	if !x.bodyWhole || int64(len(x.body)) > r.Config.MaxBody {
-		return status.TooLarge
+		return cachestatus.TooLarge
 	}
 	job.Body = x.body
 	x.takeFilter()
@@ -60,33 +59,33 @@ func (x *Exchange) Name() status.Detail {
 	slots, err := r.Slots(x.identity(), x.Values, x.slotSpace[:0])
 	switch {
 	case errors.Is(err, keys.ErrTooLarge):
-		return status.TooLarge
+		return cachestatus.TooLarge
 	case err != nil:
-		return status.Ambiguous
+		return cachestatus.Ambiguous
 	}
 	if job.Slots = slots; r.Layout != nil {
-		job.Parts = &partition.Viewer{Layout: r.Layout, Account: r.Account(x.Values)}
+		job.Parts = &personal.Viewer{Layout: r.Layout, Account: r.Account(x.Values)}
 	}
 	return ""
 }
 
-func (x *Exchange) whyUnusable(state keys.State) status.Detail {
+func (x *Exchange) whyUnusable(state keys.State) cachestatus.Detail {
 	switch {
 	case state == keys.Missing:
-		return status.MissingParam
+		return cachestatus.MissingParam
 	case state == keys.Ambiguous:
-		return status.Ambiguous
+		return cachestatus.Ambiguous
 	case x.node != nil && x.node.Redis != nil && x.node.Redis.Conn().Epoch() == 0:
-		return status.RedisDown
+		return cachestatus.RedisDown
 	}
-	return status.SessionUnknown
+	return cachestatus.SessionUnknown
 }
 
 // admit looks at all that is not the route's params.
-func (x *Exchange) admit() status.Detail {
+func (x *Exchange) admit() cachestatus.Detail {
 	r, job := x.Route, &x.Job
 	if x.loose || keys.Misleading(x.r.Header) {
-		return status.Ambiguous
+		return cachestatus.Ambiguous
 	}
 	if job.Demands = r.Reader.Rules.Demands(x.r.Header); job.Demands.Bypass != "" {
 		return job.Demands.Bypass
@@ -119,15 +118,15 @@ func (x *Exchange) prepareFetch() {
 		x.Route.Mark(job.Slots, x.Values)
 		job.Unchanged = x.sessionUnchanged(x.Route.Target.Params)
 	}
-	job.Announce = func(s status.Status, header http.Header) { x.announce(&x.Route.meter, s, header) }
+	job.Announce = func(s cachestatus.Status, header http.Header) { x.announce(&x.Route.meter, s, header) }
 	if x.cut != nil {
 		job.Whole = func(code int) bool { return code < http.StatusMultipleChoices }
 	}
 }
 
 // bypass leaves the request to the backend. A filter still applies, since the backend may have none.
-func (x *Exchange) bypass(s status.Status) error {
-	if x.cut != nil && s.Forward == status.Bypass {
+func (x *Exchange) bypass(s cachestatus.Status) error {
+	if x.cut != nil && s.Forward == cachestatus.Bypass {
 		x.prepareFetch()
 		if result := x.Job.Direct(x.w, s.Detail); result.Entry != nil || result.Relay != nil {
 			return x.finish(&result)
@@ -135,7 +134,7 @@ func (x *Exchange) bypass(s status.Status) error {
 	}
 	x.count(&x.Route.meter, &s)
 	if x.body != nil {
-		subrequest.WithBody(x.Job.Request, x.body)
+		backend.WithBody(x.Job.Request, x.body)
 	}
 	return s.Follow(x.w, func(w http.ResponseWriter) error { return x.next.ServeHTTP(w, x.Job.Request) })
 }
@@ -169,13 +168,13 @@ func (x *Exchange) applyFilter(p *reply.Reply) {
 	if x.cut == nil {
 		return
 	}
-	if body, ok := capture.Decoded(http.Header{"Content-Encoding": p.Entry.Header.Values("Content-Encoding")}, p.Entry.Body, x.Route.Config.MaxBody); ok {
+	if body, ok := backend.Decoded(http.Header{"Content-Encoding": p.Entry.Header.Values("Content-Encoding")}, p.Entry.Body, x.Route.Config.MaxBody); ok {
 		p.Entry = reply.WithBody(p.Entry, x.cut.Apply(body))
 	}
 }
 
-func (x *Exchange) auditTerms() audit.Terms {
-	terms := audit.Terms{Shared: x.Route.Config.Scope == route.Shared, Again: x.Route.Target.Again}
+func (x *Exchange) auditTerms() verify.Terms {
+	terms := verify.Terms{Shared: x.Route.Config.Scope == route.Shared, Again: x.Route.Target.Again}
 	if verify := x.Route.Config.Verify; verify != nil {
 		terms.Ignore = verify.Ignore
 	}
@@ -196,12 +195,12 @@ func (x *Exchange) verifySometimes() {
 // observe lets the backend answer, and counts what the cache would have done.
 func (x *Exchange) observe() error {
 	x.prepareFetch()
-	observed := status.Bypassed(status.Observe)
-	x.Job.Announce = func(_ status.Status, header http.Header) { observed.AddTo(header) }
+	observed := cachestatus.Bypassed(cachestatus.Observe)
+	x.Job.Announce = func(_ cachestatus.Status, header http.Header) { observed.AddTo(header) }
 	o := x.Job.Observe(x.w)
 	x.Route.Requests[o.Result].Inc()
 	x.Request.Replacer.Map(x.Route.placeholders[o.Result])
-	if o.Result == status.ResultHit {
+	if o.Result == cachestatus.ResultHit {
 		x.node.Auditor.Compare(&x.Job, o.Seen, o.Response, x.auditTerms())
 	}
 	if o.Response.Streamed {

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -26,7 +26,7 @@ type Rehearsal struct {
 	// Route is nil unless the request is a read on one. It then has Keys, or a reason to Bypass.
 	Route  *Route
 	Keys   []string
-	Bypass status.Detail
+	Bypass cachestatus.Detail
 	// Credentialed reads use only what the backend marks public.
 	Credentialed bool
 	// Purge is nil unless the request is a write. It and the jobs follow a 200.

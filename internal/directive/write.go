@@ -11,10 +11,9 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/subrequest"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -75,8 +74,8 @@ func (x *Exchange) Write() error {
 	call := x.callOf(effects)
 	x.Request.Freeze(effects.sources())
 	x.r = x.Request.HTTP
-	response := &capture.Response{Err: http.ErrAbortHandler} // what a panic leaves
-	call.Spill = func(response *capture.Response, _ status.Detail) bool {
+	response := &backend.Response{Err: http.ErrAbortHandler} // what a panic leaves
+	call.Spill = func(response *backend.Response, _ cachestatus.Detail) bool {
 		x.act(effects, response)
 		if s, announced := x.writeStatus(effects); announced {
 			s.AddTo(response.Header)
@@ -102,35 +101,35 @@ func (x *Exchange) Write() error {
 }
 
 // callOf holds the response back only if a rule has matched. Any write may name groups to purge, but those are in its header.
-func (x *Exchange) callOf(effects *Effects) *capture.Call {
-	call := &capture.Call{Next: x.next, Request: x.r, Client: x.w}
+func (x *Exchange) callOf(effects *Effects) *backend.Call {
+	call := &backend.Call{Next: x.next, Request: x.r, Client: x.w}
 	if effects.any() {
 		call.Limit, call.Persistent, call.Patient = x.maxBody, true, effects.needs&keys.FromResponse != 0
 	}
 	if call.Patient && x.r.Header["Accept-Encoding"] != nil {
 		narrowed := *x.r
 		narrowed.Header = x.r.Header.Clone()
-		capture.AcceptOnlyDecodable(narrowed.Header)
+		backend.AcceptOnlyDecodable(narrowed.Header)
 		call.Request = &narrowed
 	}
 	return call
 }
 
 // writeStatus counts a POST on a route that had to be taken for a write. A write that fires no rule has no status.
-func (x *Exchange) writeStatus(effects *Effects) (s status.Status, announced bool) {
+func (x *Exchange) writeStatus(effects *Effects) (s cachestatus.Status, announced bool) {
 	if x.Route == nil {
-		return status.Bypassed(status.Write), effects.any()
+		return cachestatus.Bypassed(cachestatus.Write), effects.any()
 	}
-	s = status.Bypassed(status.Ambiguous)
+	s = cachestatus.Bypassed(cachestatus.Ambiguous)
 	x.count(&x.Route.meter, &s)
 	return s, true
 }
 
-func (x *Exchange) act(effects *Effects, response *capture.Response) {
+func (x *Exchange) act(effects *Effects, response *backend.Response) {
 	x.Request.ResponseHeader = response.Header
 	if effects.needs&keys.FromResponse != 0 {
 		x.Request.Response = keys.UnknownDocument()
-		if body, ok := capture.Decoded(response.Header, response.Body, x.maxBody); ok && response.Spilled == "" && response.Err == nil {
+		if body, ok := backend.Decoded(response.Header, response.Body, x.maxBody); ok && response.Spilled == "" && response.Err == nil {
 			x.Request.Response = keys.JSONDocument(body)
 		}
 	}
@@ -148,7 +147,7 @@ func (x *Exchange) act(effects *Effects, response *capture.Response) {
 	}
 }
 
-func (x *Exchange) purge(effects *Effects, response *capture.Response) {
+func (x *Exchange) purge(effects *Effects, response *backend.Response) {
 	code := response.Status
 	if code == 0 {
 		code = response.EffectiveStatus()
@@ -199,7 +198,7 @@ func (x *Exchange) addLocations(plan invalidate.Plan, header http.Header) {
 		if target == nil {
 			continue
 		}
-		at := subrequest.Get(x.r, target, x.r.Header)
+		at := backend.Get(x.r, target, x.r.Header)
 		request := &keys.Request{HTTP: at}
 		request.Replacer, _ = at.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
 		for _, r := range x.Routes {

@@ -3,8 +3,8 @@ package fetch
 import (
 	"net/http"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
@@ -39,9 +39,9 @@ func (j *Job) sighting(held holdings) (seen Sighting, fresh bool) {
 // Observation is a dry run of one request.
 type Observation struct {
 	// Response is the backend's answer to the client's own request.
-	Response *capture.Response
+	Response *backend.Response
 	// Result is what the cache would have done; for a hit, it would have sent Seen.
-	Result status.Result
+	Result cachestatus.Result
 	Seen   Sighting
 }
 
@@ -50,21 +50,21 @@ func (j *Job) Observe(client http.ResponseWriter) (o Observation) {
 	held, err := j.find(j.maxAge())
 	defer held.release()
 	if err != nil {
-		o.Result = status.ResultBypass
+		o.Result = cachestatus.ResultBypass
 	} else if seen, fresh := j.sighting(held); fresh {
-		o.Result, o.Seen = status.ResultHit, seen
+		o.Result, o.Seen = cachestatus.ResultHit, seen
 	} else {
-		o.Result = status.ResultMiss
+		o.Result = cachestatus.ResultMiss
 		j.leaseRest(held)
 	}
 	began := j.Now()
-	call := capture.Call{Next: j.Next, Request: j.Request, Client: client, Limit: j.MaxBody, Spill: func(response *capture.Response, _ status.Detail) bool {
+	call := backend.Call{Next: j.Next, Request: j.Request, Client: client, Limit: j.MaxBody, Spill: func(response *backend.Response, _ cachestatus.Detail) bool {
 		held.release()
-		j.Announce(status.Bypassed(status.Observe), response.Header)
+		j.Announce(cachestatus.Bypassed(cachestatus.Observe), response.Header)
 		return true
 	}}
 	o.Response = call.Run()
-	if plain, whole := j.Plain(o.Response); whole && o.Result == status.ResultMiss {
+	if plain, whole := j.Plain(o.Response); whole && o.Result == cachestatus.ResultMiss {
 		j.keep(plain, held, o.Response.Arrived.Sub(began))
 	}
 	return o
@@ -72,8 +72,8 @@ func (j *Job) Observe(client http.ResponseWriter) (o Observation) {
 
 // Plain is a copy of a response to the job's own request as a fill would have
 // got it. It reports false if the response is not the whole resource.
-func (j *Job) Plain(response *capture.Response) (*capture.Response, bool) {
-	body, decoded := capture.Decoded(response.Header, response.Body, j.MaxBody)
+func (j *Job) Plain(response *backend.Response) (*backend.Response, bool) {
+	body, decoded := backend.Decoded(response.Header, response.Body, j.MaxBody)
 	if !decoded || response.Spilled != "" || response.Err != nil || !policy.Storable(response.Status) || j.Request.Method == http.MethodHead {
 		return nil, false
 	}
@@ -84,6 +84,6 @@ func (j *Job) Plain(response *capture.Response) (*capture.Response, bool) {
 }
 
 // Failed reports whether a response is the backend's failure, rather than its view of the resource.
-func (j *Job) Failed(response *capture.Response) bool {
+func (j *Job) Failed(response *backend.Response) bool {
 	return j.failed(response) || response.Status == http.StatusTooManyRequests
 }

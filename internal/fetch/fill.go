@@ -6,11 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/subrequest"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
@@ -26,10 +25,10 @@ func (j *Job) fill(client http.ResponseWriter, held holdings) Result {
 	forward, began := held.forward(), time.Now()
 	slow := &slowFill{Job: j, held: held, began: began}
 	defer slow.release()
-	response := j.askOrRevalidate(held, capture.Call{Client: client, Collect: slow.takeOver, Spill: func(response *capture.Response, why status.Detail) bool {
+	response := j.askOrRevalidate(held, backend.Call{Client: client, Collect: slow.takeOver, Spill: func(response *backend.Response, why cachestatus.Detail) bool {
 		j.retire(held, response)
 		held.release() // the waiters ask for themselves
-		return j.streams(response, held, status.Status{Forward: forward, Detail: why})
+		return j.streams(response, held, cachestatus.Status{Forward: forward, Detail: why})
 	}})
 	j.FillSeconds.Observe(time.Since(began).Seconds())
 	if response.Streamed {
@@ -50,12 +49,12 @@ func (j *Job) fill(client http.ResponseWriter, held holdings) Result {
 }
 
 // Ask fetches the whole, unconditional, unencoded response; or, given an entry, asks whether that still holds.
-func (j *Job) Ask(client http.ResponseWriter, validated *store.Entry, spill func(*capture.Response, status.Detail) bool) *capture.Response {
-	return j.ask(validated, capture.Call{Client: client, Spill: spill})
+func (j *Job) Ask(client http.ResponseWriter, validated *store.Entry, spill func(*backend.Response, cachestatus.Detail) bool) *backend.Response {
+	return j.ask(validated, backend.Call{Client: client, Spill: spill})
 }
 
 // ask completes a call that has its client and hooks, and runs it.
-func (j *Job) ask(validated *store.Entry, call capture.Call) *capture.Response {
+func (j *Job) ask(validated *store.Entry, call backend.Call) *backend.Response {
 	r := *j.Request
 	r.Header = r.Header.Clone()
 	if r.Method == http.MethodHead {
@@ -73,9 +72,9 @@ func (j *Job) ask(validated *store.Entry, call capture.Call) *capture.Response {
 			r.Header["If-Modified-Since"] = modified
 		}
 	}
-	request := subrequest.WithBody(&r, j.Body)
+	request := backend.WithBody(&r, j.Body)
 	if j.mayAskTwice() {
-		request = subrequest.Again(r.Context(), request, j.Body)
+		request = backend.Again(r.Context(), request, j.Body)
 	}
 	call.Next, call.Request, call.Limit, call.Patient = j.Next, request, j.MaxBody, j.Whole != nil
 	return call.Run()
@@ -89,7 +88,7 @@ func (j *Job) mayAskTwice() bool {
 }
 
 // streams decides whether a response that cannot be held back goes on to the client.
-func (j *Job) streams(response *capture.Response, held holdings, announced status.Status) bool {
+func (j *Job) streams(response *backend.Response, held holdings, announced cachestatus.Status) bool {
 	if old, use := j.assemble(held); response.Status >= http.StatusInternalServerError && old.Entry != nil && use >= policy.UseIfError {
 		return false
 	}
@@ -98,29 +97,29 @@ func (j *Job) streams(response *capture.Response, held holdings, announced statu
 		return false
 	case j.Whole != nil && j.Whole(response.Status):
 		return false
-	case j.Whole == nil && j.mayAskTwice() && (announced.Detail == status.TooLarge || j.Request.Method == http.MethodHead):
+	case j.Whole == nil && j.mayAskTwice() && (announced.Detail == cachestatus.TooLarge || j.Request.Method == http.MethodHead):
 		return false // the backend can answer the client's own request with less
 	}
 	j.Announce(announced, response.Header)
 	return true
 }
 
-func (j *Job) failed(response *capture.Response) bool {
+func (j *Job) failed(response *backend.Response) bool {
 	return response.EffectiveStatus() >= http.StatusInternalServerError ||
 		response.Spilled == "" && response.Err == nil && j.Rules.FailsCondition(response.Status, j.plainBody(response))
 }
 
 // plainBody is for a backend that encodes although it was asked not to.
-func (j *Job) plainBody(response *capture.Response) []byte {
+func (j *Job) plainBody(response *backend.Response) []byte {
 	if j.Rules.StoreIf == nil {
 		return nil
 	}
-	plain, _ := capture.Decoded(response.Header, response.Body, j.MaxBody)
+	plain, _ := backend.Decoded(response.Header, response.Body, j.MaxBody)
 	return plain
 }
 
 // fallBack serves the old entry in place of a failure. It looks again, since a purge may have come meanwhile.
-func (j *Job) fallBack(held holdings, response *capture.Response) (Result, bool) {
+func (j *Job) fallBack(held holdings, response *backend.Response) (Result, bool) {
 	if old, use := j.assemble(held); old.Entry == nil || use < policy.UseIfError {
 		return Result{}, false
 	}
@@ -129,13 +128,13 @@ func (j *Job) fallBack(held holdings, response *capture.Response) (Result, bool)
 		return Result{}, false
 	}
 	result, use := j.assemble(current)
-	result.Status = status.Status{Forward: status.Stale, BackendStatus: response.EffectiveStatus(), Detail: status.ServedStale}
+	result.Status = cachestatus.Status{Forward: cachestatus.Stale, BackendStatus: response.EffectiveStatus(), Detail: cachestatus.ServedStale}
 	return result, result.Entry != nil && use >= policy.UseIfError
 }
 
 // retire takes the old entry out of use when its successor cannot be stored, or
 // it would go on serving stale. A request with credentials speaks only for itself.
-func (j *Job) retire(held holdings, successor *capture.Response) {
+func (j *Job) retire(held holdings, successor *backend.Response) {
 	h, code := &held[0], successor.EffectiveStatus()
 	if h.Entry == nil || h.Lease == nil || j.Credentialed || !policy.Supersedes(code) || j.Unasked && code >= http.StatusMultipleChoices {
 		return
@@ -161,27 +160,27 @@ func (j *Job) Detached() *Job {
 	gone, leave := context.WithCancel(context.Background())
 	leave()
 	detached := *j
-	detached.Request, detached.Announce = subrequest.Again(gone, j.Request, j.Body), nil
+	detached.Request, detached.Announce = backend.Again(gone, j.Request, j.Body), nil
 	return &detached
 }
 
 // passing is a response that is not stored, as an entry.
-func passing(response *capture.Response, why status.Detail) Result {
+func passing(response *backend.Response, why cachestatus.Detail) Result {
 	if response.Err != nil || response.Status == 0 {
-		return Result{Relay: response.Relay, Reply: reply.Reply{Status: status.Status{Detail: why}}}
+		return Result{Relay: response.Relay, Reply: reply.Reply{Status: cachestatus.Status{Detail: why}}}
 	}
 	header := response.Header.Clone()
 	entry := &store.Entry{Status: response.Status, Body: response.Body, ETag: header.Get("Etag"), Trailer: store.FieldsOf(response.Trailer)}
 	delete(header, "Etag")
 	delete(header, "Content-Length")
 	entry.Header = store.FieldsOf(header)
-	return Result{Reply: reply.Reply{Entry: entry, Status: status.Status{Detail: why}}}
+	return Result{Reply: reply.Reply{Entry: entry, Status: cachestatus.Status{Detail: why}}}
 }
 
 // Direct asks the backend without the store, for a caller that has to see the response even when it bypasses.
-func (j *Job) Direct(client http.ResponseWriter, why status.Detail) Result {
-	bypassed := status.Bypassed(why)
-	response := j.Ask(client, nil, func(response *capture.Response, _ status.Detail) bool {
+func (j *Job) Direct(client http.ResponseWriter, why cachestatus.Detail) Result {
+	bypassed := cachestatus.Bypassed(why)
+	response := j.Ask(client, nil, func(response *backend.Response, _ cachestatus.Detail) bool {
 		return j.streams(response, holdings{{}}, bypassed)
 	})
 	var result Result

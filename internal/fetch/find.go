@@ -3,8 +3,8 @@ package fetch
 import (
 	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
@@ -34,13 +34,13 @@ func (held holdings) release() {
 }
 
 // forward is why the backend is asked: for a miss if any part is missing.
-func (held holdings) forward() status.Forward {
+func (held holdings) forward() cachestatus.Forward {
 	for i := range held {
 		if held[i].Entry == nil {
-			return status.Miss
+			return cachestatus.Miss
 		}
 	}
-	return status.Stale
+	return cachestatus.Stale
 }
 
 // blocked is the slot to wait for: the first that needs a fill, if another request is at it.

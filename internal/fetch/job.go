@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -68,7 +68,7 @@ type Job struct {
 	// are waited for however slow, and given up if they are too large.
 	Whole func(status int) bool
 	// Announce is told the status, and completes the header, of a response that is about to stream.
-	Announce func(status.Status, http.Header)
+	Announce func(cachestatus.Status, http.Header)
 }
 
 // Result is how a Job ended. If it has neither an Entry nor a Relay, the
@@ -86,7 +86,7 @@ type Result struct {
 func (j *Job) Peek(into *reply.Reply) bool {
 	var space [2]*store.Entry
 	now, entries := j.Now(), space[:0]
-	*into = reply.Reply{Cached: true, Status: status.Status{Detail: status.Memory, TTL: policy.Unlimited}}
+	*into = reply.Reply{Cached: true, Status: cachestatus.Status{Detail: cachestatus.Memory, TTL: policy.Unlimited}}
 	for i := range j.Slots {
 		entry := j.Store.Peek(j.Slots[i].Key, j.Slots[i].Variant, now)
 		if entry != nil && entry.IsSignpost() {
@@ -176,12 +176,12 @@ func (j *Job) answer(held holdings, waited *waits) (Result, bool) {
 	case result.Entry != nil && use == policy.UseAsIs:
 		held.release()
 		if waited.count > 0 {
-			result.Status = status.Status{Forward: waited.forward, Collapsed: true}
+			result.Status = cachestatus.Status{Forward: waited.forward, Collapsed: true}
 		}
 	case result.Entry != nil && use == policy.UseWhileRevalidating:
 		j.refreshInBackground(held)
 	case j.Demands.OnlyIfCached: // RFC 9111 section 5.2.1.7
-		result = Result{Reply: reply.Reply{Entry: &store.Entry{Status: http.StatusGatewayTimeout}, Status: status.Status{Forward: status.Miss, Detail: status.OnlyIfCached}}}
+		result = Result{Reply: reply.Reply{Entry: &store.Entry{Status: http.StatusGatewayTimeout}, Status: cachestatus.Status{Forward: cachestatus.Miss, Detail: cachestatus.OnlyIfCached}}}
 	default:
 		return Result{}, false
 	}
@@ -190,7 +190,7 @@ func (j *Job) answer(held holdings, waited *waits) (Result, bool) {
 
 // assemble makes a hit of what is held, and says what it is good for. It has no Entry if a part is missing.
 func (j *Job) assemble(held holdings) (Result, policy.Use) {
-	hit := reply.Reply{Cached: true, Status: status.Status{Detail: status.Memory, TTL: policy.Unlimited}}
+	hit := reply.Reply{Cached: true, Status: cachestatus.Status{Detail: cachestatus.Memory, TTL: policy.Unlimited}}
 	now, use := j.Now(), policy.UseAsIs
 	entries := make([]*store.Entry, 0, 2)
 	for i := range held {
@@ -200,7 +200,7 @@ func (j *Job) assemble(held holdings) (Result, policy.Use) {
 		}
 		use, entries = min(use, j.use(h, now, &hit)), append(entries, h.Entry)
 		if !h.InMemory {
-			hit.Status.Detail = status.Redis
+			hit.Status.Detail = cachestatus.Redis
 		}
 	}
 	if hit.Entry = entries[0]; j.Parts != nil {
@@ -226,7 +226,7 @@ func (j *Job) use(h *holding, now time.Time, into *reply.Reply) policy.Use {
 // waits is what one request has waited for.
 type waits struct {
 	count    int
-	forward  status.Forward
+	forward  cachestatus.Forward
 	finished []keys.Variant
 }
 
@@ -249,20 +249,20 @@ func (j *Job) await(busy *holding, waited *waits) {
 }
 
 func (j *Job) bypass(err error) Result {
-	return Result{Reply: reply.Reply{Status: status.Bypassed(j.explain(err))}}
+	return Result{Reply: reply.Reply{Status: cachestatus.Bypassed(j.explain(err))}}
 }
 
-func (j *Job) explain(err error) status.Detail {
+func (j *Job) explain(err error) cachestatus.Detail {
 	switch {
 	case errors.Is(err, store.ErrPurged):
-		return status.Purged
+		return cachestatus.Purged
 	case errors.Is(err, store.ErrForeign):
 		j.Report.Quiet().Warn("a key holds a value that the cache did not write, so its requests bypass: use another prefix, or have the backend drop its own SET",
 			zap.String("route", j.Code), zap.String("key", j.Slots[0].Key))
-		return status.ForeignKey
+		return cachestatus.ForeignKey
 	case errors.Is(err, store.ErrFull):
 		j.Report.Quiet().Warn("Redis is out of memory, so nothing new is cached: give it more, or an eviction policy")
-		return status.RedisFull
+		return cachestatus.RedisFull
 	}
-	return status.RedisDown
+	return cachestatus.RedisDown
 }

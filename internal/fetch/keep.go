@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -24,14 +24,14 @@ var perRequest = keys.Globs{
 }
 
 // keep stores a response if it may be, and makes the reply to the request that fetched it.
-func (j *Job) keep(response *capture.Response, held holdings, delay time.Duration) Result {
+func (j *Job) keep(response *backend.Response, held holdings, delay time.Duration) Result {
 	switch {
 	case response.Spilled != "":
-		return Result{Reply: reply.Reply{Status: status.Status{Detail: response.Spilled}}}
+		return Result{Reply: reply.Reply{Status: cachestatus.Status{Detail: response.Spilled}}}
 	case response.CutShort():
-		return passing(response, status.CutShort)
+		return passing(response, cachestatus.CutShort)
 	case response.Err != nil || response.Status == 0:
-		return passing(response, status.Failed)
+		return passing(response, cachestatus.Failed)
 	}
 	now := j.Store.Clock(j.Now())
 	terms, reason := j.Rules.Admit(&policy.Response{
@@ -53,16 +53,16 @@ func (j *Job) keep(response *capture.Response, held holdings, delay time.Duratio
 		fetched.Trailer, entry = store.FieldsOf(response.Trailer), &fetched
 	}
 	return Result{Reply: reply.Reply{
-		Entry: entry, Own: own, Status: status.Status{Stored: true},
+		Entry: entry, Own: own, Status: cachestatus.Status{Stored: true},
 		Cached: true, Age: terms.InitialAge, Lifetime: j.Rules.Lifetime(terms, now),
 	}}
 }
 
 // entryOf separates what is stored from the fields that only the fetching client gets.
-func (j *Job) entryOf(response *capture.Response, terms policy.Terms, now time.Time) (_ *store.Entry, own store.Fields, _ status.Detail) {
+func (j *Job) entryOf(response *backend.Response, terms policy.Terms, now time.Time) (_ *store.Entry, own store.Fields, _ cachestatus.Detail) {
 	groups, ok := invalidate.NamedGroups(response.Header)
 	if !ok {
-		return nil, nil, status.Groups
+		return nil, nil, cachestatus.Groups
 	}
 	entry := &store.Entry{Status: response.Status, Body: response.Body, Terms: terms, Groups: groups, Vary: policy.Vary(response.Header)}
 	if cap(entry.Body) > len(entry.Body)+len(entry.Body)/4 {
@@ -104,12 +104,12 @@ func (j *Job) stripped(name string) bool {
 }
 
 // commit stores the entry, or its parts. It returns the entry with the body and tag that later hits will have.
-func (j *Job) commit(entry *store.Entry, held holdings) (*store.Entry, status.Detail) {
+func (j *Job) commit(entry *store.Entry, held holdings) (*store.Entry, cachestatus.Detail) {
 	parts, seen := []*store.Entry{entry}, entry
 	if j.Parts != nil {
 		var ok bool
 		if parts, ok = j.Parts.Split(entry); !ok {
-			return nil, status.Rows
+			return nil, cachestatus.Rows
 		}
 		joined, _ := j.Parts.Join(parts)
 		seen = reply.WithBody(entry, joined.Body)
@@ -117,9 +117,9 @@ func (j *Job) commit(entry *store.Entry, held holdings) (*store.Entry, status.De
 		seen.Header = slices.DeleteFunc(seen.Header, func(f store.Field) bool { return f.Name == "Last-Modified" || f.Name == "Date" })
 	}
 	if j.Unchanged != nil && !j.Unchanged() {
-		return nil, status.SessionChanged
+		return nil, cachestatus.SessionChanged
 	}
-	reason, stored := status.Busy, false
+	reason, stored := cachestatus.Busy, false
 	// The first part goes last, so that those who wait for it find the others.
 	for i := len(held) - 1; i >= 0; i-- {
 		if held[i].Lease == nil {

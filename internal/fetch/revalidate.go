@@ -4,9 +4,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/subrequest"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
@@ -15,12 +14,12 @@ import (
 var decisiveFields = []string{"cache-control", "cdn-cache-control", "expires", "vary", "cache-groups", "surrogate-key"}
 
 // askOrRevalidate gets the current response, by way of a 304 if the backend can confirm the one that is held.
-func (j *Job) askOrRevalidate(held holdings, call capture.Call) *capture.Response {
+func (j *Job) askOrRevalidate(held holdings, call backend.Call) *backend.Response {
 	if !j.revalidates(&held[0]) {
 		return j.ask(nil, call)
 	}
 	entry, retry := held[0].Entry, *j
-	retry.Request = subrequest.Again(j.Request.Context(), j.Request, j.Body) // before the first call leaves its marks
+	retry.Request = backend.Again(j.Request.Context(), j.Request, j.Body) // before the first call leaves its marks
 	response := j.ask(entry, call)
 	switch {
 	case response.Status != http.StatusNotModified || response.Err != nil || response.Streamed:
@@ -39,7 +38,7 @@ func (j *Job) revalidates(h *holding) bool {
 }
 
 // freshen turns a 304 into the response that it confirms.
-func freshen(response *capture.Response, entry *store.Entry) {
+func freshen(response *backend.Response, entry *store.Entry) {
 	header := entry.Header.Map()
 	if !entry.MadeETag {
 		header["Etag"] = []string{entry.ETag}

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
@@ -26,7 +26,7 @@ type slowFill struct {
 }
 
 // takeOver reports whether the body is worth collecting.
-func (s *slowFill) takeOver(response *capture.Response) bool {
+func (s *slowFill) takeOver(response *backend.Response) bool {
 	h := &s.held[0]
 	groups, ok := invalidate.NamedGroups(response.Header)
 	if !ok || h.Lease == nil || s.Parts != nil || !s.promising(response) {
@@ -49,7 +49,7 @@ func (s *slowFill) takeOver(response *capture.Response) bool {
 }
 
 // promising judges a response by its header alone.
-func (s *slowFill) promising(response *capture.Response) bool {
+func (s *slowFill) promising(response *backend.Response) bool {
 	rules := s.Rules
 	rules.StoreIf = nil
 	_, reason := rules.Admit(&policy.Response{
@@ -59,9 +59,9 @@ func (s *slowFill) promising(response *capture.Response) bool {
 }
 
 // land stores the body, if all of it came.
-func (s *slowFill) land(streamed *capture.Response) {
+func (s *slowFill) land(streamed *backend.Response) {
 	if streamed.Collected {
-		whole := &capture.Response{Status: streamed.Status, Header: s.header, Body: streamed.Body, Trailer: streamed.Trailer}
+		whole := &backend.Response{Status: streamed.Status, Header: s.header, Body: streamed.Body, Trailer: streamed.Trailer}
 		s.keep(whole, holdings{{Found: store.Found{Lease: s.lease}, slot: s.held[0].slot, base: s.held[0].base}}, time.Since(s.began))
 	}
 }

@@ -14,12 +14,12 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/audit"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/purger"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -62,7 +62,7 @@ type Tenancy struct {
 // shared is a store, as the pool holds it.
 type shared struct {
 	purger  *purger.Purger
-	auditor *audit.Auditor
+	auditor *verify.Auditor
 }
 
 // Rent finds or makes the store for the settings. Nothing is dialled yet.
@@ -99,7 +99,7 @@ func open(settings Settings) (*shared, error) {
 	} else {
 		p.Store = store.NewRedis(conn)
 	}
-	return &shared{p, audit.New(p)}, nil
+	return &shared{p, verify.New(p)}, nil
 }
 
 // Destruct implements caddy.Destructor. After a reload, the old config's requests are still in flight.

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/capture"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
@@ -21,7 +21,7 @@ const autoLength = 2048
 // Reply is an entry on its way to one client.
 type Reply struct {
 	Entry  *store.Entry
-	Status status.Status
+	Status cachestatus.Status
 
 	// Cached is false for a response that is only passing through.
 	Cached   bool
@@ -69,14 +69,14 @@ func sendRange(w http.ResponseWriter, r *http.Request, body []byte) {
 }
 
 func sendWhole(w http.ResponseWriter, r *http.Request, entry *store.Entry, body []byte) {
-	if (len(body) > autoLength || r.Method == http.MethodHead) && entry.Trailer == nil && capture.HasBody(entry.Status) {
+	if (len(body) > autoLength || r.Method == http.MethodHead) && entry.Trailer == nil && backend.HasBody(entry.Status) {
 		w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 	}
 	w.WriteHeader(entry.Status)
 	if r.Method != http.MethodHead {
 		_, _ = w.Write(body) // a client that has left is no error of ours
 		if entry.Trailer != nil {
-			capture.SendTrailer(w, entry.Trailer.Map())
+			backend.SendTrailer(w, entry.Trailer.Map())
 		}
 	}
 }

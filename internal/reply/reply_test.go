@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/status"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
@@ -25,7 +25,7 @@ func fieldsOf(pairs ...string) (fields store.Fields) {
 func hit(header ...string) *Reply {
 	return &Reply{
 		Entry:  &store.Entry{Status: http.StatusOK, Body: []byte("0123456789"), ETag: `"1"`, Header: fieldsOf(header...)},
-		Status: status.Status{TTL: 40 * time.Second, Detail: status.Memory}, Cached: true, Age: 20 * time.Second, Lifetime: time.Minute,
+		Status: cachestatus.Status{TTL: 40 * time.Second, Detail: cachestatus.Memory}, Cached: true, Age: 20 * time.Second, Lifetime: time.Minute,
 	}
 }
 

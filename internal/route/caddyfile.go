@@ -13,9 +13,9 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/filter"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/partition"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/prefetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/filter"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/personal"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/prefetch"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -40,7 +40,7 @@ func Parse(line conf.Line) (c Config, err error) {
 		}},
 		"group":    conf.List("TEMPLATE...", &c.Groups),
 		"purge_on": invalidate.RuleOption(&c.PurgeOn),
-		"personal": conf.Nested(&c.Personal, partition.Parse),
+		"personal": conf.Nested(&c.Personal, personal.Parse),
 		"filter":   conf.Nested(&c.Filter, filter.Parse),
 		"prefetch": conf.Nested(&c.Prefetch, prefetch.Parse),
 		"match": {Usage: "{ MATCHERS }", Max: conf.Many, Block: true, Set: func(l conf.Line) (err error) {

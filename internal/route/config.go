@@ -11,9 +11,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/filter"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/partition"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/prefetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/filter"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/personal"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/prefetch"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -40,9 +40,9 @@ type Config struct {
 
 	Settings
 
-	Personal *partition.Config `json:"personal,omitempty"`
-	Filter   *filter.Config    `json:"filter,omitempty"`
-	Prefetch *prefetch.Config  `json:"prefetch,omitempty"`
+	Personal *personal.Config `json:"personal,omitempty"`
+	Filter   *filter.Config   `json:"filter,omitempty"`
+	Prefetch *prefetch.Config `json:"prefetch,omitempty"`
 }
 
 // Param is a named value of the request.

@@ -13,9 +13,9 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/filter"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/partition"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/prefetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/filter"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/personal"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/prefetch"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -41,7 +41,7 @@ type Route struct {
 	// Matchers are loaded from Config.MatchRaw by whoever has Caddy's context.
 	Matchers caddyhttp.MatcherSet
 
-	Layout   *partition.Layout
+	Layout   *personal.Layout
 	Filter   *filter.Filter
 	Prefetch *prefetch.Plan
 

@@ -1,0 +1,88 @@
+package backend
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+)
+
+// callOf is a call whose response streams if it spills, and is collected if it is slow.
+func callOf(ctx context.Context, backend http.HandlerFunc) (*Call, *httptest.ResponseRecorder) {
+	client := httptest.NewRecorder()
+	return &Call{
+		Next:    caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error { backend(w, r); return nil }),
+		Request: httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil), Client: client, Limit: 10,
+		Spill:   func(*Response, cachestatus.Detail) bool { return true },
+		Collect: func(*Response) bool { return true },
+	}, client
+}
+
+func TestTheEndOfASlowBodyWaitsForRelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		call, client := callOf(t.Context(), func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Length", "3")
+			for _, piece := range []string{"a", "b", "c"} {
+				_, _ = io.WriteString(w, piece)
+				time.Sleep(2 * patience)
+			}
+		})
+		response := call.Run()
+		if !response.Collected || string(response.Body) != "abc" || client.Body.String() != "ab" {
+			t.Errorf("collected %t %q, and sent %q", response.Collected, response.Body, client.Body)
+		}
+		if err := response.Relay(client); err != nil || client.Body.String() != "abc" {
+			t.Errorf("sent %q in the end: %v", client.Body, err)
+		}
+	})
+}
+
+func TestASlowHeaderDoesNotSpill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		call, client := callOf(t.Context(), func(w http.ResponseWriter, _ *http.Request) {
+			time.Sleep(time.Hour)
+			_, _ = io.WriteString(w, "a")
+		})
+		if response := call.Run(); response.Spilled != "" || string(response.Body) != "a" || client.Body.Len() > 0 {
+			t.Errorf("got %+v, and sent %q", response, client.Body)
+		}
+	})
+}
+
+func TestACallOutlivesItsClientForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gone, leave := context.WithCancel(t.Context())
+		leave()
+		call, _ := callOf(gone, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+		began := time.Now()
+		if call.Run(); time.Since(began) != afterlife {
+			t.Errorf("the call ended after %s", time.Since(began))
+		}
+	})
+}
+
+func TestABodyCutShortIsAnError(t *testing.T) {
+	for name, backend := range map[string]http.HandlerFunc{
+		"by its length": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Length", "2")
+			_, _ = io.WriteString(w, "a")
+		},
+		"by an abort": func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, "a")
+			panic(http.ErrAbortHandler)
+		},
+	} {
+		call, client := callOf(t.Context(), backend)
+		response := call.Run()
+		if !response.CutShort() || response.EffectiveStatus() != http.StatusBadGateway || response.Relay(client) == nil || client.Body.Len() > 0 {
+			t.Errorf("%s: got %+v, and sent %q", name, response, client.Body)
+		}
+	}
+}

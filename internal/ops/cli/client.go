@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/admin"
+)
+
+// online gives a subcommand the flag that says which Caddy it talks to.
+func (o *options) online(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringVar(&o.address, "address", "", "The admin endpoint (by default that of --config, or else Caddy's own default)")
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		o.address, err = caddycmd.DetermineAdminAPIAddress(o.address, nil, o.config, o.adapter)
+		return err
+	}
+	return cmd
+}
+
+// call makes an admin call, a POST if it has a body, and decodes its answer.
+func (o *options) call(name string, body, answer any) error {
+	method, payload := http.MethodGet, new(bytes.Buffer)
+	if body != nil {
+		method = http.MethodPost
+		_ = json.NewEncoder(payload).Encode(body) // it is plain data
+	}
+	response, err := caddycmd.AdminAPIRequest(o.address, method, admin.Root+name, nil, payload)
+	if err != nil {
+		if _, refusal, answered := strings.Cut(err.Error(), "responded with error: "); answered {
+			return errors.New(cmp.Or(gjson.Get(refusal, "error").Str, "the Caddy at "+o.address+" has no redis_cache module: "+strings.TrimSpace(refusal)))
+		}
+		return fmt.Errorf("cannot reach Caddy's admin endpoint at %s (name another with --address or --config): %w", o.address, err)
+	}
+	defer response.Body.Close()
+	return json.NewDecoder(response.Body).Decode(answer)
+}

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/explain"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/offline"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+func (o *options) load() (*offline.Config, error) {
+	configJSON, _, _, err := caddycmd.LoadConfig(o.config, o.adapter)
+	if err != nil {
+		return nil, err
+	}
+	if configJSON == nil {
+		return nil, errors.New("there is no Caddyfile here: name a config with --config")
+	}
+	return offline.Load(configJSON)
+}
+
+func explainCommand(o *options) *cobra.Command {
+	return &cobra.Command{
+		Use:   "explain",
+		Short: "Prints a config's cache as a Markdown document, with its risks",
+		Long: `Prints each route's key, TTL, triggers and worst staleness, then which trigger
+purges which keys, then the risks: scope shared with no gate, a rule that always
+purges a whole route, a directive that requests do not reach.
+
+The exit code is 1 if the config has a mistake. A risk is none.`,
+		Example: "  caddy redis-cache explain --config Caddyfile > CACHE.md",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := o.load()
+			if err != nil {
+				return err
+			}
+			document := explain.Config(config)
+			return o.print(cmd, document, document.Markdown())
+		},
+	}
+}
+
+func whyCommand(o *options) *cobra.Command {
+	var asked request
+	cmd := &cobra.Command{
+		Use:   "why [-X METHOD] [-H HEADER]... [-d BODY] URL",
+		Short: "Says what the cache would do with a request",
+		Long: `Takes a request through the config's matchers and rewrites and the handler's own
+matching, and sends it nowhere. For a read it prints the route, key and TTL, or
+the reason for a bypass; for a write, what a 200 purges. Auth is taken to pass.
+
+A value that only Redis or the backend knows is shown by its name, as in
+SESSION.userId or RESPONSE.id. A request has such a session if it has the
+session's cookie; --session gives it a real record.`,
+		Example: `  caddy redis-cache why https://api.example.com/products/1
+  caddy redis-cache why -H 'Cookie: a=b' /products/1
+  caddy redis-cache why -X PUT -d '{"price":25}' /products/1`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			verdicts, err := o.why(&asked, args[0])
+			if err != nil {
+				return err
+			}
+			var tables []string
+			for _, verdict := range verdicts {
+				tables = append(tables, table(verdict.Lines()))
+			}
+			return o.print(cmd, verdicts, strings.Join(tables, "\n"))
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&asked.method, "request", "X", "", "The method (by default GET, or POST with a body)")
+	flags.StringArrayVarP(&asked.headers, "header", "H", nil, "A header, as 'Name: value'; may be repeated")
+	flags.StringVarP(&asked.body, "data", "d", "", "The body: JSON if it starts with { or [, else a form, unless -H names a Content-Type")
+	flags.StringVar(&asked.session, "session", "", "The session's record, as JSON")
+	return cmd
+}
+
+func (o *options) why(asked *request, target string) ([]explain.Verdict, error) {
+	r, err := asked.to(target)
+	if err != nil {
+		return nil, err
+	}
+	var session []byte
+	if asked.session != "" {
+		if session = []byte(asked.session); !keys.JSONDocument(session).IsObject() {
+			return nil, errors.New(`--session is not a JSON object: write one such as '{"userId":7}'`)
+		}
+	}
+	config, err := o.load()
+	if err != nil {
+		return nil, err
+	}
+	return explain.Why(config, r, session, time.Now())
+}
+
+// request is the flags that why shares with curl.
+type request struct {
+	method, body, session string
+	headers               []string
+}
+
+func (a *request) to(target string) (*http.Request, error) {
+	if !strings.HasPrefix(target, "/") && !strings.Contains(target, "://") {
+		target = "http://" + target
+	}
+	method, contentType := http.MethodGet, "application/x-www-form-urlencoded"
+	if a.body != "" {
+		method = http.MethodPost
+	}
+	if start := strings.TrimSpace(a.body); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
+		contentType = "application/json"
+	}
+	r, err := http.NewRequest(cmp.Or(strings.ToUpper(a.method), method), target, strings.NewReader(a.body))
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range a.headers {
+		name, value, found := strings.Cut(line, ":")
+		if !found || !httpguts.ValidHeaderFieldName(name) {
+			return nil, fmt.Errorf("-H %q is not a header: write 'Name: value'", line)
+		}
+		r.Header.Add(name, strings.TrimSpace(value))
+	}
+	if a.body != "" && r.Header["Content-Type"] == nil {
+		r.Header.Set("Content-Type", contentType)
+	}
+	r.Host = cmp.Or(r.Header.Get("Host"), r.Host)
+	r.Header.Del("Host")
+	return r, nil
+}
