@@ -2,21 +2,12 @@ package invalidate
 
 import (
 	"context"
-	"errors"
-	"time"
 
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-)
-
-const (
-	batchSize = 500
-	// takeoverAfter is how long an event may be in one node's hands before another repeats it.
-	takeoverAfter = 2 * time.Second
-	longestBlock  = time.Second
-	retryPause    = 100 * time.Millisecond
+	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 )
 
 // Sink acts on events. An error means that they must be delivered again.
@@ -26,88 +17,32 @@ type Sink interface {
 	Widen(source string) error
 }
 
-type consumer struct {
-	Source
-	conn *redisconn.Conn
-	sink Sink
-	// count is how many events to take at once. It shrinks after a failure,
-	// since a batch of large ones may never arrive within the timeout.
-	count int
-}
-
 // Consume reads a source until the context ends.
 func (s Source) Consume(ctx context.Context, conn *redisconn.Conn, sink Sink) {
-	c := &consumer{s, conn, sink, batchSize}
-	step := map[string]func(context.Context) error{
-		"stream": (&stream{consumer: c}).step, "list": (&list{consumer: c}).step, "channel": c.listen,
-	}[s.Kind]
-	for ctx.Err() == nil {
-		if c.attempt(ctx, step) {
-			c.count = min(c.count+1+c.count/4, batchSize)
-			continue
-		}
-		c.count = max(c.count/4, 1)
-		select {
-		case <-ctx.Done():
-		case <-time.After(retryPause):
-		}
-	}
+	events.Consume(ctx, events.Source{Kind: s.Kind, Name: s.Name}, conn, parser{s, sink, conn.Report})
 }
 
-func (c *consumer) attempt(ctx context.Context, step func(context.Context) error) bool {
-	defer c.conn.Report.Recover()
-	if c.conn.Epoch() == 0 {
-		return false
-	}
-	err := step(ctx)
-	if err != nil && ctx.Err() == nil && !errors.Is(err, redisconn.ErrDown) {
-		c.conn.Report.Quiet().Warn("cannot read events", zap.Stringer("source", c.Source), zap.Error(err))
-	}
-	return err == nil
+// parser turns a source's messages into events for a Sink.
+type parser struct {
+	source Source
+	sink   Sink
+	report *telemetry.Telemetry
 }
 
-// apply skips what is malformed. Its text stays out of the log, since it may hold anything.
-func (c *consumer) apply(messages []string) error {
-	var events []Event
+// Apply skips what is malformed. Its text stays out of the log, since it may hold anything.
+func (p parser) Apply(messages []string) error {
+	var parsed []Event
 	for _, message := range messages {
-		event, err := c.Parse([]byte(message))
+		event, err := p.source.Parse([]byte(message))
 		if err != nil {
-			c.conn.Report.Events.WithLabelValues(c.String(), "malformed").Inc()
-			c.conn.Report.Quiet().Warn("skipped a malformed event", zap.Stringer("source", c.Source), zap.Int("bytes", len(message)), zap.Error(err))
+			p.report.Events.WithLabelValues(p.source.String(), "malformed").Inc()
+			p.report.Quiet().Warn("skipped a malformed event",
+				zap.Stringer("source", p.source), zap.Int("bytes", len(message)), zap.Error(err))
 			continue
 		}
-		events = append(events, event)
+		parsed = append(parsed, event)
 	}
-	return c.sink.Apply(c.String(), events)
+	return p.sink.Apply(p.source.String(), parsed)
 }
 
-// block runs a command that waits for events without taking any.
-func (c *consumer) block(ctx context.Context, command func(context.Context, redis.UniversalClient) error) error {
-	ctx, cancel := context.WithTimeout(ctx, longestBlock+c.conn.Timeout()+retryPause)
-	defer cancel()
-	if err := command(ctx, c.conn.Client()); !errors.Is(err, redis.Nil) {
-		return err
-	}
-	return nil
-}
-
-// listen hears a channel. Each node gets each message, and none gets those sent while it was away.
-func (c *consumer) listen(ctx context.Context) error {
-	subscription, err := c.conn.Subscribe(ctx, c.conn.Client(), c.Name)
-	if err != nil {
-		return err
-	}
-	messages := make(chan string, 20*batchSize)
-	defer close(messages)
-	go func() {
-		defer c.conn.Report.Recover()
-		for first := range messages {
-			batch := []string{first}
-			for len(messages) > 0 && len(batch) < batchSize {
-				batch = append(batch, <-messages)
-			}
-			_ = c.apply(batch) // a purge that fails is owed
-		}
-	}()
-	return subscription.Listen(ctx, func(message *redis.Message) { messages <- message.Payload })
-}
+func (p parser) Widen() error { return p.sink.Widen(p.source.String()) }

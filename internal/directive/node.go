@@ -11,7 +11,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/purger"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/redistore"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -24,7 +24,7 @@ const DefaultPrefix = "cache:"
 type Node struct {
 	*purger.Purger
 	// Redis is Store, if that is Redis.
-	Redis   *store.Redis
+	Redis   *redistore.Store
 	Auditor *verify.Auditor
 	Now     func() time.Time
 

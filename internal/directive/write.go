@@ -247,7 +247,7 @@ func (x *Exchange) destroyFor(firing invalidate.Firing) {
 
 // destroyOnceReadable owes a destruction whose session is signed but could not be read.
 func (x *Exchange) destroyOnceReadable(firing invalidate.Firing) {
-	_ = x.node.Redis.Do(x.Sessions.DestructionFor(x.sessionID, firing, &x.Request, x.node.Redis.Drop))
+	_ = x.node.Redis.Outbox().Do(x.Sessions.DestructionFor(x.sessionID, firing, &x.Request, x.node.Redis.Outbox().Drop))
 }
 
 func (d *Directive) destroy(firing invalidate.Firing, request *keys.Request) error {
@@ -256,14 +256,14 @@ func (d *Directive) destroy(firing invalidate.Firing, request *keys.Request) err
 		d.node.Report.Quiet().Warn("destroy_on lacks a value, so no session was destroyed", zap.Stringer("rule", firing.Rule))
 		return nil
 	}
-	return d.node.Redis.Do(job)
+	return d.node.Redis.Outbox().Do(job)
 }
 
 func (x *Exchange) enqueue(queue int, firing invalidate.Firing) {
 	job, lacking := x.Queues[queue].Job(x.node.Redis.Conn(), firing, &x.Request)
 	if lacking != "" {
-		x.node.Redis.Drop(job, "it has no value for "+lacking)
+		x.node.Redis.Outbox().Drop(job, "it has no value for "+lacking)
 		return
 	}
-	_ = x.node.Redis.Do(job) // one that fails is owed
+	_ = x.node.Redis.Outbox().Do(job) // one that fails is owed
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/outbox"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -64,7 +64,7 @@ func (c *Config) Compile(expand conf.Expander) (*Queue, error) {
 }
 
 // Job is the push for a matched write. If a member has no value, it names that member instead.
-func (q *Queue) Job(conn *redisconn.Conn, write invalidate.Firing, r *keys.Request) (job store.Job, lacking string) {
+func (q *Queue) Job(conn *redisconn.Conn, write invalidate.Firing, r *keys.Request) (job outbox.Job, lacking string) {
 	members := map[string]any{}
 	for name := range q.Trigger.Sources() {
 		switch value, _ := write.Value(name, r); {
@@ -78,7 +78,7 @@ func (q *Queue) Job(conn *redisconn.Conn, write invalidate.Firing, r *keys.Reque
 	}
 	payload, _ := json.Marshal(members) // each raw member is from a valid document
 	names := []string{q.List, conn.Beside(q.List, "job:"+rand.Text())}
-	return store.Job{
+	return outbox.Job{
 		Description: fmt.Sprintf("LPUSH %s %s", q.List, payload),
 		Run: func() error {
 			return conn.Run(redisconn.Script(pushScript, names, payload, receiptLife.Milliseconds()))

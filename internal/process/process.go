@@ -17,7 +17,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/purger"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/local"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/redistore"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
@@ -81,7 +82,7 @@ func Rent(settings Settings, logger *zap.Logger, metrics *prometheus.Registry) (
 	}
 	s := value.(*shared)
 	t.isNew, t.Node = !loaded, &directive.Node{Purger: s.purger, Auditor: s.auditor, Now: time.Now, Prefix: settings.Prefix, Sources: settings.Sources}
-	t.Node.Redis, _ = s.purger.Store.(*store.Redis)
+	t.Node.Redis, _ = s.purger.Store.(*redistore.Store)
 	return t, nil
 }
 
@@ -93,11 +94,11 @@ func open(settings Settings) (*shared, error) {
 		return nil
 	}}
 	if settings.Address.Mode == "" {
-		p.Store = store.NewLocal(time.Now, report)
+		p.Store = local.New(time.Now, report)
 	} else if conn, err := redisconn.New(settings.Address, settings.Prefix, report); err != nil {
 		return nil, err
 	} else {
-		p.Store = store.NewRedis(conn)
+		p.Store = redistore.New(conn)
 	}
 	return &shared{p, verify.New(p)}, nil
 }

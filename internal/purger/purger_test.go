@@ -16,6 +16,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/purger"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/local"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
@@ -63,7 +64,7 @@ func (r *recorder) forget() {
 }
 
 // idle lends the recorders its count of open writes.
-var idle = store.NewLocal(time.Now, telemetry.New())
+var idle = local.New(time.Now, telemetry.New())
 
 func start() (*purger.Purger, *recorder) {
 	r := &recorder{Store: idle}

@@ -47,13 +47,13 @@ func (e *Entry) Age(now time.Time) time.Duration {
 	return e.Terms.InitialAge + max(now.Sub(e.Stored), 0)
 }
 
-// lasts is how long after it was stored the entry needs no new fill.
-func (e *Entry) lasts(maxAge time.Duration) time.Duration {
+// Lasts is how long after it was stored the entry needs no new fill.
+func (e *Entry) Lasts(maxAge time.Duration) time.Duration {
 	return min(maxAge, e.Terms.Lifetime-e.Terms.InitialAge)
 }
 
-// weight is roughly the memory that the entry holds on to.
-func (e *Entry) weight() int {
+// Weight is roughly the memory that the entry holds on to.
+func (e *Entry) Weight() int {
 	const entryOverhead, fieldOverhead = 512, 40
 	weight := entryOverhead + cap(e.Body) + len(e.ETag) + fieldOverhead*len(e.Vary)
 	for _, field := range slices.Concat(e.Header, e.Trailer) {

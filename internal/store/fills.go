@@ -12,43 +12,43 @@ import (
 // longestWait keeps a backend call that hangs from holding up all later requests.
 const longestWait = 30 * time.Second
 
-// fill is a fetch in progress, here or on another node, that requests can wait for.
-type fill struct {
+// Fill is a fetch in progress, here or on another node, that requests can wait for.
+type Fill struct {
 	slot    *Slot
 	seen    time.Time // first, by this node
 	done    chan struct{}
 	outcome Outcome // set before done is closed
 
-	// Guarded by fills.mu.
+	// Guarded by Fills.mu.
 	onVoid  func()
 	watched bool
 }
 
-// fills are those that this node runs or waits for, by lease.
-type fills struct {
+// Fills are those that this node runs or waits for, by lease.
+type Fills struct {
 	mu   sync.Mutex
-	byID map[string]*fill
+	byID map[string]*Fill
 }
 
-func (f *fills) open(id string, slot *Slot) *fill {
+func (f *Fills) open(id string, slot *Slot) *Fill {
 	if f.byID == nil {
-		f.byID = map[string]*fill{}
+		f.byID = map[string]*Fill{}
 	}
 	if f.byID[id] == nil {
-		f.byID[id] = &fill{slot: slot, seen: time.Now(), done: make(chan struct{})}
+		f.byID[id] = &Fill{slot: slot, seen: time.Now(), done: make(chan struct{})}
 	}
 	return f.byID[id]
 }
 
-// lead registers a fill of this node; onVoid, which must not block, is called if a purge ends it.
-func (f *fills) lead(id string, slot *Slot, onVoid func()) {
+// Lead registers a fill of this node; onVoid, which must not block, is called if a purge ends it.
+func (f *Fills) Lead(id string, slot *Slot, onVoid func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.open(id, slot).onVoid = onVoid
 }
 
-// follow returns a fill to wait for, and whether the caller must watch it: as the first to wait for another node's.
-func (f *fills) follow(id string, slot *Slot) (followed *fill, first bool) {
+// Follow returns a fill to wait for, and whether the caller must watch it: as the first to wait for another node's.
+func (f *Fills) Follow(id string, slot *Slot) (followed *Fill, first bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	followed = f.open(id, slot)
@@ -56,13 +56,14 @@ func (f *fills) follow(id string, slot *Slot) (followed *fill, first bool) {
 	return followed, first
 }
 
-func (f *fills) end(id string, outcome Outcome) {
+// End wakes those who wait for a fill.
+func (f *Fills) End(id string, outcome Outcome) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.endLocked(id, outcome)
 }
 
-func (f *fills) endLocked(id string, outcome Outcome) {
+func (f *Fills) endLocked(id string, outcome Outcome) {
 	if ended := f.byID[id]; ended != nil {
 		delete(f.byID, id)
 		ended.outcome = outcome
@@ -70,8 +71,8 @@ func (f *fills) endLocked(id string, outcome Outcome) {
 	}
 }
 
-// void ends the fills that a purge names, so that nobody waits for an answer that cannot be stored.
-func (f *fills) void(purge *invalidate.Notice) {
+// Void ends the fills that a purge names, so that nobody waits for an answer that cannot be stored.
+func (f *Fills) Void(purge *invalidate.Notice) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for id, open := range f.byID {
@@ -85,7 +86,11 @@ func (f *fills) void(purge *invalidate.Notice) {
 	}
 }
 
-func (f *fill) wait(ctx context.Context) Outcome {
+// Done is closed when the fill has ended.
+func (f *Fill) Done() <-chan struct{} { return f.done }
+
+// Wait returns when the fill or the context ends, or the fill is too old to wait for.
+func (f *Fill) Wait(ctx context.Context) Outcome {
 	select {
 	case <-f.done:
 		return f.outcome

@@ -10,6 +10,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/local"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/redistore"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -26,7 +28,7 @@ const (
 type node struct{ store.Store }
 
 func startLocal(t *testing.T, now func() time.Time) node {
-	s := store.NewLocal(now, telemetry.New())
+	s := local.New(now, telemetry.New())
 	s.Configure(memory, 0)
 	t.Cleanup(func() { s.Close() })
 	return node{s}
@@ -43,7 +45,7 @@ func newNode(t *testing.T, url string) node {
 	t.Helper()
 	conn, err := redisconn.New(redisconn.Address{Mode: redisconn.Standalone, URL: url}, prefix, telemetry.New())
 	rig.Must(t, err)
-	n := node{store.NewRedis(conn)}
+	n := node{redistore.New(conn)}
 	n.Configure(memory, rig.Patience)
 	t.Cleanup(func() { n.Close() })
 	return n

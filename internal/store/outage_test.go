@@ -10,8 +10,10 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/outbox"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/redistore"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -144,9 +146,9 @@ func TestALookupThatTimesOutLeavesNoLease(t *testing.T) {
 
 func TestAJobAfterCloseIsCountedAsDropped(t *testing.T) {
 	n, _ := startWithRedis(t)
-	closed := n.Store.(*store.Redis)
+	closed := n.Store.(*redistore.Store)
 	closed.Close()
-	_ = closed.Do(store.Job{Run: func() error { return redisconn.ErrDown }})
+	_ = closed.Outbox().Do(outbox.Job{Run: func() error { return redisconn.ErrDown }})
 	var metric dto.Metric
 	rig.Must(t, closed.Conn().Report.DroppedJobs.Write(&metric))
 	if dropped := metric.GetCounter().GetValue(); dropped != 1 {

@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// writes are the requests that are changing something at the backend now.
-type writes struct {
+// Writes are the requests that are changing something at the backend now.
+type Writes struct {
 	mu   sync.Mutex
 	open map[*time.Time]struct{} // by when they began
 }
 
 // BeginWrite implements Store.
-func (w *writes) BeginWrite() (end func()) {
+func (w *Writes) BeginWrite() (end func()) {
 	began := time.Now()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -28,8 +28,8 @@ func (w *writes) BeginWrite() (end func()) {
 	}
 }
 
-// oldest is when the oldest open write began, or else now.
-func (w *writes) oldest() time.Time {
+// Oldest is when the oldest open write began, or else now.
+func (w *Writes) Oldest() time.Time {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	oldest := time.Now()
@@ -42,13 +42,13 @@ func (w *writes) oldest() time.Time {
 }
 
 // Drain implements Store.
-func (w *writes) Drain(ctx context.Context) error {
+func (w *Writes) Drain(ctx context.Context) error {
 	asked := time.Now()
-	return until(ctx, func() bool { return !w.oldest().Before(asked) })
+	return Until(ctx, func() bool { return !w.Oldest().Before(asked) })
 }
 
-// until polls, for waits that are rare and off the path of a hit.
-func until(ctx context.Context, done func() bool) error {
+// Until polls, for waits that are rare and off the path of a hit.
+func Until(ctx context.Context, done func() bool) error {
 	for !done() {
 		select {
 		case <-ctx.Done():

@@ -5,8 +5,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/outbox"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -14,31 +14,31 @@ import (
 const destroyStep = 200
 
 // Destruction is the job of a matched destroy_on rule. It reports false unless the rule has each of its values.
-func (s *Sessions) Destruction(rule invalidate.Firing, r *keys.Request) (store.Job, bool) {
+func (s *Sessions) Destruction(rule invalidate.Firing, r *keys.Request) (outbox.Job, bool) {
 	return s.destruction(func(name string) keys.Value {
 		value, _ := rule.Value(name, r)
 		return value
 	})
 }
 
-func (s *Sessions) destruction(valueOf func(name string) keys.Value) (store.Job, bool) {
+func (s *Sessions) destruction(valueOf func(name string) keys.Value) (outbox.Job, bool) {
 	var values []string
 	for _, param := range s.params {
 		value := valueOf(param.Name)
 		if value.State != keys.Present {
-			return store.Job{}, false
+			return outbox.Job{}, false
 		}
 		values = append(values, value.Text)
 	}
 	index := s.key(values)
-	return store.Job{Description: "destroy the sessions of " + index, Run: func() error { return s.destroy(index) }}, true
+	return outbox.Job{Description: "destroy the sessions of " + index, Run: func() error { return s.destroy(index) }}, true
 }
 
 // DestructionFor is Destruction for a request whose session could not be read.
 // It waits for Redis, and goes ahead only if the session then proves valid. A
 // value from the session also needs it to be in the index where this node last
 // saw it, or one that has moved meanwhile would take its new neighbours along.
-func (s *Sessions) DestructionFor(id string, rule invalidate.Firing, r *keys.Request, drop func(store.Job, string)) store.Job {
+func (s *Sessions) DestructionFor(id string, rule invalidate.Firing, r *keys.Request, drop func(outbox.Job, string)) outbox.Job {
 	// The values that are not the session's are taken now, while the request is still there.
 	known := map[string]keys.Value{}
 	for _, param := range s.params {
@@ -47,9 +47,9 @@ func (s *Sessions) DestructionFor(id string, rule invalidate.Firing, r *keys.Req
 		}
 	}
 	last, _ := s.joined.GetIfPresent(id)
-	var job store.Job
+	var job outbox.Job
 	var complete bool
-	return store.Job{Description: fmt.Sprintf("destroy the sessions of %s for %s, with %v and a session last in %q", s.index, rule.Rule, known, last.index), Run: func() error {
+	return outbox.Job{Description: fmt.Sprintf("destroy the sessions of %s for %s, with %v and a session last in %q", s.index, rule.Rule, known, last.index), Run: func() error {
 		if complete { // an earlier run may have deleted the session
 			return job.Run()
 		}

@@ -1,4 +1,5 @@
-package store
+// Package outbox keeps the purges and jobs that a node owes to Redis, until they are delivered.
+package outbox
 
 import (
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
@@ -31,8 +33,8 @@ type Job struct {
 	Run         func() error
 }
 
-// owed is what this node could not bring to Redis yet.
-type owed struct {
+// Outbox is what this node could not bring to Redis yet.
+type Outbox struct {
 	report *telemetry.Telemetry
 	// pending counts the purges kept or on their way; the cache is trusted only at zero.
 	pending atomic.Int64
@@ -46,7 +48,14 @@ type owed struct {
 	abandoned bool
 }
 
-func (o *owed) addPurge(purge *invalidate.Purge) (paid <-chan struct{}) {
+// New makes an empty Outbox.
+func New(report *telemetry.Telemetry) *Outbox { return &Outbox{report: report} }
+
+// Settled reports whether no purge is owed.
+func (o *Outbox) Settled() bool { return o.pending.Load() == 0 }
+
+// AddPurge keeps a purge. The channel is closed once it is final.
+func (o *Outbox) AddPurge(purge *invalidate.Purge) (paid <-chan struct{}) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.pending.Add(1)
@@ -58,8 +67,11 @@ func (o *owed) addPurge(purge *invalidate.Purge) (paid <-chan struct{}) {
 	return o.paid[0]
 }
 
-func (o *owed) merge(purge *invalidate.Purge) {
-	kept := &o.purges[flag(purge.Soft, 1)]
+func (o *Outbox) merge(purge *invalidate.Purge) {
+	kept := &o.purges[0]
+	if purge.Soft {
+		kept = &o.purges[1]
+	}
 	kept.Soft, kept.Cause = purge.Soft, "owed"
 	if kept.Merge(purge); kept.Size() > 2*maxOwedNames {
 		if kept.Tidy(); kept.Size() > maxOwedNames {
@@ -69,19 +81,20 @@ func (o *owed) merge(purge *invalidate.Purge) {
 	o.measure()
 }
 
-func (o *owed) measure() {
+func (o *Outbox) measure() {
 	o.report.OwedPurges.Set(float64(o.purges[0].Size() + o.purges[1].Size()))
 	o.report.OwedJobs.Set(float64(len(o.jobs)))
 }
 
-func (o *owed) counts() (purges, jobs int) {
+// Counts says how many names and jobs are owed.
+func (o *Outbox) Counts() (purges, jobs int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.purges[0].Size() + o.purges[1].Size(), len(o.jobs)
 }
 
-// payPurges delivers the kept purges. If it fails, they are kept again.
-func (o *owed) payPurges(deliver func(*invalidate.Purge) (func(), error)) (err error) {
+// PayPurges delivers the kept purges. If it fails, they are kept again.
+func (o *Outbox) PayPurges(deliver func(*invalidate.Purge) (func(), error)) (err error) {
 	o.mu.Lock()
 	purges, kept, paid := o.purges, o.kept, o.paid
 	o.purges, o.kept, o.paid = [2]invalidate.Purge{}, 0, nil
@@ -116,19 +129,19 @@ func (o *owed) payPurges(deliver func(*invalidate.Purge) (func(), error)) (err e
 }
 
 // Do runs a job now, or else returns ErrOwed and runs it once Redis is back. Jobs keep their order.
-func (s *Redis) Do(job Job) error {
-	if _, waiting := s.owed.counts(); waiting == 0 && s.owed.settles(job) {
+func (o *Outbox) Do(job Job) error {
+	if _, waiting := o.Counts(); waiting == 0 && o.settles(job) {
 		return nil
 	}
-	s.owed.addJob(job)
-	return ErrOwed
+	o.addJob(job)
+	return store.ErrOwed
 }
 
 // Drop gives a job up, and logs it whole.
-func (s *Redis) Drop(job Job, why string) { s.owed.drop(job, errors.New(why)) }
+func (o *Outbox) Drop(job Job, why string) { o.drop(job, errors.New(why)) }
 
 // settles runs a job, and reports whether that is the end of it.
-func (o *owed) settles(job Job) bool {
+func (o *Outbox) settles(job Job) bool {
 	err := job.Run()
 	if redisconn.Refused(err) && !redis.IsOOMError(err) {
 		o.drop(job, err)
@@ -137,7 +150,7 @@ func (o *owed) settles(job Job) bool {
 	return err == nil
 }
 
-func (o *owed) addJob(job Job) {
+func (o *Outbox) addJob(job Job) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.abandoned {
@@ -152,13 +165,13 @@ func (o *owed) addJob(job Job) {
 	o.measure()
 }
 
-func (o *owed) drop(job Job, cause error) {
+func (o *Outbox) drop(job Job, cause error) {
 	o.report.DroppedJobs.Inc()
 	o.report.Log().Error("dropped a job", zap.String("job", job.Description), zap.Error(cause))
 }
 
-// payJobs runs the kept jobs until one fails. Only one may run at a time.
-func (o *owed) payJobs() {
+// PayJobs runs the kept jobs until one fails. Only one may run at a time.
+func (o *Outbox) PayJobs() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.jobs) > 0 {
@@ -174,8 +187,8 @@ func (o *owed) payJobs() {
 	}
 }
 
-// abandon gives up the jobs, and returns the purges.
-func (o *owed) abandon() (purges []*invalidate.Purge) {
+// Abandon gives up the jobs, and returns the purges.
+func (o *Outbox) Abandon() (purges []*invalidate.Purge) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, job := range o.jobs {

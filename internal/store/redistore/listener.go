@@ -1,4 +1,4 @@
-package store
+package redistore
 
 import (
 	"context"
@@ -110,7 +110,7 @@ func (f *fleet) receive(l *listener, message *redis.Message) {
 				changed = append(changed, key)
 			}
 		}
-		s.memory.ledger.record(changed, nil, false)
+		s.memory.purges.Record(changed, nil, false)
 	case s.purgeChannel():
 		f.receivePurge(l, invalidate.ParseNotice(message.Payload))
 	default:

@@ -1,4 +1,4 @@
-package invalidate
+package events
 
 import (
 	"cmp"
@@ -59,7 +59,7 @@ func (s *stream) step(ctx context.Context) error {
 func (s *stream) makeUpFor(notes []any) error {
 	s.conn.Report.Events.WithLabelValues(s.String(), "gap").Inc()
 	s.conn.Report.Quiet().Warn("events may have been missed, since the stream was trimmed or its group is new: purging each route that events purge", zap.Stringer("source", s.Source))
-	if err := s.sink.Widen(s.String()); err != nil {
+	if err := s.sink.Widen(); err != nil {
 		return err
 	}
 	var removals []*redisconn.Call
@@ -81,7 +81,7 @@ func (s *stream) handle(entries []any) error {
 	millis, _, _ := strings.Cut(oldest, "-")
 	added, _ := strconv.ParseInt(millis, 10, 64)
 	s.conn.Report.EventLag.WithLabelValues(s.String()).Set(max(time.Since(time.UnixMilli(added)).Seconds(), 0))
-	if err := s.apply(messages); err != nil {
+	if err := s.sink.Apply(messages); err != nil {
 		return err
 	}
 	return s.conn.Run(redisconn.Command(ack...))

@@ -1,4 +1,4 @@
-package store
+package redistore
 
 import (
 	"encoding/binary"
@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/s2"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
 // The stored format, version 1, as docs/stored-format.md describes it. A value is
@@ -45,7 +47,7 @@ type seal struct {
 }
 
 // encode makes the part of a value that follows what the commit script writes.
-func encode(e *Entry, s seal) []byte {
+func encode(e *store.Entry, s seal) []byte {
 	record := encodeRecord(e, s)
 	packing := byte(packedPlain)
 	if packed := s2.EncodeBetter(nil, record); len(packed) < len(record)-len(record)/8 {
@@ -61,7 +63,7 @@ func encode(e *Entry, s seal) []byte {
 	return value
 }
 
-func encodeRecord(e *Entry, s seal) []byte {
+func encodeRecord(e *store.Entry, s seal) []byte {
 	var head writer
 	head.number(s.hard, s.soft, uint64(e.Status))
 	head.number(flag(e.MadeETag, flagMadeETag) | flag(e.Terms.Public, flagPublic) |
@@ -114,7 +116,7 @@ func (w *writer) text(text string) {
 	*w = append(*w, text...)
 }
 
-func (w *writer) fields(fields Fields) {
+func (w *writer) fields(fields store.Fields) {
 	w.number(uint64(len(fields)))
 	for _, field := range fields {
 		w.text(field.Name)
@@ -123,7 +125,7 @@ func (w *writer) fields(fields Fields) {
 }
 
 // decode reads a whole value. The entry keeps hold of it. Its Stamp is Redis's time of the commit, in milliseconds.
-func decode(value []byte) (*Entry, seal, error) {
+func decode(value []byte) (*store.Entry, seal, error) {
 	const checked = scriptBytes + lastsBytes + 4
 	if len(value) <= checked || value[0] != formatVersion ||
 		binary.BigEndian.Uint32(value[checked-4:]) != crc32.Checksum(value[checked:], castagnoli) {
@@ -156,9 +158,9 @@ func unpack(packing byte, packed []byte) ([]byte, error) {
 	return s2.Decode(nil, packed)
 }
 
-func decodeRecord(head *reader, bodies []byte) (*Entry, seal) {
+func decodeRecord(head *reader, bodies []byte) (*store.Entry, seal) {
 	s := seal{hard: head.number(), soft: head.number()}
-	e := &Entry{Status: int(head.number())}
+	e := &store.Entry{Status: int(head.number())}
 	flags := head.number()
 	e.MadeETag, e.Terms.Public = flags&flagMadeETag != 0, flags&flagPublic != 0
 	e.Terms.MustRevalidate, e.Terms.Validator = flags&flagMustRevalidate != 0, flags&flagValidator != 0
@@ -178,7 +180,7 @@ func decodeRecord(head *reader, bodies []byte) (*Entry, seal) {
 			head.failed = true
 			break
 		}
-		e.Encodings, bodies = append(e.Encodings, Encoding{name, bodies[:size:size]}), bodies[size:]
+		e.Encodings, bodies = append(e.Encodings, store.Encoding{Name: name, Body: bodies[:size:size]}), bodies[size:]
 	}
 	e.Body = bodies
 	return e, s
@@ -216,14 +218,14 @@ func (r *reader) text() (text string) {
 	return text
 }
 
-func (r *reader) fields() Fields {
+func (r *reader) fields() store.Fields {
 	count := r.count()
 	if count == 0 {
 		return nil
 	}
-	fields := make(Fields, count)
+	fields := make(store.Fields, count)
 	for i := range fields {
-		fields[i] = Field{r.text(), r.text()}
+		fields[i] = store.Field{Name: r.text(), Value: r.text()}
 	}
 	return fields
 }

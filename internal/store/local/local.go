@@ -1,4 +1,5 @@
-package store
+// Package local keeps entries in this process, for a Caddy that has no Redis.
+package local
 
 import (
 	"context"
@@ -11,40 +12,41 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// Local is the store of a process that has no Redis.
-type Local struct {
-	writes
+// Store is the store of a process that has no Redis.
+type Store struct {
+	store.Writes
 	now    func() time.Time
 	report *telemetry.Telemetry
 
 	buckets    *otter.Cache[string, bucket]
-	hard, soft ledger // of marks; a key is purged in its bucket
+	hard, soft store.PurgeClock // of marks; a key is purged in its bucket
 
 	mu     sync.Mutex // orders leases, commits and purges
 	leases map[keys.Variant]*localLease
 	serial uint64
-	fills  fills
+	fills  store.Fills
 }
 
 // bucket is the variants of one key. It is replaced, never changed, so that a hit takes no lock.
 type bucket map[keys.Variant]*held
 
 type held struct {
-	entry   *Entry
-	watch   watch
+	entry   *store.Entry
+	watch   store.Watch
 	expires time.Time
 	soft    bool
 	weight  int
 }
 
-// NewLocal makes an empty store that reads the time from now.
-func NewLocal(now func() time.Time, report *telemetry.Telemetry) *Local {
-	return &Local{
+// New makes an empty store that reads the time from now.
+func New(now func() time.Time, report *telemetry.Telemetry) *Store {
+	return &Store{
 		now: now, report: report, leases: map[keys.Variant]*localLease{},
 		buckets: otter.Must(&otter.Options[string, bucket]{MaximumWeight: 1, Weigher: weighBucket}),
 	}
@@ -59,43 +61,43 @@ func weighBucket(key string, b bucket) uint32 {
 	return uint32(min(weight, math.MaxUint32))
 }
 
-// Configure implements Store.
-func (s *Local) Configure(memoryBytes int64, _ time.Duration) {
+// Configure implements store.Store.
+func (s *Store) Configure(memoryBytes int64, _ time.Duration) {
 	s.buckets.SetMaximum(uint64(memoryBytes))
 	s.report.RedisUp.Set(1)
 }
 
-func (s *Local) find(key string, variant keys.Variant, now time.Time) (entry *Entry, soft bool) {
+func (s *Store) find(key string, variant keys.Variant, now time.Time) (entry *store.Entry, soft bool) {
 	b, _ := s.buckets.GetIfPresent(key)
 	h := b[variant]
 	if h == nil || !s.alive(h, now) {
 		return nil, false
 	}
-	return h.entry, !h.entry.IsSignpost() && (h.soft || s.soft.purged(h.watch))
+	return h.entry, !h.entry.IsSignpost() && (h.soft || s.soft.Purged(h.watch))
 }
 
-func (s *Local) alive(h *held, now time.Time) bool {
-	return now.Before(h.expires) && !s.hard.purged(h.watch)
+func (s *Store) alive(h *held, now time.Time) bool {
+	return now.Before(h.expires) && !s.hard.Purged(h.watch)
 }
 
-// Peek implements Store.
-func (s *Local) Peek(key string, variant keys.Variant, now time.Time) *Entry {
+// Peek implements store.Store.
+func (s *Store) Peek(key string, variant keys.Variant, now time.Time) *store.Entry {
 	if entry, soft := s.find(key, variant, now); !soft {
 		return entry
 	}
 	return nil
 }
 
-// Lookup implements Store.
-func (s *Local) Lookup(slot *Slot, maxAge time.Duration) (Found, error) {
+// Lookup implements store.Store.
+func (s *Store) Lookup(slot *store.Slot, maxAge time.Duration) (store.Found, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, found := s.now(), Found{InMemory: true}
+	now, found := s.now(), store.Found{InMemory: true}
 	found.Entry, found.Soft = s.find(slot.Key, slot.Variant, now)
 	e := found.Entry
 	switch holder := s.leases[slot.Variant]; {
-	case maxAge == NoLease:
-	case e != nil && !found.Soft && maxAge > 0 && (e.IsSignpost() || now.Sub(e.Stored) < e.lasts(maxAge)):
+	case maxAge == store.NoLease:
+	case e != nil && !found.Soft && maxAge > 0 && (e.IsSignpost() || now.Sub(e.Stored) < e.Lasts(maxAge)):
 	case holder != nil:
 		found.Busy = holder.id
 	default:
@@ -105,47 +107,47 @@ func (s *Local) Lookup(slot *Slot, maxAge time.Duration) (Found, error) {
 }
 
 type localLease struct {
-	store *Local
+	store *Store
 	id    string
-	slot  *Slot
-	watch watch
+	slot  *store.Slot
+	watch store.Watch
 }
 
-func (s *Local) lease(slot *Slot) *localLease {
+func (s *Store) lease(slot *store.Slot) *localLease {
 	s.serial++
-	l := &localLease{s, strconv.FormatUint(s.serial, 36), slot, watch{since: s.hard.clock.Load()}.with(slot.Marks)}
+	l := &localLease{s, strconv.FormatUint(s.serial, 36), slot, store.NewWatch(s.hard.Now()).With(slot.Marks)}
 	s.leases[slot.Variant] = l
-	s.fills.lead(l.id, slot, func() { delete(s.leases, slot.Variant) })
+	s.fills.Lead(l.id, slot, func() { delete(s.leases, slot.Variant) })
 	return l
 }
 
-// Await implements Store.
-func (s *Local) Await(ctx context.Context, slot *Slot, id string) Outcome {
+// Await implements store.Store.
+func (s *Store) Await(ctx context.Context, slot *store.Slot, id string) store.Outcome {
 	s.mu.Lock()
 	holder := s.leases[slot.Variant]
 	if holder == nil || holder.id != id {
 		s.mu.Unlock()
-		return Voided // there is no telling how it ended
+		return store.Voided // there is no telling how it ended
 	}
-	followed, _ := s.fills.follow(id, slot)
+	followed, _ := s.fills.Follow(id, slot)
 	s.mu.Unlock()
-	return followed.wait(ctx)
+	return followed.Wait(ctx)
 }
 
-func (l *localLease) end(outcome Outcome) {
+func (l *localLease) end(outcome store.Outcome) {
 	if l.store.leases[l.slot.Variant] == l {
 		delete(l.store.leases, l.slot.Variant)
-		l.store.fills.end(l.id, outcome)
+		l.store.fills.End(l.id, outcome)
 	}
 }
 
 func (l *localLease) Release() {
 	l.store.mu.Lock()
 	defer l.store.mu.Unlock()
-	l.end(Finished)
+	l.end(store.Finished)
 }
 
-func (l *localLease) Commit(keep time.Duration, writes ...Write) error {
+func (l *localLease) Commit(keep time.Duration, writes ...store.Write) error {
 	s := l.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -154,26 +156,26 @@ func (l *localLease) Commit(keep time.Duration, writes ...Write) error {
 		entry := *write.Entry
 		s.serial++
 		entry.Stored, entry.Stamp = now, s.serial
-		h := &held{entry: &entry, watch: l.watch.with(entry.Groups), expires: now.Add(keep), weight: entry.weight()}
+		h := &held{entry: &entry, watch: l.watch.With(entry.Groups), expires: now.Add(keep), weight: entry.Weight()}
 		if entry.IsSignpost() { // it must outlive all that it points to
 			h.expires = now.Add(math.MaxInt64)
 		}
-		if s.hard.purged(h.watch) || s.soft.purged(h.watch) {
-			l.end(Voided)
-			return ErrPurged
+		if s.hard.Purged(h.watch) || s.soft.Purged(h.watch) {
+			l.end(store.Voided)
+			return store.ErrPurged
 		}
 		added[write.Variant] = h
 	}
 	if s.leases[l.slot.Variant] != l {
-		return ErrPurged
+		return store.ErrPurged
 	}
 	s.buckets.Set(l.slot.Key, s.withOthers(added, l.slot, now))
-	l.end(Finished)
+	l.end(store.Finished)
 	return nil
 }
 
 // withOthers adds the key's other live variants, as far as there is room.
-func (s *Local) withOthers(added bucket, slot *Slot, now time.Time) bucket {
+func (s *Store) withOthers(added bucket, slot *store.Slot, now time.Time) bucket {
 	old, _ := s.buckets.GetIfPresent(slot.Key)
 	// The cache drops a bucket that is too heavy as a whole.
 	room := int(s.buckets.GetMaximum()/2) - int(weighBucket(slot.Key, added))
@@ -189,18 +191,18 @@ func (s *Local) withOthers(added bucket, slot *Slot, now time.Time) bucket {
 	return added
 }
 
-// Purge implements Store.
-func (s *Local) Purge(purge *invalidate.Purge) error {
+// Purge implements store.Store.
+func (s *Store) Purge(purge *invalidate.Purge) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	notice := purge.Notice()
-	s.fills.void(notice)
+	s.fills.Void(notice)
 	reached, other := &s.hard, &s.soft
 	if purge.Soft {
 		reached, other = other, reached
 	}
-	reached.record(nil, notice.Marks, purge.All)
-	other.record(nil, nil, false) // one watch serves both, so their clocks keep step
+	reached.Record(nil, notice.Marks, purge.All)
+	other.Record(nil, nil, false) // one watch serves both, so their clocks keep step
 	for _, key := range purge.Keys {
 		if b, _ := s.buckets.Invalidate(key); purge.Soft && b != nil {
 			s.buckets.Set(key, b.softened())
@@ -219,8 +221,8 @@ func (b bucket) softened() bucket {
 	return b
 }
 
-// Inspect implements Store.
-func (s *Local) Inspect(key string) (contents Contents, _ error) {
+// Inspect implements store.Store.
+func (s *Store) Inspect(key string) (contents store.Contents, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b, _ := s.buckets.GetIfPresent(key)
@@ -233,25 +235,25 @@ func (s *Local) Inspect(key string) (contents Contents, _ error) {
 	return contents, nil
 }
 
-// Status implements Store.
-func (s *Local) Status() Status {
-	return Status{
+// Status implements store.Store.
+func (s *Store) Status() store.Status {
+	return store.Status{
 		Store: "process", State: "ok", Nodes: 1, MemoryServing: true,
 		MemoryBytes: int64(s.buckets.WeightedSize()), MemoryLimit: int64(s.buckets.GetMaximum()),
 	}
 }
 
-// Claim implements Store: there is no other node to do the work.
-func (*Local) Claim(string, time.Duration) bool { return true }
+// Claim implements store.Store: there is no other node to do the work.
+func (*Store) Claim(string, time.Duration) bool { return true }
 
-// AwaitWrites implements Store.
-func (s *Local) AwaitWrites(ctx context.Context) error { return s.Drain(ctx) }
+// AwaitWrites implements store.Store.
+func (s *Store) AwaitWrites(ctx context.Context) error { return s.Drain(ctx) }
 
-// Clock implements Store.
-func (*Local) Clock(now time.Time) time.Time { return now }
+// Clock implements store.Store.
+func (*Store) Clock(now time.Time) time.Time { return now }
 
-// Close implements Store.
-func (s *Local) Close() []*invalidate.Purge {
+// Close implements store.Store.
+func (s *Store) Close() []*invalidate.Purge {
 	s.buckets.StopAllGoroutines()
 	return nil
 }

@@ -1,4 +1,4 @@
-package store
+package redistore
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -33,7 +34,7 @@ var errFailover = errors.New("redis's history has changed")
 // fleet is this node's standing among the others: whether it may trust Redis,
 // and whether it may serve from memory. docs/consistency.md has the protocol.
 type fleet struct {
-	store *Redis
+	store *Store
 
 	// Deadlines count from origin, on the monotonic clock.
 	origin       time.Time
@@ -60,8 +61,8 @@ type settling struct {
 	nodes []string
 }
 
-func newFleet(store *Redis) *fleet {
-	f := &fleet{store: store, origin: time.Now()}
+func newFleet(s *Store) *fleet {
+	f := &fleet{store: s, origin: time.Now()}
 	f.latest.Store(new(register))
 	return f
 }
@@ -73,7 +74,7 @@ func (f *fleet) leaseHolds(now time.Time) bool {
 
 // trusted reports whether no purge is known to be missing from Redis.
 func (f *fleet) trusted(now time.Time) bool {
-	return f.store.conn.Epoch() != 0 && f.store.owed.pending.Load() == 0 && int64(now.Sub(f.origin)) < f.trustedUntil.Load()
+	return f.store.conn.Epoch() != 0 && f.store.outbox.Settled() && int64(now.Sub(f.origin)) < f.trustedUntil.Load()
 }
 
 // deadline is the end of a lease whose renewal was sent at a time.
@@ -116,7 +117,7 @@ func (f *fleet) beat() error {
 	if f.epoch != 0 && survey.Epoch != f.epoch {
 		// A purge of ours may have gone to the old primary after another node had moved to the new one.
 		s.conn.Trip(errFailover)
-		s.owed.addPurge(&invalidate.Purge{All: true})
+		s.outbox.AddPurge(&invalidate.Purge{All: true})
 	}
 	f.epoch = survey.Epoch
 	f.listen(survey)
@@ -149,13 +150,13 @@ func (f *fleet) beat() error {
 // to the listener, which has by then applied each purge that Redis ordered before it.
 func (f *fleet) renew(epoch uint64, sent time.Time, connected bool) (*register, error) {
 	s := f.store
-	me, message := member{quiet: s.Clock(s.oldest()).UnixMilli()}, msgBeat
+	me, message := member{quiet: s.Clock(s.Oldest()).UnixMilli()}, msgBeat
 	if f.listener.alive() && s.memory.on() {
 		me.lease, message = memoryLease.Milliseconds(), msgRenewed+" "+strconv.FormatInt(f.deadline(sent), 10)
 	} else {
 		f.leaseUntil.Store(0)
 	}
-	if _, jobs := s.owed.counts(); connected && s.owed.pending.Load() == 0 && jobs == 0 {
+	if _, jobs := s.outbox.Counts(); connected && s.outbox.Settled() && jobs == 0 {
 		// The previous beat's time: this one may reach a frozen Redis long after it was true.
 		me.clean = f.latest.Load().now
 	}
@@ -172,14 +173,14 @@ func (f *fleet) renew(epoch uint64, sent time.Time, connected bool) (*register, 
 }
 
 func (f *fleet) payOwed() error {
-	owed := &f.store.owed
-	if _, jobs := owed.counts(); jobs > 0 && !f.payingJobs.Swap(true) {
+	owed := f.store.outbox
+	if _, jobs := owed.Counts(); jobs > 0 && !f.payingJobs.Swap(true) {
 		f.store.running.Go(func() {
 			defer f.payingJobs.Store(false)
-			owed.payJobs()
+			owed.PayJobs()
 		})
 	}
-	return owed.payPurges(f.store.deliver)
+	return owed.PayPurges(f.store.deliver)
 }
 
 // beginSettling lists the nodes to hear from: those alive when this one last reached Redis, or since.
@@ -222,8 +223,8 @@ func (f *fleet) leave() {
 	}
 	f.listener.stop()
 	f.trustedUntil.Store(0)
-	_ = s.owed.payPurges(s.deliver) // what is left is returned by Close
-	s.owed.payJobs()
+	_ = s.outbox.PayPurges(s.deliver) // what is left is returned by Close
+	s.outbox.PayJobs()
 	calls := []*redisconn.Call{redisconn.Command("hdel", s.registerKey(), s.node)}
 	for node := range f.latest.Load().live() {
 		calls = append(calls, redisconn.Command("publish", s.channelOf(node), msgLeft+" "+s.node))
@@ -231,10 +232,10 @@ func (f *fleet) leave() {
 	_ = s.conn.Run(calls...) // else the lease runs out
 }
 
-// AwaitWrites implements Store.
-func (s *Redis) AwaitWrites(ctx context.Context) error {
+// AwaitWrites implements store.Store.
+func (s *Store) AwaitWrites(ctx context.Context) error {
 	asked := s.Clock(time.Now()).UnixMilli()
-	return until(ctx, func() bool {
+	return store.Until(ctx, func() bool {
 		r := s.fleet.latest.Load()
 		return r.now > asked && !slices.ContainsFunc(slices.Collect(maps.Values(r.live())), func(m member) bool { return m.quiet < asked })
 	})

@@ -1,10 +1,11 @@
-package store
+package redistore
 
 import (
 	"math/rand/v2"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
 const (
@@ -88,7 +89,7 @@ func tokenOf(call *redisconn.Call) token {
 }
 
 // marksOf lists the root and the given marks, to be read in a batch.
-func (s *Redis) marksOf(marks []string) []redisconn.Shared {
+func (s *Store) marksOf(marks []string) []redisconn.Shared {
 	shared := append(make([]redisconn.Shared, 0, 1+len(marks)), redisconn.Shared{Name: rootMark, Make: s.makeRootRead})
 	for _, mark := range marks {
 		shared = append(shared, redisconn.Shared{Name: mark, Make: s.makeMarkRead})
@@ -96,20 +97,20 @@ func (s *Redis) marksOf(marks []string) []redisconn.Shared {
 	return shared
 }
 
-func (s *Redis) readRoot(keep time.Duration, check ...any) *redisconn.Call {
+func (s *Store) readRoot(keep time.Duration, check ...any) *redisconn.Call {
 	return redisconn.Script(rootScript, []string{s.conn.Own(rootMark)}, append([]any{int64(newToken()), keep.Milliseconds()}, check...)...)
 }
 
-func (s *Redis) readMark(mark string, keep time.Duration, join ...any) *redisconn.Call {
+func (s *Store) readMark(mark string, keep time.Duration, join ...any) *redisconn.Call {
 	return redisconn.Script(markScript, []string{s.conn.Own(mark)}, append([]any{int64(newToken()), keep.Milliseconds()}, join...)...)
 }
 
-func (s *Redis) joinMark(mark, key string, keep time.Duration) *redisconn.Call {
+func (s *Store) joinMark(mark, key string, keep time.Duration) *redisconn.Call {
 	return s.readMark(mark, keep, key, maxMembers)
 }
 
 // groupStanding compares the groups that an entry's backend named.
-func (s *Redis) groupStanding(entry *Entry, sealed seal) (worst standing, _ error) {
+func (s *Store) groupStanding(entry *store.Entry, sealed seal) (worst standing, _ error) {
 	if len(entry.Groups) == 0 {
 		return intact, nil
 	}

@@ -1,4 +1,4 @@
-package store
+package redistore
 
 import (
 	"math"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -16,21 +17,21 @@ const untrackedLife = time.Second
 // memory is the in-process tier: copies of what Redis held. Whether it may serve is up to the fleet.
 type memory struct {
 	copies    *otter.Cache[keys.Variant, *copied]
-	ledger    ledger
+	purges    store.PurgeClock
 	limit     atomic.Int64
 	untracked atomic.Bool
 }
 
 type copied struct {
-	entry *Entry
-	watch watch
+	entry *store.Entry
+	watch store.Watch
 	read  time.Time
 }
 
 func newMemory() *memory {
 	return &memory{copies: otter.Must(&otter.Options[keys.Variant, *copied]{
 		MaximumWeight: 1,
-		Weigher:       func(_ keys.Variant, c *copied) uint32 { return uint32(min(c.entry.weight(), math.MaxUint32)) },
+		Weigher:       func(_ keys.Variant, c *copied) uint32 { return uint32(min(c.entry.Weight(), math.MaxUint32)) },
 	})}
 }
 
@@ -41,24 +42,24 @@ func (m *memory) setLimit(bytes int64) {
 
 func (m *memory) on() bool { return m.limit.Load() > 0 }
 
-func (m *memory) get(variant keys.Variant, now time.Time) *Entry {
+func (m *memory) get(variant keys.Variant, now time.Time) *store.Entry {
 	c, _ := m.copies.GetIfPresent(variant)
-	if c == nil || m.ledger.purged(c.watch) || m.untracked.Load() && now.Sub(c.read) >= untrackedLife {
+	if c == nil || m.purges.Purged(c.watch) || m.untracked.Load() && now.Sub(c.read) >= untrackedLife {
 		return nil
 	}
 	return c.entry
 }
 
-// put keeps an entry whose read began at the time read, with the ledger's clock
+// put keeps an entry whose read began at the time read, with the purge clock
 // at since. A purge that was heard during the read therefore voids the copy.
-func (m *memory) put(slot *Slot, entry *Entry, since uint64, read time.Time) {
+func (m *memory) put(slot *store.Slot, entry *store.Entry, since uint64, read time.Time) {
 	if m.on() {
 		m.copies.Set(slot.Variant, &copied{entry, watchOf(slot, entry, since), read})
 	}
 }
 
-func watchOf(slot *Slot, entry *Entry, since uint64) watch {
-	return watch{since, []uint32{keyCell(slot.Key)}}.with(slot.Marks).with(entry.Groups)
+func watchOf(slot *store.Slot, entry *store.Entry, since uint64) store.Watch {
+	return store.NewWatch(since, slot.Key).With(slot.Marks).With(entry.Groups)
 }
 
-func (m *memory) dropAll() { m.ledger.record(nil, nil, true) }
+func (m *memory) dropAll() { m.purges.Record(nil, nil, true) }

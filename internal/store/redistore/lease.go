@@ -1,4 +1,4 @@
-package store
+package redistore
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
 const (
@@ -26,8 +27,8 @@ const (
 
 // redisLease is a field in the entry's hash, and the state of the entry's marks before the fetch.
 type redisLease struct {
-	store *Redis
-	slot  *Slot
+	store *Store
+	slot  *store.Slot
 	id    string
 	epoch uint64
 	began marking
@@ -37,10 +38,10 @@ type redisLease struct {
 	renewal *time.Timer
 }
 
-func (s *Redis) lead(slot *Slot, id string, epoch uint64, began marking) *redisLease {
+func (s *Store) lead(slot *store.Slot, id string, epoch uint64, began marking) *redisLease {
 	l := &redisLease{store: s, slot: slot, id: id, epoch: epoch, began: began}
 	l.renewLater()
-	s.fills.lead(id, slot, func() {
+	s.fills.Lead(id, slot, func() {
 		if l.end() {
 			go l.giveBack()
 		}
@@ -48,7 +49,7 @@ func (s *Redis) lead(slot *Slot, id string, epoch uint64, began marking) *redisL
 	return l
 }
 
-func (s *Redis) leaseCall(slot *Slot, id string, ms int64) *redisconn.Call {
+func (s *Store) leaseCall(slot *store.Slot, id string, ms int64) *redisconn.Call {
 	return redisconn.Script(leaseScript, []string{s.conn.Prefix + slot.Key}, fieldOf(slot.Variant), id, ms)
 }
 
@@ -67,14 +68,14 @@ func (l *redisLease) giveBack() {
 }
 
 // releaseLater leaves a lease that nobody fills to the next heartbeat, or readers would wait until it runs out.
-func (s *Redis) releaseLater(slot *Slot, id string) {
+func (s *Store) releaseLater(slot *store.Slot, id string) {
 	select {
 	case s.orphans <- s.leaseCall(slot, id, leaseRelease):
 	default:
 	}
 }
 
-func (s *Redis) releaseOrphans() {
+func (s *Store) releaseOrphans() {
 	var calls []*redisconn.Call
 	for range len(s.orphans) {
 		calls = append(calls, <-s.orphans)
@@ -84,14 +85,14 @@ func (s *Redis) releaseOrphans() {
 	}
 }
 
-func (l *redisLease) abandon(outcome Outcome) {
+func (l *redisLease) abandon(outcome store.Outcome) {
 	if l.end() {
 		l.giveBack()
-		l.store.fills.end(l.id, outcome)
+		l.store.fills.End(l.id, outcome)
 	}
 }
 
-func (l *redisLease) Release() { l.abandon(Finished) }
+func (l *redisLease) Release() { l.abandon(store.Finished) }
 
 func (l *redisLease) renewLater() {
 	l.mu.Lock()
@@ -105,7 +106,7 @@ func (l *redisLease) renew() {
 	s := l.store
 	call, marks := s.leaseCall(l.slot, l.id, fillLease.Milliseconds()), s.marksOf(l.slot.Marks)
 	if s.conn.Read(call, marks) == nil && (call.Val() == int64(-1) || !l.stands(marks)) {
-		l.abandon(Voided)
+		l.abandon(store.Voided)
 	}
 	l.renewLater()
 }
@@ -115,23 +116,23 @@ func (l *redisLease) stands(marks []redisconn.Shared) bool {
 }
 
 // Commit takes one round trip, and two more if the backend named groups.
-func (l *redisLease) Commit(keep time.Duration, writes ...Write) error {
+func (l *redisLease) Commit(keep time.Duration, writes ...store.Write) error {
 	if !l.end() {
-		return ErrPurged
+		return store.ErrPurged
 	}
 	err := l.commit(max(keep, time.Millisecond), writes)
-	outcome := Finished
+	outcome := store.Finished
 	if err != nil {
 		l.giveBack()
 	}
-	if err == ErrPurged { //nolint:errorlint // never wrapped
-		outcome = Voided
+	if err == store.ErrPurged { //nolint:errorlint // never wrapped
+		outcome = store.Voided
 	}
-	l.store.fills.end(l.id, outcome)
+	l.store.fills.End(l.id, outcome)
 	return explain(err)
 }
 
-func (l *redisLease) commit(keep time.Duration, writes []Write) error {
+func (l *redisLease) commit(keep time.Duration, writes []store.Write) error {
 	s := l.store
 	args := []any{fieldOf(l.slot.Variant), l.id, keep.Milliseconds(), l.slot.MaxVariants}
 	for _, write := range writes {
@@ -154,7 +155,7 @@ func (l *redisLease) commit(keep time.Duration, writes []Write) error {
 	// If a mark has changed, the entry is in Redis but no reader will take it.
 	evicted, _ := stored.Int64()
 	if evicted < 0 || !l.stands(marks) {
-		return ErrPurged
+		return store.ErrPurged
 	}
 	s.conn.Report.EvictedVariants.Add(float64(evicted))
 	return nil
@@ -181,7 +182,7 @@ func (l *redisLease) joinGroups(groups []string, keep time.Duration) (tokens []t
 		return nil, err
 	}
 	if reply, _ := log.Int64Slice(); slices.Contains(reply, -1) {
-		return nil, ErrPurged
+		return nil, store.ErrPurged
 	}
 	for _, join := range joins {
 		tokens = append(tokens, tokenOf(join))
@@ -189,34 +190,34 @@ func (l *redisLease) joinGroups(groups []string, keep time.Duration) (tokens []t
 	return tokens, nil
 }
 
-// Await implements Store. One poll of Redis serves all of this node's waiters.
-func (s *Redis) Await(ctx context.Context, slot *Slot, id string) Outcome {
-	followed, first := s.fills.follow(id, slot)
+// Await implements store.Store. One poll of Redis serves all of this node's waiters.
+func (s *Store) Await(ctx context.Context, slot *store.Slot, id string) store.Outcome {
+	followed, first := s.fills.Follow(id, slot)
 	if first {
-		go func() { s.fills.end(id, s.poll(followed, id)) }()
+		go func() { s.fills.End(id, s.poll(followed, slot, id)) }()
 	}
-	return followed.wait(ctx)
+	return followed.Wait(ctx)
 }
 
-func (s *Redis) poll(followed *fill, id string) Outcome {
+func (s *Store) poll(followed *store.Fill, slot *store.Slot, id string) store.Outcome {
 	var runsOut time.Time
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
 		select {
-		case <-followed.done:
-			return followed.outcome
+		case <-followed.Done():
+			return followed.Wait(context.Background())
 		case <-time.After(pause):
 		}
-		asked, call := time.Now(), s.leaseCall(followed.slot, id, leaseAsk)
+		asked, call := time.Now(), s.leaseCall(slot, id, leaseAsk)
 		if s.conn.Read(call, nil) != nil {
-			return Finished
+			return store.Finished
 		}
 		switch left, _ := call.Int64(); {
 		case left > 0:
 			runsOut = asked.Add(time.Duration(left) * time.Millisecond)
 		case left < 0 && time.Now().Before(runsOut):
-			return Finished
+			return store.Finished
 		default: // its node is dead, or we never saw it alive
-			return Voided
+			return store.Voided
 		}
 	}
 }

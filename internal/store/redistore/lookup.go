@@ -1,4 +1,4 @@
-package store
+package redistore
 
 import (
 	"errors"
@@ -7,35 +7,36 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
-// Lookup implements Store, in one round trip unless the entry is in groups that its backend named.
-func (s *Redis) Lookup(slot *Slot, maxAge time.Duration) (Found, error) {
-	return s.turns.take(question{slot.Variant, maxAge}, func() (Found, error) { return s.lookup(slot, maxAge) })
+// Lookup implements store.Store, in one round trip unless the entry is in groups that its backend named.
+func (s *Store) Lookup(slot *store.Slot, maxAge time.Duration) (store.Found, error) {
+	return s.lookups.take(question{slot.Variant, maxAge}, func() (store.Found, error) { return s.lookup(slot, maxAge) })
 }
 
-func (s *Redis) lookup(slot *Slot, maxAge time.Duration) (Found, error) {
-	asked, epoch, since := time.Now(), s.conn.Epoch(), s.memory.ledger.clock.Load()
+func (s *Store) lookup(slot *store.Slot, maxAge time.Duration) (store.Found, error) {
+	asked, epoch, since := time.Now(), s.conn.Epoch(), s.memory.purges.Now()
 	if !s.fleet.trusted(asked) {
-		return Found{}, redisconn.ErrDown
+		return store.Found{}, redisconn.ErrDown
 	}
 	if entry, err := s.readHinted(slot, maxAge, asked, epoch); entry != nil || err != nil {
-		return Found{Entry: entry}, explain(err)
+		return store.Found{Entry: entry}, explain(err)
 	}
 
 	id, marks := s.newID(), s.marksOf(slot.Marks)
 	reply, err := s.runLookup(slot, maxAge, id, marks)
 	if err != nil {
-		if !errors.Is(err, ErrForeign) && !redisconn.Refused(err) { // Redis may yet run it
+		if !errors.Is(err, store.ErrForeign) && !redisconn.Refused(err) { // Redis may yet run it
 			s.releaseLater(slot, id)
 		}
-		return Found{}, explain(err)
+		return store.Found{}, explain(err)
 	}
 	state := readMarking(epoch, marks)
 	found, err := s.open(reply.value, asked.Add(-reply.age), state)
 	if err != nil {
 		s.releaseLater(slot, id)
-		return Found{}, explain(err)
+		return store.Found{}, explain(err)
 	}
 	if found.Soft = found.Soft || found.Entry != nil && reply.soft; found.Entry != nil && !found.Soft {
 		s.memory.put(slot, found.Entry, since, asked)
@@ -55,9 +56,9 @@ type lookupReply struct {
 	soft          bool
 }
 
-func (s *Redis) runLookup(slot *Slot, maxAge time.Duration, id string, marks []redisconn.Shared) (reply lookupReply, _ error) {
+func (s *Store) runLookup(slot *store.Slot, maxAge time.Duration, id string, marks []redisconn.Shared) (reply lookupReply, _ error) {
 	maxAgeMS := maxAge.Milliseconds()
-	if maxAge == NoLease {
+	if maxAge == store.NoLease {
 		maxAgeMS = -1
 	}
 	call := redisconn.Script(lookupScript, []string{s.conn.Prefix + slot.Key}, fieldOf(slot.Variant), maxAgeMS, id, fillLease.Milliseconds())
@@ -66,7 +67,7 @@ func (s *Redis) runLookup(slot *Slot, maxAge time.Duration, id string, marks []r
 	}
 	given, ours := call.Val().([]any)
 	if !ours {
-		return reply, ErrForeign
+		return reply, store.ErrForeign
 	}
 	var parts [4]any // the script leaves off those that are empty
 	copy(parts[:], given)
@@ -78,28 +79,28 @@ func (s *Redis) runLookup(slot *Slot, maxAge time.Duration, id string, marks []r
 }
 
 // open returns the entry of a value, unless it is unreadable or its marks have voided it.
-func (s *Redis) open(value string, stored time.Time, state marking) (Found, error) {
+func (s *Store) open(value string, stored time.Time, state marking) (store.Found, error) {
 	entry, sealed, unreadable := decode([]byte(value))
 	if unreadable != nil {
-		return Found{}, nil
+		return store.Found{}, nil
 	}
 	if entry.Stored = stored; entry.IsSignpost() {
-		return Found{Entry: entry}, nil
+		return store.Found{Entry: entry}, nil
 	}
 	worst := state.against(sealed)
 	if worst == void {
-		return Found{}, nil
+		return store.Found{}, nil
 	}
 	groups, err := s.groupStanding(entry, sealed)
 	if groups == void {
-		return Found{}, err
+		return store.Found{}, err
 	}
-	return Found{Entry: entry, Soft: max(worst, groups) == softlyPurged}, nil
+	return store.Found{Entry: entry, Soft: max(worst, groups) == softlyPurged}, nil
 }
 
 func explain(err error) error {
 	if redis.IsOOMError(err) {
-		return ErrFull
+		return store.ErrFull
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package store
+package redistore
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -16,14 +17,14 @@ const (
 	sweepLife        = 10 * time.Minute
 )
 
-// Purge implements Store.
-func (s *Redis) Purge(purge *invalidate.Purge) error {
+// Purge implements store.Store.
+func (s *Store) Purge(purge *invalidate.Purge) error {
 	confirmed, err := s.deliver(purge)
 	if err == nil {
 		confirmed()
 		return nil
 	}
-	paid := s.owed.addPurge(purge)
+	paid := s.outbox.AddPurge(purge)
 	s.conn.Trip(err)
 	// Other nodes may serve from memory until the leases given before the outage are over.
 	ctx, cancel := context.WithDeadline(context.Background(), s.conn.DownSince().Add(memoryLease))
@@ -32,12 +33,12 @@ func (s *Redis) Purge(purge *invalidate.Purge) error {
 	case <-paid:
 		return nil
 	case <-ctx.Done():
-		return ErrOwed
+		return store.ErrOwed
 	}
 }
 
 // deliver changes Redis and then tells the nodes. The purge is final once confirmed returns.
-func (s *Redis) deliver(purge *invalidate.Purge) (confirmed func(), _ error) {
+func (s *Store) deliver(purge *invalidate.Purge) (confirmed func(), _ error) {
 	notice := purge.Notice()
 	sweeps, err := s.erase(purge, notice.Marks)
 	s.heard(notice)
@@ -53,12 +54,12 @@ func (s *Redis) deliver(purge *invalidate.Purge) (confirmed func(), _ error) {
 }
 
 // heard applies a purge to what this process holds.
-func (s *Redis) heard(notice *invalidate.Notice) {
-	s.memory.ledger.record(notice.Keys, notice.Marks, notice.All)
-	s.fills.void(notice)
+func (s *Store) heard(notice *invalidate.Notice) {
+	s.memory.purges.Record(notice.Keys, notice.Marks, notice.All)
+	s.fills.Void(notice)
 }
 
-func (s *Redis) erase(purge *invalidate.Purge, marks []string) ([]sweep, error) {
+func (s *Store) erase(purge *invalidate.Purge, marks []string) ([]sweep, error) {
 	root := []string{s.conn.Own(rootMark)}
 	for groups := range slices.Chunk(purge.GroupMarks(), callsAtOnce) {
 		args := []any{maxLoggedGroups}
@@ -88,7 +89,7 @@ func (s *Redis) erase(purge *invalidate.Purge, marks []string) ([]sweep, error) 
 	return slices.DeleteFunc(sweeps, func(sw sweep) bool { return sw.purged.Val() == int64(0) }), nil
 }
 
-func (s *Redis) runInSteps(calls []*redisconn.Call) error {
+func (s *Store) runInSteps(calls []*redisconn.Call) error {
 	for step := range slices.Chunk(calls, callsAtOnce) {
 		if err := s.conn.Run(step...); err != nil {
 			return err
@@ -104,7 +105,7 @@ type sweep struct {
 }
 
 // sweep takes the first steps at once, so that a small purge leaves nothing to see in Redis.
-func (s *Redis) sweep(sweeps []sweep) {
+func (s *Store) sweep(sweeps []sweep) {
 	const atOnce = 4
 	for i, sw := range sweeps {
 		if i >= atOnce || s.sweepStep(sw) {
@@ -116,7 +117,7 @@ func (s *Redis) sweep(sweeps []sweep) {
 	}
 }
 
-func (s *Redis) sweepInBackground() {
+func (s *Store) sweepInBackground() {
 	for {
 		select {
 		case <-s.closed:
@@ -133,7 +134,7 @@ func (s *Redis) sweepInBackground() {
 	}
 }
 
-func (s *Redis) sweepStep(sw sweep) (more bool) {
+func (s *Store) sweepStep(sw sweep) (more bool) {
 	popped := redisconn.Command("zpopmax", sw.members, callsAtOnce)
 	if s.conn.Run(popped) != nil {
 		return false

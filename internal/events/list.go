@@ -1,4 +1,4 @@
-package invalidate
+package events
 
 import (
 	"context"
@@ -61,7 +61,7 @@ func (l *list) takeOver() error {
 }
 
 func (l *list) handle(messages []string) error {
-	if err := l.apply(messages); err != nil {
+	if err := l.sink.Apply(messages); err != nil {
 		return err
 	}
 	var removals []*redisconn.Call

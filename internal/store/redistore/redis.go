@@ -1,4 +1,5 @@
-package store
+// Package redistore keeps entries in Redis, with copies in this process's memory.
+package redistore
 
 import (
 	"crypto/rand"
@@ -12,25 +13,27 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/outbox"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// Redis is the store that a fleet of nodes shares.
-type Redis struct {
-	writes
+// Store is the store that a fleet of nodes shares.
+type Store struct {
+	store.Writes
 	conn   *redisconn.Conn
 	node   string
 	serial atomic.Uint64
 
 	memory  *memory
 	hints   hints
-	fills   fills
+	fills   store.Fills
 	fleet   *fleet
-	owed    owed
+	outbox  *outbox.Outbox
 	sweeps  chan sweep
-	turns   turns
+	lookups lookupGroup
 	orphans chan *redisconn.Call
 
 	makeRootRead, makeMarkRead func(string) *redisconn.Call
@@ -40,22 +43,25 @@ type Redis struct {
 	running     sync.WaitGroup
 }
 
-// NewRedis makes a store on a connection, which it then owns. It dials in Configure.
-func NewRedis(conn *redisconn.Conn) *Redis {
-	s := &Redis{conn: conn, node: rand.Text()[:12], memory: newMemory(), sweeps: make(chan sweep, maxWaitingSweeps), closed: make(chan struct{})}
-	s.fleet, s.turns.running, s.orphans = newFleet(s), map[question]*turn{}, make(chan *redisconn.Call, maxOrphans)
-	s.owed.report = conn.Report
+// New makes a store on a connection, which it then owns. It dials in Configure.
+func New(conn *redisconn.Conn) *Store {
+	s := &Store{conn: conn, node: rand.Text()[:12], memory: newMemory(), sweeps: make(chan sweep, maxWaitingSweeps), closed: make(chan struct{})}
+	s.fleet, s.lookups.running, s.orphans = newFleet(s), map[question]*sharedLookup{}, make(chan *redisconn.Call, maxOrphans)
+	s.outbox = outbox.New(conn.Report)
 	s.makeRootRead = func(string) *redisconn.Call { return s.readRoot(markFloor) }
 	s.makeMarkRead = func(mark string) *redisconn.Call { return s.readMark(mark, markFloor) }
 	return s
 }
 
 // Conn is the store's connection, for sessions and events.
-func (s *Redis) Conn() *redisconn.Conn { return s.conn }
+func (s *Store) Conn() *redisconn.Conn { return s.conn }
 
-// Configure implements Store. The first call gives Redis a moment to answer,
+// Outbox holds what this node could not bring to Redis yet.
+func (s *Store) Outbox() *outbox.Outbox { return s.outbox }
+
+// Configure implements store.Store. The first call gives Redis a moment to answer,
 // so that the first request does not bypass; Caddy starts without it all the same.
-func (s *Redis) Configure(memoryBytes int64, timeout time.Duration) {
+func (s *Store) Configure(memoryBytes int64, timeout time.Duration) {
 	s.conn.SetTimeout(timeout)
 	s.memory.setLimit(memoryBytes)
 	s.start.Do(func() {
@@ -69,13 +75,13 @@ func (s *Redis) Configure(memoryBytes int64, timeout time.Duration) {
 	})
 }
 
-// Close implements Store.
-func (s *Redis) Close() (undelivered []*invalidate.Purge) {
+// Close implements store.Store.
+func (s *Store) Close() (undelivered []*invalidate.Purge) {
 	s.stop.Do(func() {
 		close(s.closed)
 		s.running.Wait()
 		s.fleet.leave()
-		undelivered = s.owed.abandon()
+		undelivered = s.outbox.Abandon()
 		_ = s.conn.Close()
 		s.memory.copies.StopAllGoroutines()
 	})
@@ -83,7 +89,7 @@ func (s *Redis) Close() (undelivered []*invalidate.Purge) {
 }
 
 // newID is unique in the fleet.
-func (s *Redis) newID() string {
+func (s *Store) newID() string {
 	var space [32]byte
 	return string(strconv.AppendUint(append(space[:0], s.node...), s.serial.Add(1), 36))
 }
@@ -93,20 +99,20 @@ func fieldOf(variant keys.Variant) string {
 	return string(base64.RawURLEncoding.AppendEncode(append(space[:0], '~'), variant[:]))
 }
 
-// Peek implements Store.
-func (s *Redis) Peek(_ string, variant keys.Variant, now time.Time) *Entry {
+// Peek implements store.Store.
+func (s *Store) Peek(_ string, variant keys.Variant, now time.Time) *store.Entry {
 	if !s.fleet.leaseHolds(now) || !s.fleet.trusted(now) {
 		return nil
 	}
 	return s.memory.get(variant, now)
 }
 
-// Inspect implements Store. It shows what Redis holds, which may include
+// Inspect implements store.Store. It shows what Redis holds, which may include
 // variants that a wide purge has voided and not yet freed.
-func (s *Redis) Inspect(key string) (contents Contents, _ error) {
+func (s *Store) Inspect(key string) (contents store.Contents, _ error) {
 	all := redisconn.Command("hgetall", s.conn.Prefix+key)
 	if err := s.conn.Run(all); redis.HasErrorPrefix(err, "WRONGTYPE") {
-		return contents, ErrForeign
+		return contents, store.ErrForeign
 	} else if err != nil {
 		return contents, fmt.Errorf("reading the key: %w", err)
 	}
@@ -114,7 +120,7 @@ func (s *Redis) Inspect(key string) (contents Contents, _ error) {
 	now := time.Now()
 	for i := 0; i+1 < len(pairs); i += 2 {
 		if !strings.HasPrefix(pairs[i], "~") {
-			return Contents{}, ErrForeign
+			return store.Contents{}, store.ErrForeign
 		}
 		if strings.HasPrefix(pairs[i], "~~") {
 			contents.Fills++
@@ -126,26 +132,26 @@ func (s *Redis) Inspect(key string) (contents Contents, _ error) {
 	return contents, nil
 }
 
-// Claim implements Store.
-func (s *Redis) Claim(name string, keep time.Duration) bool {
+// Claim implements store.Store.
+func (s *Store) Claim(name string, keep time.Duration) bool {
 	call := redisconn.Script(claimScript, []string{s.conn.Own("claim:" + name)}, s.node, max(keep.Milliseconds(), 1))
 	return s.conn.Run(call) == nil && call.Val() == int64(1)
 }
 
-// Clock implements Store: it is Redis's.
-func (s *Redis) Clock(now time.Time) time.Time {
+// Clock implements store.Store: it is Redis's.
+func (s *Store) Clock(now time.Time) time.Time {
 	return now.Add(time.Duration(s.fleet.clockOffset.Load()))
 }
 
-// Status implements Store.
-func (s *Redis) Status() Status {
+// Status implements store.Store.
+func (s *Store) Status() store.Status {
 	now := time.Now()
-	status := Status{
+	status := store.Status{
 		Store: "redis", State: "ok", Node: s.node, Nodes: len(s.fleet.latest.Load().live()),
 		MemoryServing: s.memory.on() && s.fleet.leaseHolds(now) && s.fleet.trusted(now),
 		MemoryBytes:   int64(s.memory.copies.WeightedSize()), MemoryLimit: s.memory.limit.Load(),
 	}
-	status.OwedPurges, status.OwedJobs = s.owed.counts()
+	status.OwedPurges, status.OwedJobs = s.outbox.Counts()
 	if s.conn.Epoch() == 0 {
 		status.State = "down"
 	} else if !s.fleet.trusted(now) {

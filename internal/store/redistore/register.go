@@ -1,4 +1,4 @@
-package store
+package redistore
 
 import (
 	"fmt"
@@ -24,13 +24,13 @@ type member struct {
 	quiet int64 // each write that it began before then has ended
 }
 
-func (s *Redis) registerKey() string { return s.conn.Own("nodes") }
+func (s *Store) registerKey() string { return s.conn.Own("nodes") }
 
-func (s *Redis) channelOf(node string) string { return s.conn.Own("node:" + node) }
+func (s *Store) channelOf(node string) string { return s.conn.Own("node:" + node) }
 
-func (s *Redis) purgeChannel() string { return s.conn.Prefix + "purges" }
+func (s *Store) purgeChannel() string { return s.conn.Prefix + "purges" }
 
-func (s *Redis) registerCall(epoch uint64, channel string, message any, renewal ...any) *redisconn.Call {
+func (s *Store) registerCall(epoch uint64, channel string, message any, renewal ...any) *redisconn.Call {
 	return redisconn.Script(registerScript, []string{s.registerKey()}, append([]any{epoch, registerLife.Milliseconds(), channel, message}, renewal...)...)
 }
 

@@ -1,4 +1,4 @@
-package store
+package redistore
 
 import (
 	"encoding/binary"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
@@ -19,7 +20,7 @@ type hints [1 << 16]atomic.Pointer[hint]
 
 type hint struct {
 	variant keys.Variant
-	watch   watch
+	watch   store.Watch
 	head    string // what the commit script wrote before the value
 	stored  time.Time
 	lasts   time.Duration
@@ -29,18 +30,18 @@ func (h *hints) of(variant keys.Variant) *atomic.Pointer[hint] {
 	return &h[binary.BigEndian.Uint16(variant[:])]
 }
 
-func (s *Redis) noteHint(slot *Slot, entry *Entry, value string, since uint64) {
+func (s *Store) noteHint(slot *store.Slot, entry *store.Entry, value string, since uint64) {
 	if !s.memory.on() && !entry.IsSignpost() {
 		s.hints.of(slot.Variant).Store(&hint{
-			slot.Variant, watchOf(slot, entry, since), strings.Clone(value[:scriptBytes]), entry.Stored, entry.lasts(policy.Unlimited),
+			slot.Variant, watchOf(slot, entry, since), strings.Clone(value[:scriptBytes]), entry.Stored, entry.Lasts(policy.Unlimited),
 		})
 	}
 }
 
 // readHinted returns the entry that a hint promises, if Redis still holds it intact.
-func (s *Redis) readHinted(slot *Slot, maxAge time.Duration, asked time.Time, epoch uint64) (*Entry, error) {
+func (s *Store) readHinted(slot *store.Slot, maxAge time.Duration, asked time.Time, epoch uint64) (*store.Entry, error) {
 	h := s.hints.of(slot.Variant).Load()
-	if h == nil || h.variant != slot.Variant || asked.Sub(h.stored) >= min(maxAge, h.lasts) || s.memory.on() || s.memory.ledger.purged(h.watch) {
+	if h == nil || h.variant != slot.Variant || asked.Sub(h.stored) >= min(maxAge, h.lasts) || s.memory.on() || s.memory.purges.Purged(h.watch) {
 		return nil, nil
 	}
 	call, marks := redisconn.Command("hmget", s.conn.Prefix+slot.Key, fieldOf(slot.Variant), "~"), s.marksOf(slot.Marks)

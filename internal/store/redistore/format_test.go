@@ -1,4 +1,4 @@
-package store
+package redistore
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
@@ -19,15 +20,15 @@ const goldenStamp = 1_700_000_000_123
 
 // goldens were written by format version 1. Each later release must open them whole: never write them again.
 var goldens = map[string]struct {
-	entry Entry
+	entry store.Entry
 	seal  seal
 }{
 	"v1-plain.bin": {
-		Entry{
+		store.Entry{
 			Status: 203, Body: []byte(`{"id":7}`), ETag: `"7a"`, Stamp: goldenStamp,
-			Header:    Fields{{"Content-Type", "application/json"}, {"Link", "</a>"}, {"Link", "</b>"}},
-			Trailer:   Fields{{"Digest", "x"}},
-			Encodings: []Encoding{{"zstd", []byte{1, 2, 3}}, {"gzip", []byte{4, 5}}},
+			Header:    store.Fields{{Name: "Content-Type", Value: "application/json"}, {Name: "Link", Value: "</a>"}, {Name: "Link", Value: "</b>"}},
+			Trailer:   store.Fields{{Name: "Digest", Value: "x"}},
+			Encodings: []store.Encoding{{Name: "zstd", Body: []byte{1, 2, 3}}, {Name: "gzip", Body: []byte{4, 5}}},
 			Vary:      []string{"Accept-Language", "Origin"},
 			Groups:    []string{"group:a", "group:b"},
 			Terms: policy.Terms{
@@ -38,13 +39,13 @@ var goldens = map[string]struct {
 		seal{hard: 0xfedcba9876543210, soft: 3, groups: []token{1 << 51, 1<<19 + 2}},
 	},
 	"v1-packed.bin": {
-		Entry{
+		store.Entry{
 			Status: 200, Body: []byte(strings.Repeat(`{"id":7},`, 500)), ETag: `"made"`, MadeETag: true, Stamp: goldenStamp,
 			Terms: policy.Terms{Lifetime: 1 << 31 * time.Second, MustRevalidate: true, Validator: true},
 		},
 		seal{hard: 1},
 	},
-	"v1-signpost.bin": {Entry{Vary: []string{"Accept"}, Body: []byte{}, Stamp: goldenStamp}, seal{hard: 1}},
+	"v1-signpost.bin": {store.Entry{Vary: []string{"Accept"}, Body: []byte{}, Stamp: goldenStamp}, seal{hard: 1}},
 }
 
 func golden(t testing.TB, name string) []byte {
@@ -57,12 +58,12 @@ func golden(t testing.TB, name string) []byte {
 }
 
 // valueOf puts in front what the commit script does.
-func valueOf(e *Entry, s seal) []byte {
+func valueOf(e *store.Entry, s seal) []byte {
 	head := binary.BigEndian.AppendUint64(nil, formatVersion<<48|e.Stamp)[1:]
 	return slices.Concat(head, []byte{0, 0, 0, 0}, encode(e, s))
 }
 
-func wantDecoded(t *testing.T, value []byte, want *Entry, wantSeal seal) {
+func wantDecoded(t *testing.T, value []byte, want *store.Entry, wantSeal seal) {
 	t.Helper()
 	got, gotSeal, err := decode(value)
 	if err != nil || !reflect.DeepEqual(got, want) || !reflect.DeepEqual(gotSeal, wantSeal) {
@@ -103,7 +104,7 @@ func TestADamagedValueDoesNotOpen(t *testing.T) {
 	}
 }
 
-func randomEntry(r *rand.Rand) (*Entry, seal) {
+func randomEntry(r *rand.Rand) (*store.Entry, seal) {
 	data := func(most int) []byte {
 		data, alphabet := make([]byte, r.IntN(most)), 1+255*r.IntN(2) // packs well, or not at all
 		for i := range data {
@@ -115,7 +116,7 @@ func randomEntry(r *rand.Rand) (*Entry, seal) {
 	span := func() time.Duration { return time.Duration(r.Int64N(1<<r.IntN(42))) * time.Millisecond }
 	coin := func() bool { return r.IntN(2) == 0 }
 	s := seal{hard: r.Uint64(), soft: r.Uint64()}
-	e := &Entry{
+	e := &store.Entry{
 		Status: 200 + r.IntN(400), Body: data(1 << r.IntN(16)), ETag: text(), MadeETag: coin(), Stamp: r.Uint64N(1 << 48),
 		Terms: policy.Terms{
 			Lifetime: span(), InitialAge: span(), StaleIfError: span(), StaleWhileRevalidate: span(),
@@ -125,13 +126,13 @@ func randomEntry(r *rand.Rand) (*Entry, seal) {
 	for range r.IntN(12) {
 		switch r.IntN(5) {
 		case 0:
-			e.Header = append(e.Header, Field{text(), text()})
+			e.Header = append(e.Header, store.Field{Name: text(), Value: text()})
 		case 1:
-			e.Trailer = append(e.Trailer, Field{text(), text()})
+			e.Trailer = append(e.Trailer, store.Field{Name: text(), Value: text()})
 		case 2:
 			e.Vary = append(e.Vary, text())
 		case 3:
-			e.Encodings = append(e.Encodings, Encoding{text(), data(500)})
+			e.Encodings = append(e.Encodings, store.Encoding{Name: text(), Body: data(500)})
 		default:
 			e.Groups, s.groups = append(e.Groups, text()), append(s.groups, token(r.Int64()))
 		}

@@ -1,0 +1,74 @@
+package redistore
+
+import (
+	"sync"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// lookupGroup keeps a crowd from each pulling its own copy of one entry out of Redis.
+// Those who arrive during a lookup share the next one, never that one: it may
+// have been answered before a purge that they must see.
+type lookupGroup struct {
+	mu      sync.Mutex
+	running map[question]*sharedLookup
+}
+
+type question struct {
+	variant keys.Variant
+	maxAge  time.Duration
+}
+
+type sharedLookup struct {
+	ended sync.WaitGroup
+	found store.Found // for those who share it
+	err   error
+	next  *sharedLookup // guarded by lookupGroup.mu
+}
+
+func (g *lookupGroup) take(q question, lookup func() (store.Found, error)) (found store.Found, err error) {
+	ahead, mine, leads := g.join(q)
+	if !leads {
+		mine.ended.Wait()
+		return mine.found, mine.err
+	}
+	defer func() { g.end(q, mine, found, err) }()
+	if ahead != nil {
+		if ahead.ended.Wait(); ahead.err != nil { // or a slow Redis would cost two timeouts
+			return store.Found{}, ahead.err
+		}
+	}
+	return lookup()
+}
+
+func (g *lookupGroup) join(q question) (ahead, mine *sharedLookup, leads bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if ahead = g.running[q]; ahead != nil && ahead.next != nil {
+		return ahead, ahead.next, false
+	}
+	mine = new(sharedLookup)
+	if mine.ended.Add(1); ahead == nil {
+		g.running[q] = mine
+	} else {
+		ahead.next = mine
+	}
+	return ahead, mine, true
+}
+
+func (g *lookupGroup) end(q question, t *sharedLookup, found store.Found, err error) {
+	if lease, ok := found.Lease.(*redisLease); ok {
+		found.Lease, found.Busy = nil, lease.id
+	}
+	t.found, t.err = found, err
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if t.next != nil {
+		g.running[q] = t.next
+	} else {
+		delete(g.running, q)
+	}
+	t.ended.Done()
+}
