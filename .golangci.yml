@@ -6,12 +6,17 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - misspell
     - nolintlint
     - revive
     - unconvert
     - unparam
     - usestdlibvars
+  settings:
+    lll:
+      line-length: 120
+      tab-width: 4
   exclusions:
     presets:
       - std-error-handling
@@ -20,6 +25,11 @@ linters:
 formatters:
   enable:
     - gofmt
+    - goimports
+  settings:
+    goimports:
+      local-prefixes:
+        - github.com/caddyrediscache
 issues:
   max-same-issues: 0
   max-issues-per-linter: 0
