@@ -34,7 +34,7 @@ var fillScenarios = []scenario{{
 		s.Get(t, "/whole/part").Want(t, "hit").WantBody(t, "0123456789")
 	},
 }, {
-	name:   "a body that the backend encodes anyway reaches no client that cannot read it",
+	name:   "a backend that could compress is asked for the plain body, which every client can read",
 	routes: `route /zipped`,
 	play: func(t *testing.T, s *stage) {
 		s.backend.Handle("*", func(w http.ResponseWriter, r *http.Request) {
