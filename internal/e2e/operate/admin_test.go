@@ -85,7 +85,7 @@ func TestAdminRefusesBadCallsByName(t *testing.T) {
 			{"events", `{"id":1}`, `"type"`},
 		} {
 			reply := s.first.Admin.Send(t, http.MethodPost, "/redis-cache/"+c.call, c.body).WantStatus(t, http.StatusBadRequest)
-			wantText(t, reply.JSON("error").Str, c.cause)
+			rig.WantText(t, reply.JSON("error").Str, c.cause)
 		}
 	})
 	s.first.Admin.Get(t, "/redis-cache/purge").WantStatus(t, http.StatusMethodNotAllowed).WantHeader(t, "Allow", "POST")

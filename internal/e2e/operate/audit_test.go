@@ -17,13 +17,13 @@ func TestVerifyFindsAndRepairsAnUnannouncedChange(t *testing.T) {
 	s := start(t, 1, "verify 100%\n"+routes)
 	s.first.Get(t, "/items/1")
 	s.first.Get(t, "/items/1").Want(t, "hit")
-	awaitMetric(t, s.first, same, 1)
+	s.first.AwaitMetric(t, same, 1)
 
 	s.backend.Version.Add(1)
 	s.first.Get(t, "/items/1").WantVersion(t, 1)
-	awaitMetric(t, s.first, different, 1)
+	s.first.AwaitMetric(t, different, 1)
 	rig.Eventually(t, "the repair", func() bool { return s.first.Get(t, "/items/1").Version() == 2 })
-	wantText(t, s.first.Log(), `"key":"item:1"`)
+	rig.WantText(t, s.first.Log(), `"key":"item:1"`)
 }
 
 func TestVerifyIgnoresTheNamedPaths(t *testing.T) {
@@ -32,7 +32,7 @@ func TestVerifyIgnoresTheNamedPaths(t *testing.T) {
 	s.first.Get(t, "/items/1")
 	s.backend.Version.Add(1)
 	s.first.Get(t, "/items/1").WantVersion(t, 1)
-	awaitMetric(t, s.first, same, 1)
+	s.first.AwaitMetric(t, same, 1)
 }
 
 // The backend has changed item 1, and its write is still open on another node,
@@ -53,7 +53,7 @@ func TestVerifyBlamesNoRuleForAWriteInFlight(t *testing.T) {
 	write.Reply(t)
 
 	rig.Eventually(t, "the repair of item 2", func() bool { return len(s.redis.Keys(t, "cache:item:2")) == 0 })
-	if got := metric(t, s.first, different); got != 1 {
+	if got := s.first.Metric(t, different); got != 1 {
 		t.Errorf("%v differences, want that of item 2 alone", got)
 	}
 }
@@ -69,9 +69,9 @@ func TestVerifyFindsNoDifferenceWhileWritesRace(t *testing.T) {
 			write.Reply(t)
 			read.Reply(t)
 		}
-		return s.backend.Calls("GET /items/1")-int(metric(t, s.first, `requests_total{result="miss",route="item"}`)) >= 80
+		return s.backend.Calls("GET /items/1")-int(s.first.Metric(t, `requests_total{result="miss",route="item"}`)) >= 80
 	})
-	if got := metric(t, s.first, different); got != 0 {
+	if got := s.first.Metric(t, different); got != 0 {
 		t.Errorf("%v false differences", got)
 	}
 }
@@ -104,8 +104,8 @@ func TestObserveAnswersFromTheBackendAndKeepsScore(t *testing.T) {
 	}
 	read(s.backend.Version.Add(1))
 
-	awaitMetric(t, s.first, different, 1)
-	awaitMetric(t, s.first, same, 1)
-	awaitMetric(t, s.first, `requests_total{result="hit",route="item"}`, 2)
+	s.first.AwaitMetric(t, different, 1)
+	s.first.AwaitMetric(t, same, 1)
+	s.first.AwaitMetric(t, `requests_total{result="hit",route="item"}`, 2)
 	s.backend.WantCalls(t, "GET /items/1", 4)
 }

@@ -24,13 +24,13 @@ func TestCommandsOnARunningNode(t *testing.T) {
 	s := start(t, 1, routes)
 	s.first.Get(t, "/items/1")
 	s.first.Get(t, "/items/1")
-	wantText(t, run(t, s.first, 0, "status").Stdout, "store redis, ok", "item 1 1 0 0 10m")
-	wantText(t, run(t, s.first, 0, "inspect", "item:1").Stdout, "item:1: 1 variant,", "application/json")
-	wantText(t, gjson.Get(run(t, s.first, 0, "inspect", "--json", "item:1").Stdout, "variants.0.status").Raw, "200")
-	wantText(t, run(t, s.first, 1, "inspect", "cache:item:1").Stderr, "without the prefix")
-	wantText(t, run(t, s.first, 1, "purge").Stderr, "nothing to purge")
-	wantText(t, run(t, s.first, 1, "purge", "--route", "itme").Stderr, `no route has the code "itme"`)
-	wantText(t, run(t, s.first, 1, "stauts").Stderr, "stauts")
+	rig.WantText(t, run(t, s.first, 0, "status").Stdout, "store redis, ok", "item 1 1 0 0 10m")
+	rig.WantText(t, run(t, s.first, 0, "inspect", "item:1").Stdout, "item:1: 1 variant,", "application/json")
+	rig.WantText(t, gjson.Get(run(t, s.first, 0, "inspect", "--json", "item:1").Stdout, "variants.0.status").Raw, "200")
+	rig.WantText(t, run(t, s.first, 1, "inspect", "cache:item:1").Stderr, "without the prefix")
+	rig.WantText(t, run(t, s.first, 1, "purge").Stderr, "nothing to purge")
+	rig.WantText(t, run(t, s.first, 1, "purge", "--route", "itme").Stderr, `no route has the code "itme"`)
+	rig.WantText(t, run(t, s.first, 1, "stauts").Stderr, "stauts")
 	s.wantPurged(t, func() { run(t, s.first, 0, "purge", "item:1", "--route", "other") }, "/items/1", "/other")
 
 	many := []string{"purge"}
@@ -39,15 +39,15 @@ func TestCommandsOnARunningNode(t *testing.T) {
 	}
 	s.wantPurged(t, func() {
 		out := run(t, s.first, 0, many...)
-		wantText(t, out.Stderr, "500 of 1200 keys", "1200 of 1200 keys")
-		wantText(t, out.Stdout, "purged 1200 keys")
+		rig.WantText(t, out.Stderr, "500 of 1200 keys", "1200 of 1200 keys")
+		rig.WantText(t, out.Stdout, "purged 1200 keys")
 	}, "/items/2")
 
 	s.redis.Kill()
-	wantText(t, run(t, s.first, 1, "purge", "--all").Stderr, "the purge is kept")
-	wantText(t, run(t, s.first, 1, "status").Stdout, "store redis, down")
+	rig.WantText(t, run(t, s.first, 1, "purge", "--all").Stderr, "the purge is kept")
+	rig.WantText(t, run(t, s.first, 1, "status").Stdout, "store redis, down")
 	s.first.Kill()
-	wantText(t, run(t, s.first, 1, "status").Stderr, "cannot reach")
+	rig.WantText(t, run(t, s.first, 1, "status").Stderr, "cannot reach")
 }
 
 // shop is never started: it has no Redis, backend or secret.
@@ -130,7 +130,7 @@ never.test {
 func TestExplain(t *testing.T) {
 	t.Parallel()
 	node := rig.NewNode(t, shop)
-	wantText(t, run(t, node, 0, "explain").Stdout, "## shop.test /api/*",
+	rig.WantText(t, run(t, node, 0, "explain").Stdout, "## shop.test /api/*",
 		"| price | `GET /prices/:shop/:item` | `price:{shop}:{item}[:{query.currency}]` | shared | 10m; 30s on daily 00:00-24:00 | 10m; 1h10m while the backend fails |",
 		"| `PUT\\|DELETE /shops/:shop` | `price:{shop}:{item}[:{query.currency}]` | `shop={shop}`, any `item`, `currency` |",
 		"| `POST /orders` | pushes a job onto mail |")
@@ -170,9 +170,9 @@ func TestWhy(t *testing.T) {
 		"reaches no redis_cache dir": {"https://late.test/v1/a"},
 		"key v2-a ttl origin":        {"https://late.test/v2/a"},
 	} {
-		wantText(t, run(t, node, 0, append([]string{"why"}, args...)...).Stdout, want)
+		rig.WantText(t, run(t, node, 0, append([]string{"why"}, args...)...).Stdout, want)
 	}
-	wantText(t, gjson.Get(run(t, node, 0, "why", "--json", api+"/prices/7/a").Stdout, "0.keys.0").Str, "price:7:a")
-	wantText(t, run(t, node, 1, "why", "-H", "Cookie", api).Stderr, "not a header")
-	wantText(t, run(t, rig.NewNode(t, rig.Site{Directive: "ttl soon"}), 1, "why", "/").Stderr, `"soon" is not a duration`)
+	rig.WantText(t, gjson.Get(run(t, node, 0, "why", "--json", api+"/prices/7/a").Stdout, "0.keys.0").Str, "price:7:a")
+	rig.WantText(t, run(t, node, 1, "why", "-H", "Cookie", api).Stderr, "not a header")
+	rig.WantText(t, run(t, rig.NewNode(t, rig.Site{Directive: "ttl soon"}), 1, "why", "/").Stderr, `"soon" is not a duration`)
 }

@@ -23,7 +23,7 @@ func TestMetricsSurviveAReloadAndHoldNoClientText(t *testing.T) {
 		`requests_total{result="hit",route="item"}`: 2, `requests_total{result="miss",route="item"}`: 1, `requests_total{result="bypass",route="item"}`: 1,
 		`purges_total{kind="key"}`: 1, `fill_duration_seconds_count{route="item"}`: 1, "redis_up": 1,
 	} {
-		if got := metric(t, s.first, series); got != want {
+		if got := s.first.Metric(t, series); got != want {
 			t.Errorf("%s is %v, want %v", series, got, want)
 		}
 	}
@@ -40,15 +40,15 @@ func TestAnOutageShowsInMetricsAndIsLoggedOnce(t *testing.T) {
 		s.first.Send(t, http.MethodPut, "/items/1", nil).WantStatus(t, http.StatusOK)
 		s.first.Get(t, "/items/1").Want(t, "detail=redis-down")
 	}
-	if up, owed, errors := metric(t, s.first, "redis_up"), metric(t, s.first, "owed_purges"), metric(t, s.first, "redis_errors_total"); up != 0 || owed == 0 || errors == 0 {
+	if up, owed, errors := s.first.Metric(t, "redis_up"), s.first.Metric(t, "owed_purges"), s.first.Metric(t, "redis_errors_total"); up != 0 || owed == 0 || errors == 0 {
 		t.Errorf("up %v, owed %v, errors %v", up, owed, errors)
 	}
 	if said := strings.Count(s.first.Log(), "lost Redis"); said != 1 {
 		t.Errorf("the outage is logged %d times", said)
 	}
 	s.redis.Restart(t)
-	awaitMetric(t, s.first, "redis_up", 1)
-	awaitMetric(t, s.first, "owed_purges", 0)
+	s.first.AwaitMetric(t, "redis_up", 1)
+	s.first.AwaitMetric(t, "owed_purges", 0)
 }
 
 func TestAccessLogsCanHoldRouteAndResult(t *testing.T) {
@@ -61,5 +61,5 @@ func TestAccessLogsCanHoldRouteAndResult(t *testing.T) {
 		node.Get(t, "/items/1")
 		rig.Eventually(t, want+" in the log", func() bool { return strings.Contains(node.Log(), `"cache":"`+want+`"`) })
 	}
-	wantText(t, node.Log(), `"route":"item"`)
+	rig.WantText(t, node.Log(), `"route":"item"`)
 }

@@ -28,7 +28,7 @@ func wantEncoded(t *testing.T, reply *rig.Reply, coding string) {
 		defer reader.Close()
 		body = readAll(t, reader)
 	}
-	want(t, "the decoded body", body, compressible)
+	rig.WantEqual(t, "the decoded body", body, compressible)
 }
 
 func TestEncodings(t *testing.T) {
@@ -66,7 +66,7 @@ func testEncodings(t *testing.T, s *system) {
 		whole := r.get(t, "Accept-Encoding", "gzip")
 		head := r.head(t, "Accept-Encoding", "gzip").WantHeader(t, "Content-Encoding", "gzip").WantHeader(t, "ETag", whole.Header.Get("ETag"))
 		if length := head.Header.Get("Content-Length"); length != "" {
-			want(t, "Content-Length", length, strconv.Itoa(len(whole.Body)))
+			rig.WantEqual(t, "Content-Length", length, strconv.Itoa(len(whole.Body)))
 		}
 	})
 	s.run(t, "a range is of the plain body", "", func(t *testing.T, r *resource) {

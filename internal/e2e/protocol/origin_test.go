@@ -141,7 +141,7 @@ func TestWritesInvalidate(t *testing.T) {
 			}
 			r.write(t, c.status, c.field, c.base+named.path)
 			named.get(t).Want(t, c.want)
-			want(t, "the written URL is still a hit", r.get(t).Has("hit"), c.status >= 400)
+			rig.WantEqual(t, "the written URL is still a hit", r.get(t).Has("hit"), c.status >= 400)
 		})
 	}
 }

@@ -27,9 +27,9 @@ func TestSlowBodies(t *testing.T) {
 			wantDetail(t, response, "streaming")
 			wantNext(t, response.Body, "first")
 			end.Release()
-			want(t, "the rest", readAll(t, response.Body), "last")
+			rig.WantEqual(t, "the rest", readAll(t, response.Body), "last")
 			hit := r.get(t).Want(t, "hit").WantBody(t, "firstlast")
-			want(t, "members of Cache-Status", len(hit.Header["Cache-Status"]), 1)
+			rig.WantEqual(t, "members of Cache-Status", len(hit.Header["Cache-Status"]), 1)
 		})
 	}
 	run("nobody waits for its end", func(t *testing.T, r *resource) {
@@ -105,7 +105,7 @@ func TestSlowBodies(t *testing.T) {
 		})
 		response := r.open(t)
 		end.Release()
-		want(t, "the body", readAll(t, response.Body), "first"+rest)
+		rig.WantEqual(t, "the body", readAll(t, response.Body), "first"+rest)
 		r.get(t).Want(t, "!hit")
 	})
 }

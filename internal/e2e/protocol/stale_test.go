@@ -26,7 +26,7 @@ func TestStaleWhileRevalidate(t *testing.T) {
 			stale_while_revalidate 1h
 		}
 		route /*`})
-	other := s.addNode(t)
+	other := rig.StartReady(t, s.site)
 
 	s.run(t, "the fleet refreshes once", "", func(t *testing.T, r *resource) {
 		r.storeStale(t, whileRevalidating)
@@ -35,7 +35,7 @@ func TestStaleWhileRevalidate(t *testing.T) {
 		for range 3 {
 			for _, stale := range []*rig.Reply{r.get(t), other.Get(t, r.path)} {
 				stale.Want(t, "hit").WantBody(t, "old")
-				want(t, "ttl is negative", strings.HasPrefix(stale.CacheStatus()["ttl"], "-"), true)
+				rig.WantEqual(t, "ttl is negative", strings.HasPrefix(stale.CacheStatus()["ttl"], "-"), true)
 			}
 			refresh.AwaitReached(t)
 		}

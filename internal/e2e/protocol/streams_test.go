@@ -56,8 +56,8 @@ func TestInterimResponsesAndTrailers(t *testing.T) {
 			rig.Must(t, err)
 			reply.Want(t, result).WantBody(t, "page").WantHeader(t, "Link", "")
 		}
-		want(t, "hints", len(hints), 1)
-		want(t, "the hint", <-hints, "</a.css>")
+		rig.WantEqual(t, "hints", len(hints), 1)
+		rig.WantEqual(t, "the hint", <-hints, "</a.css>")
 	})
 	for name, prefix := range map[string]string{"announced": "", "unannounced": http.TrailerPrefix} {
 		s.run(t, name+" trailers", "", func(t *testing.T, r *resource) {
@@ -72,10 +72,10 @@ func TestInterimResponsesAndTrailers(t *testing.T) {
 			})
 			for _, timing := range []string{"db", ""} {
 				response := r.open(t)
-				want(t, "the body", readAll(t, response.Body), "body")
-				want(t, "X-Sum in the header", response.Header.Get("X-Sum"), "")
-				want(t, "X-Sum in the trailer", strings.Join(response.Trailer["X-Sum"], ","), "7")
-				want(t, "Server-Timing in the trailer", response.Trailer.Get("Server-Timing"), timing)
+				rig.WantEqual(t, "the body", readAll(t, response.Body), "body")
+				rig.WantEqual(t, "X-Sum in the header", response.Header.Get("X-Sum"), "")
+				rig.WantEqual(t, "X-Sum in the trailer", strings.Join(response.Trailer["X-Sum"], ","), "7")
+				rig.WantEqual(t, "Server-Timing in the trailer", response.Trailer.Get("Server-Timing"), timing)
 			}
 			r.get(t, "Range", "bytes=0-1").WantBody(t, "bo")
 			r.wantFetches(t, 1)
@@ -117,7 +117,7 @@ func TestUpgradesAndEventStreams(t *testing.T) {
 		}
 		end.Release()
 		for _, stream := range streams {
-			want(t, "the rest", readAll(t, stream.Body), "last")
+			rig.WantEqual(t, "the rest", readAll(t, stream.Body), "last")
 		}
 		r.get(t).Want(t, "!hit")
 	})
@@ -160,7 +160,7 @@ func TestOurStatusFollowsTheBackends(t *testing.T) {
 			})
 			reply, err := r.client.Try(t.Context(), c.method, r.path, nil, c.header...)
 			rig.Must(t, err)
-			want(t, "Cache-Status", strings.Join(reply.Header["Cache-Status"], ", "), "inner; hit, redis-cache; "+c.want)
+			rig.WantEqual(t, "Cache-Status", strings.Join(reply.Header["Cache-Status"], ", "), "inner; hit, redis-cache; "+c.want)
 		})
 	}
 }

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -13,8 +12,6 @@ import (
 
 const (
 	bothProtocols = "servers {\nprotocols h1 h2c\n}"
-	// patientTimeout keeps a loaded machine from looking like a slow Redis.
-	patientTimeout = "timeout 10s"
 
 	longAgo  = "Mon, 01 Jan 2001 00:00:00 GMT"
 	earlier  = "Sat, 01 Jan 2000 00:00:00 GMT"
@@ -39,18 +36,11 @@ func start(t *testing.T, site rig.Site) *system {
 // startWith is start for a site that has its handlers in Before. They must cache /ready.
 func startWith(t *testing.T, site rig.Site, backend *rig.Backend) *system {
 	t.Helper()
-	site.Store, site.Global, site.Options = rig.StartRedis(t), bothProtocols, patientTimeout
+	site.Store = rig.StartRedis(t)
+	site.Global = bothProtocols
+	site.Options = rig.LongTimeout
 	backend.Handle("/ready", backend.EchoWith("Cache-Control", freshFor))
-	s := &system{site: site, backend: backend}
-	s.node = s.addNode(t)
-	return s
-}
-
-func (s *system) addNode(t *testing.T) *rig.Node {
-	t.Helper()
-	node := rig.StartNode(t, s.site)
-	node.Warm(t, "/ready")
-	return node
+	return &system{site: site, backend: backend, node: rig.StartReady(t, site)}
 }
 
 // A resource is a path that one test has to itself, and a client to ask for it.
@@ -66,22 +56,13 @@ func (s *system) run(t *testing.T, name, prefix string, test func(*testing.T, *r
 	t.Run(name+"/h1", func(t *testing.T) { test(t, s.resource(prefix)) })
 	t.Run(name+"/h2", func(t *testing.T) {
 		r := s.resource(prefix)
-		r.client = overHTTP2(t, r.client)
+		r.client = r.client.OverHTTP2(t)
 		test(t, r)
 	})
 }
 
 func (s *system) resource(prefix string) *resource {
 	return &resource{client: s.node.Client, backend: s.backend, path: prefix + "/" + strconv.FormatInt(s.paths.Add(1), 10)}
-}
-
-func overHTTP2(t *testing.T, like rig.Client) rig.Client {
-	client := rig.NewClient(t, like.Addr)
-	client.Host = like.Host
-	protocols := new(http.Protocols)
-	protocols.SetUnencryptedHTTP2(true)
-	client.HTTP.Transport.(*http.Transport).Protocols = protocols
-	return client
 }
 
 // answer scripts the backend's answer to a GET.
@@ -129,14 +110,7 @@ func (r *resource) wantAsked(t *testing.T, header ...string) {
 	t.Helper()
 	calls := r.backend.Received("GET " + r.path)
 	for i := 0; i < len(header); i += 2 {
-		want(t, header[i]+" at the backend", calls[len(calls)-1].Header.Get(header[i]), header[i+1])
-	}
-}
-
-func want[T comparable](t *testing.T, what string, got, wanted T) {
-	t.Helper()
-	if got != wanted {
-		t.Errorf("%s: got %.200s, want %.200s", what, fmt.Sprint(got), fmt.Sprint(wanted))
+		rig.WantEqual(t, header[i]+" at the backend", calls[len(calls)-1].Header.Get(header[i]), header[i+1])
 	}
 }
 
@@ -146,7 +120,7 @@ func wantNext(t *testing.T, stream io.Reader, text string) {
 	got := make([]byte, len(text))
 	_, err := io.ReadFull(stream, got)
 	rig.Must(t, err)
-	want(t, "the stream's next bytes", string(got), text)
+	rig.WantEqual(t, "the stream's next bytes", string(got), text)
 }
 
 func readAll(t *testing.T, stream io.Reader) string {

@@ -75,6 +75,14 @@ func (b *Backend) WantCalls(t testing.TB, call string, want int) {
 	}
 }
 
+// WantCallsDuring checks how often a call comes while act runs.
+func (b *Backend) WantCallsDuring(t testing.TB, call string, want int, act func()) {
+	t.Helper()
+	before := b.Calls(call)
+	act()
+	b.WantCalls(t, call, before+want)
+}
+
 // Hold makes the next such call compute its answer, then wait for Release
 // before it sends it: the slow read that a write overtakes. Further Holds of
 // one call take the requests after that one.

@@ -46,6 +46,16 @@ func (c Client) OverTLS(t testing.TB, config *tls.Config) Client {
 	return secure
 }
 
+// OverHTTP2 is a client for the same address and host that speaks HTTP/2 without TLS.
+func (c Client) OverHTTP2(t testing.TB) Client {
+	client := NewClient(t, c.Addr)
+	client.Host = c.Host
+	protocols := new(http.Protocols)
+	protocols.SetUnencryptedHTTP2(true)
+	client.HTTP.Transport.(*http.Transport).Protocols = protocols
+	return client
+}
+
 // Open returns a response as soon as its header has come.
 func (c Client) Open(ctx context.Context, method, target string, body any, header ...string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, cmp.Or(c.scheme, "http")+"://"+c.Addr+target, bytes.NewReader(encode(body)))
@@ -107,6 +117,20 @@ func (c Client) GetUntil(t testing.TB, part, target string, header ...string) *R
 		t.Fatalf("never saw %s; the last was %s", part, reply)
 	}
 	return reply
+}
+
+// AwaitVersion repeats a GET until the reply has that Version.
+func (c Client) AwaitVersion(t testing.TB, want int64, target string, header ...string) {
+	t.Helper()
+	Eventually(t, target+" is renewed", func() bool { return c.Get(t, target, header...).Version() == want })
+}
+
+// AwaitStatus repeats a GET until the reply has that status code.
+func (c Client) AwaitStatus(t testing.TB, want int, target string, header ...string) {
+	t.Helper()
+	Eventually(t, target+" answers "+http.StatusText(want), func() bool {
+		return c.Get(t, target, header...).Status == want
+	})
 }
 
 // Pending is a request in flight.

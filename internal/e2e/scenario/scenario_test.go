@@ -15,8 +15,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
-// patientTimeout keeps a loaded machine from looking like a Redis outage.
-const patientTimeout = "timeout 10s"
+const patientTimeout = rig.LongTimeout
 
 // A scenario is a configuration and a story. Many share one Caddy, each as a
 // site of its own with a backend of its own.

@@ -45,11 +45,11 @@ func (s *system) jobValuesKeepTheirTypes(t *testing.T) {
 	for _, value := range []string{`77`, `"77"`, `9007199254740993`, `1.5`, `true`, `false`, `"a\"b\\c"`, `[1,"2"]`, `{"a":1}`} {
 		s.backend.Handle("/uploads/7", rig.Respond(http.StatusCreated, `{"id":`+value+`}`))
 		s.a.Send(t, http.MethodPost, "/uploads/7", `{"tag":`+value+`}`, member...).WantBody(t, `{"id":`+value+`}`)
-		wantSame(t, "jobs", s.takeJobs(t, "jobs"), []string{`{"class":5,"folder":"7","tag":` + value + `,"upload":` + value + `}`})
+		rig.WantSame(t, "jobs", s.takeJobs(t, "jobs"), []string{`{"class":5,"folder":"7","tag":` + value + `,"upload":` + value + `}`})
 	}
 	s.a.Send(t, http.MethodPost, "/signups?to=1", nil)
 	s.b.Send(t, http.MethodPost, "/signups?to=%22,%7Benv.HOME%7D", nil)
-	wantSame(t, "jobs", s.takeJobs(t, "mails"), []string{`{"kind":"welcome","to":"1"}`, `{"kind":"welcome","to":"\",{env.HOME}"}`})
+	rig.WantSame(t, "jobs", s.takeJobs(t, "mails"), []string{`{"kind":"welcome","to":"1"}`, `{"kind":"welcome","to":"\",{env.HOME}"}`})
 }
 
 func (s *system) jobReadsACompressedResponse(t *testing.T) {
@@ -61,14 +61,14 @@ func (s *system) jobReadsACompressedResponse(t *testing.T) {
 	s.backend.Handle("/uploads/gz", rig.Respond(http.StatusOK, packed.Bytes(), "Content-Encoding", "gzip"))
 	header := append(s.login(t, "packer", inClass(5)), "Accept-Encoding", "gzip")
 	s.a.Send(t, http.MethodPost, "/uploads/gz", `{"tag":1}`, header...).WantBody(t, packed.String())
-	wantSame(t, "jobs", s.takeJobs(t, "jobs"), []string{`{"class":5,"folder":"gz","tag":1,"upload":8}`})
+	rig.WantSame(t, "jobs", s.takeJobs(t, "jobs"), []string{`{"class":5,"folder":"gz","tag":1,"upload":8}`})
 }
 
 func (s *system) enqueueIsNeverGenerous(t *testing.T) {
 	member := s.login(t, "careless", inClass(5))
 	wantNoJob := func(reply *rig.Reply) {
 		t.Helper()
-		wantSame(t, "jobs after "+reply.String(), slices.Concat(s.takeJobs(t, "jobs"), s.takeJobs(t, "mails")), nil)
+		rig.WantSame(t, "jobs after "+reply.String(), slices.Concat(s.takeJobs(t, "jobs"), s.takeJobs(t, "mails")), nil)
 	}
 	const body = `{"tag":1}`
 	s.backend.Handle("*", rig.Respond(http.StatusOK, `{"id":1}`))
@@ -114,7 +114,7 @@ func TestJobsAreOwedWhileRedisIsAway(t *testing.T) {
 	rig.Eventually(t, "the jobs are queued", func() bool { return s.redis.LLen(t.Context(), "mails").Val() >= 3 })
 	s.a.Warm(t, "/ready")
 	a, b := `{"kind":"welcome","to":"a"}`, `{"kind":"welcome","to":"b"}`
-	wantSame(t, "jobs", s.takeJobs(t, "mails"), []string{a, b, b})
+	rig.WantSame(t, "jobs", s.takeJobs(t, "mails"), []string{a, b, b})
 
 	t.Run("a job that cannot be queued is logged whole", func(t *testing.T) {
 		s.do(t, "SET", "mails", "no list")

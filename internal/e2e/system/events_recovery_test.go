@@ -30,8 +30,8 @@ func (s *system) changeTwoItems(t *testing.T) {
 
 func (s *system) awaitTwoItems(t *testing.T, node *rig.Node, version int64) {
 	t.Helper()
-	awaitVersion(t, node, version, "/t/items/1")
-	awaitVersion(t, node, version, "/t/items/2")
+	node.AwaitVersion(t, version, "/t/items/1")
+	node.AwaitVersion(t, version, "/t/items/2")
 	s.awaitDrained(t)
 }
 
@@ -107,7 +107,7 @@ func TestAGapInAStreamWidens(t *testing.T) {
 			s.do(t, "XTRIM", "stream", "MAXLEN", kept)
 			s.a.Restart(t)
 			s.a.Warm(t, "/ready")
-			awaitVersion(t, s.a, version, "/t/items/1")
+			s.a.AwaitVersion(t, version, "/t/items/1")
 		})
 	}
 	t.Run("under a running node", func(t *testing.T) {
@@ -116,13 +116,13 @@ func TestAGapInAStreamWidens(t *testing.T) {
 		s.do(t, "EVAL", `
 			redis.call('XADD', KEYS[1], '*', 'type', 'Changed', 'tenant', 't', 'id', 1)
 			return redis.call('XADD', KEYS[1], 'MAXLEN', 1, '*', 'type', 'Changed', 'tenant', 't', 'id', 9)`, 1, "stream")
-		awaitVersion(t, s.a, version, "/t/items/1")
+		s.a.AwaitVersion(t, version, "/t/items/1")
 	})
 	t.Run("an unread entry is deleted", func(t *testing.T) {
 		s.awaitDrained(t)
 		version := s.warmItems(t)
 		s.do(t, "EVAL", `return redis.call('XDEL', KEYS[1], redis.call('XADD', KEYS[1], '*', 'type', 'Changed'))`, 1, "stream")
-		awaitVersion(t, s.a, version, "/t/items/1")
+		s.a.AwaitVersion(t, version, "/t/items/1")
 		s.awaitDrained(t)
 	})
 	t.Run("a gap is made up for once", func(t *testing.T) {
@@ -135,7 +135,7 @@ func TestAGapInAStreamWidens(t *testing.T) {
 	t.Run("a node died before it made up for one", func(t *testing.T) {
 		version := s.warmItems(t)
 		s.do(t, "XGROUP", "CREATECONSUMER", "stream", "cache:", "gap:left-behind")
-		awaitVersion(t, s.a, version, "/t/items/1")
+		s.a.AwaitVersion(t, version, "/t/items/1")
 	})
 	s.a.Warm(t, "/no-events").WantVersion(t, before)
 }
@@ -168,12 +168,12 @@ func TestEachPrefixReadsTheWholeStream(t *testing.T) {
 	t.Parallel()
 	s := startOne(t, durableSite)
 	other := s.site
-	other.Options = patientTimeout + "prefix other:\nevents stream stream"
-	s.b = startReady(t, other)
+	other.Options = rig.LongTimeout + "prefix other:\nevents stream stream"
+	s.b = rig.StartReady(t, other)
 	rig.Eventually(t, "each has a group", func() bool { return len(s.redis.XInfoGroups(t.Context(), "stream").Val()) == 2 })
 	s.b.Warm(t, "/t/items/1")
 	version := s.warmItems(t)
 	s.emit(t, "stream", changed(1))
-	awaitVersion(t, s.a, version, "/t/items/1")
-	awaitVersion(t, s.b, version, "/t/items/1")
+	s.a.AwaitVersion(t, version, "/t/items/1")
+	s.b.AwaitVersion(t, version, "/t/items/1")
 }

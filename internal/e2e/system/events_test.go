@@ -75,7 +75,7 @@ func (s *system) wantPurged(t *testing.T, tenant string, want []string, act func
 	act()
 	for _, node := range nodes {
 		for _, path := range want {
-			awaitVersion(t, node, version, "/"+tenant+"/"+path)
+			node.AwaitVersion(t, version, "/"+tenant+"/"+path)
 		}
 		for _, path := range tenantPaths {
 			if !slices.Contains(want, path) {

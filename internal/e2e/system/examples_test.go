@@ -51,7 +51,7 @@ func (e *example) caddyfile(t *testing.T, edits ...string) rig.Caddyfile {
 	text, err := os.ReadFile(filepath.Join(e.dir, "Caddyfile"))
 	rig.Must(t, err)
 	return rig.Caddyfile(strings.NewReplacer(append(edits,
-		"127.0.0.1:{$ADMIN_PORT:2019}", "$ADMIN", "{$PORT:8080}", "$PORT", "url redis:", patientTimeout+"url redis:",
+		"127.0.0.1:{$ADMIN_PORT:2019}", "$ADMIN", "{$PORT:8080}", "$PORT", "url redis:", rig.LongTimeout+"url redis:",
 	)...).Replace(string(text)))
 }
 

@@ -76,7 +76,7 @@ func (s *system) oneEntryServesEveryCut(t *testing.T) {
 	for _, call := range s.backend.Received("GET /things/all") {
 		queries = append(queries, call.URL.RawQuery)
 	}
-	wantSame(t, "the backend's queries", queries, []string{"", "page=2"})
+	rig.WantSame(t, "the backend's queries", queries, []string{"", "page=2"})
 }
 
 func (s *system) etagIsOfTheCutBody(t *testing.T) {

@@ -96,12 +96,12 @@ func TestGates(t *testing.T) {
 }
 
 func (s *system) gateKeepsOnlyAYes(t *testing.T) {
-	s.wantCallsDuring(t, "GET /internal/me", 1, func() {
+	s.backend.WantCallsDuring(t, "GET /internal/me", 1, func() {
 		for _, node := range []*rig.Node{s.a, s.a, s.b} {
 			node.Get(t, "/me/uncached", bearer("good-a")...).WantJSON(t, "path", "/me/uncached")
 		}
 	})
-	s.wantCallsDuring(t, "GET /internal/me", 3, func() {
+	s.backend.WantCallsDuring(t, "GET /internal/me", 3, func() {
 		for _, header := range [][]string{bearer("bad"), bearer("bad"), nil} {
 			s.a.Get(t, "/me/uncached", header...).WantStatus(t, http.StatusForbidden).
 				WantBody(t, `{"error":"who?"}`).WantHeader(t, "WWW-Authenticate", "Bearer")
@@ -121,7 +121,7 @@ func (s *system) checkIsAPlainGet(t *testing.T) {
 		for _, name := range []string{"Authorization", "Cookie", "X-Api-Key", "If-None-Match", "Range"} {
 			got = append(got, check.Header.Get(name))
 		}
-		wantSame(t, "the check", got, []string{rig.Host, "", "", "Bearer plain", "a=b", "k", "", ""})
+		rig.WantSame(t, "the check", got, []string{rig.Host, "", "", "Bearer plain", "a=b", "k", "", ""})
 	}
 }
 
@@ -143,7 +143,7 @@ func (s *system) yesCoversHostAndCredentials(t *testing.T) {
 	s.a.Get(t, "/projects/p1/board", bearer("bad")...).WantStatus(t, http.StatusForbidden)
 	s.a.Get(t, "/projects/p1/board").WantStatus(t, http.StatusForbidden)
 	s.a.Send(t, http.MethodHead, "/projects/p1/board", nil).WantStatus(t, http.StatusForbidden)
-	s.wantCallsDuring(t, "GET /internal/projects/p1", 2, func() {
+	s.backend.WantCallsDuring(t, "GET /internal/projects/p1", 2, func() {
 		s.a.Get(t, "/projects/p1/board", slices.Concat(bearer("good"), []string{"Host", "other.test"})...)
 		s.a.Get(t, "/projects/p1/board", slices.Concat(bearer("good"), []string{"X-Api-Key", "k"})...)
 	})
@@ -185,7 +185,7 @@ func (s *system) purgeVoidsASlowYes(t *testing.T) {
 func (s *system) yesExpires(t *testing.T) {
 	s.a.Get(t, "/brief", bearer("one")...).WantStatus(t, http.StatusOK)
 	s.backend.Handle("/internal/brief", rig.Respond(http.StatusInternalServerError, "{}"))
-	awaitStatus(t, s.a, http.StatusInternalServerError, "/brief", bearer("one")...)
+	s.a.AwaitStatus(t, http.StatusInternalServerError, "/brief", bearer("one")...)
 }
 
 func (s *system) staleYesIsNoYes(t *testing.T) {
@@ -195,7 +195,7 @@ func (s *system) staleYesIsNoYes(t *testing.T) {
 		s.backend.Handle("/internal/tenant", rig.Respond(http.StatusServiceUnavailable, "{}"))
 		wantRefused(t, s.a.Get(t, "/tenant", "X-Tenant", leave))
 	}
-	wantSame(t, "the header that a param reads", s.backend.Received("GET /internal/tenant")[0].Header["X-Tenant"], []string{"stale-if-error"})
+	rig.WantSame(t, "the header that a param reads", s.backend.Received("GET /internal/tenant")[0].Header["X-Tenant"], []string{"stale-if-error"})
 }
 
 func (s *system) gateFailsClosed(t *testing.T) {
@@ -342,7 +342,7 @@ func TestGateInsideHandleBlocks(t *testing.T) {
 	}
 	// The sibling says yes to all, so a check that strays there opens the gate.
 	node := rig.StartNode(t, rig.Site{
-		Store: rig.StartRedis(t), Options: patientTimeout,
+		Store: rig.StartRedis(t), Options: rig.LongTimeout,
 		Before: block("handle /api/*") + block("handle_path /v2/*") + "handle {\nreverse_proxy " + sibling.Addr + "\n}",
 	})
 	for target, path := range map[string]string{"/api/a": "/api/a", "/v2/b": "/b"} {

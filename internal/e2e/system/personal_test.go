@@ -110,7 +110,7 @@ func (s *system) rulePurgesParts(t *testing.T) {
 			for _, kept := range s.existing(t, key, key+":acc:7", key+":acc:8") {
 				left = append(left, strings.TrimPrefix(kept, key))
 			}
-			wantSame(t, "parts left", left, c.left)
+			rig.WantSame(t, "parts left", left, c.left)
 			s.b.Get(t, path, viewer("7")...).Want(t, "!hit").WantBody(t, classViews["7"])
 			want := map[bool]string{true: "hit", false: "!hit"}[strings.Contains(fmt.Sprint(c.left), ":acc:8")]
 			s.b.Get(t, path, viewer("8")...).Want(t, want).WantBody(t, classViews["8"])

@@ -94,7 +94,7 @@ func (p planner) logoutEndsTheSession(t *testing.T) {
 
 func (p planner) uploadBecomesAJob(t *testing.T) {
 	p.a.Send(t, http.MethodPost, "/api/uploads", nil, p.logIn(t, `{"classId":5}`)...).WantStatus(t, http.StatusCreated)
-	wantSame(t, "jobs", p.takeJobs(t, "file_jobs"), []string{`{"class":5,"upload":1}`})
+	rig.WantSame(t, "jobs", p.takeJobs(t, "file_jobs"), []string{`{"class":5,"upload":1}`})
 }
 
 func (p planner) deletedAccountIsShutOut(t *testing.T) {

@@ -63,10 +63,10 @@ func TestPrefetchRunsOnceInTheFleet(t *testing.T) {
 		s.b.Get(t, "/plan?school=a%26b%3Dc+d").Want(t, "hit")
 		s.backend.WantCalls(t, "GET /plan", 9)
 		mu.Lock()
-		wantSame(t, "most calls at once", []int{most}, []int{3})
+		rig.WantSame(t, "most calls at once", []int{most}, []int{3})
 		mu.Unlock()
 		for _, call := range s.backend.Received("GET /plan") {
-			wantSame(t, "host and token", []string{call.Host, call.Header.Get("X-Token")}, []string{rig.Host, "prefetcher"})
+			rig.WantSame(t, "host and token", []string{call.Host, call.Header.Get("X-Token")}, []string{rig.Host, "prefetcher"})
 		}
 
 		t.Run("what was purged is fetched again, also with the other node dead", func(t *testing.T) {
@@ -162,12 +162,12 @@ func TestPrefetchRenewsWhatWouldGoStaleByTheNextRound(t *testing.T) {
 		}`})
 	s.backend.Handle("/ids", rig.Respond(http.StatusOK, `[{"id":"long"},{"id":"short"}]`))
 	s.backend.Handle("/items/short", rig.Respond(http.StatusNonAuthoritativeInfo, `{"v":1}`))
-	node := startReady(t, s.site)
+	node := rig.StartReady(t, s.site)
 	rig.Eventually(t, "a round", func() bool { return s.backend.Calls("GET /items/short") > 0 })
 	node.Warm(t, "/items/short")
 	s.backend.Handle("/items/short", rig.Respond(http.StatusNonAuthoritativeInfo, `{"v":2}`))
 	node.Reload(t, s.site)
-	awaitVersion(t, node, 2, "/items/short")
+	node.AwaitVersion(t, 2, "/items/short")
 	s.backend.WantCalls(t, "GET /items/long", 1)
 }
 
@@ -232,7 +232,7 @@ func TestPrefetchNeitherPublishesNorDestroys(t *testing.T) {
 	}
 	s.backend.Handle("/own", rig.Respond(http.StatusOK, "the service's", "Cache-Control", "private"))
 	s.backend.Handle("/brief", rig.Respond(http.StatusOK, "old"))
-	s.a = startReady(t, s.site)
+	s.a = rig.StartReady(t, s.site)
 	s.awaitRounds(t, "/lists/own", 1)
 	s.a.Get(t, "/own").Want(t, "!hit")
 

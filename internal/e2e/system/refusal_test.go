@@ -64,7 +64,7 @@ func TestGatesAndShapingNeedNoRedis(t *testing.T) {
 	s := newSystem(t, rig.Site{Directive: "gate token /lists/* {\ncheck /internal/me\nttl 1h\n}\n" + filterSite.Directive}, nil, nil)
 	s.backend.Handle("/internal/me", admit)
 	s.serveViews("/lists/1", classViews)
-	node := startReady(t, s.site)
+	node := rig.StartReady(t, s.site)
 	node.Warm(t, "/lists/1?pinned=true", append(bearer("good"), viewer("7")...)...).WantBody(t, array(owned7))
 	node.Get(t, "/lists/1", bearer("good")...).Want(t, "hit").WantBody(t, classViews[""])
 	node.Get(t, "/lists/1", bearer("bad")...).WantStatus(t, http.StatusForbidden)

@@ -141,12 +141,12 @@ func (s *system) badCookieIsNoSession(t *testing.T) {
 func (s *system) endedSessionIsNoSession(t *testing.T) {
 	deleted := s.join(t, "deleted", 4)
 	s.do(t, "DEL", "sess:deleted")
-	awaitStatus(t, s.a, http.StatusUnauthorized, "/inside", deleted...)
+	s.a.AwaitStatus(t, http.StatusUnauthorized, "/inside", deleted...)
 	s.wantNoSession(t, deleted...)
 
 	expired := s.join(t, "expired", 4)
 	s.do(t, "PEXPIRE", "sess:expired", 50)
-	awaitStatus(t, s.a, http.StatusUnauthorized, "/inside", expired...)
+	s.a.AwaitStatus(t, http.StatusUnauthorized, "/inside", expired...)
 }
 
 func (s *system) corruptRecordOpensNothing(t *testing.T) {
@@ -339,7 +339,7 @@ func TestAnUnreadableSessionIsUnknown(t *testing.T) {
 	s := startBehindLink(t, sessionSite)
 	writer, other := s.join(t, "writer", 1), s.join(t, "other", 2)
 	s.link.Cut()
-	awaitStatus(t, s.a, http.StatusServiceUnavailable, "/inside", writer...)
+	s.a.AwaitStatus(t, http.StatusServiceUnavailable, "/inside", writer...)
 	s.a.Get(t, "/plan", writer...).Want(t, "fwd=bypass").WantStatus(t, http.StatusOK)
 	// A signature needs no Redis.
 	s.a.Get(t, "/inside", cookie(sign("writer", "wrong"))...).WantStatus(t, http.StatusUnauthorized)

@@ -1,23 +1,18 @@
 package system
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
-const (
-	secret = "test-secret"
-	// patientTimeout keeps a loaded machine from looking like a slow Redis.
-	patientTimeout = "timeout 10s\n"
-	readyRoute     = "route /ready {\nttl 1h\n}\n"
-)
+const secret = "test-secret"
+
+var startReady = rig.StartReady
 
 // A system is a Redis, a backend and up to two nodes.
 type system struct {
@@ -30,10 +25,8 @@ type system struct {
 
 func newSystem(t *testing.T, site rig.Site, store rig.Store, client redis.UniversalClient) *system {
 	t.Helper()
-	site.Store, site.Options, site.Directive = store, patientTimeout+site.Options, readyRoute+site.Directive
-	if site.Backend == nil {
-		site.Backend = rig.StartBackend(t)
-	}
+	site = site.Using(t, store)
+	site.Directive = rig.ReadyRoute + site.Directive
 	return &system{site: site, backend: site.Backend, redis: client}
 }
 
@@ -48,7 +41,7 @@ func withRedis(t *testing.T, site rig.Site) *system {
 func startOne(t *testing.T, site rig.Site) *system {
 	t.Helper()
 	s := withRedis(t, site)
-	s.a = startReady(t, s.site)
+	s.a = rig.StartReady(t, s.site)
 	s.awaitReaders(t)
 	return s
 }
@@ -61,7 +54,7 @@ func startBehindLink(t *testing.T, site rig.Site) *system {
 	s.link = rig.StartLink(t, server.Addr)
 	linked := s.site
 	linked.Store = s.link
-	s.a = startReady(t, linked)
+	s.a = rig.StartReady(t, linked)
 	return s
 }
 
@@ -69,7 +62,7 @@ func startBehindLink(t *testing.T, site rig.Site) *system {
 func onFleets(t *testing.T, site rig.Site, test func(*testing.T, *system)) {
 	t.Helper()
 	run := func(t *testing.T, s *system) {
-		s.a, s.b = startReady(t, s.site), startReady(t, s.site)
+		s.a, s.b = rig.StartReady(t, s.site), rig.StartReady(t, s.site)
 		s.awaitReaders(t)
 		test(t, s)
 	}
@@ -90,13 +83,6 @@ func (s *system) awaitReaders(t *testing.T) {
 	if strings.Contains(s.site.Options, "events stream stream") {
 		s.awaitAcknowledged(t, "stream")
 	}
-}
-
-func startReady(t *testing.T, config rig.Config) *rig.Node {
-	t.Helper()
-	node := rig.StartNode(t, config)
-	node.Warm(t, "/ready")
-	return node
 }
 
 // run runs a subtest that is a method of system.
@@ -120,18 +106,18 @@ func (s *system) existing(t *testing.T, keys ...string) []string {
 
 func (s *system) wantKeys(t *testing.T, keys ...string) {
 	t.Helper()
-	wantSame(t, "keys in Redis", s.existing(t, keys...), keys)
+	rig.WantSame(t, "keys in Redis", s.existing(t, keys...), keys)
 }
 
 func (s *system) wantNoKeys(t *testing.T, keys ...string) {
 	t.Helper()
-	wantSame(t, "keys in Redis", s.existing(t, keys...), nil)
+	rig.WantSame(t, "keys in Redis", s.existing(t, keys...), nil)
 }
 
 // login stores a record as connect-redis does, and returns its Cookie header.
 func (s *system) login(t *testing.T, id, record string) []string {
 	t.Helper()
-	rig.Must(t, s.redis.Set(t.Context(), "sess:"+id, record, time.Hour).Err())
+	rig.StoreSession(t, s.redis, "sess:"+id, record)
 	return cookie(sign(id, secret))
 }
 
@@ -145,31 +131,4 @@ func cookie(value string) []string { return []string{"Cookie", "sid=" + value} }
 // sessionBlock is the session store that login writes to, with further lines.
 func sessionBlock(lines ...string) string {
 	return "session {\ncookie sid\nsecret " + secret + "\nprefix sess:\n" + strings.Join(lines, "\n") + "\n}\n"
-}
-
-func wantSame[T comparable](t *testing.T, what string, got, want []T) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-// wantCallsDuring counts the backend's calls of one kind while act runs.
-func (s *system) wantCallsDuring(t *testing.T, call string, want int, act func()) {
-	t.Helper()
-	before := s.backend.Calls(call)
-	act()
-	s.backend.WantCalls(t, call, before+want)
-}
-
-func awaitVersion(t *testing.T, node *rig.Node, want int64, target string) {
-	t.Helper()
-	rig.Eventually(t, target+" is renewed", func() bool { return node.Get(t, target).Version() == want })
-}
-
-func awaitStatus(t *testing.T, node *rig.Node, want int, target string, header ...string) {
-	t.Helper()
-	rig.Eventually(t, target+" answers "+http.StatusText(want), func() bool {
-		return node.Get(t, target, header...).Status == want
-	})
 }
