@@ -15,7 +15,8 @@ var (
 	ErrPurged  = errors.New("the entry was purged while it was fetched")
 	ErrForeign = errors.New("the key holds a value that the cache did not write")
 	ErrFull    = errors.New("redis is out of memory")
-	ErrOwed    = errors.New("redis is unavailable: the purge is kept, and applied before this node uses the cache again")
+	ErrOwed    = errors.New(
+		"redis is unavailable: the purge is kept, and applied before this node uses the cache again")
 )
 
 // Store is a place for entries. Once Purge returns nil, no Peek or Lookup on
@@ -59,7 +60,11 @@ type Slot struct {
 	Key     string
 	Variant keys.Variant
 	// Marks are the names that the entry can be purged by, besides its key.
-	Marks       []string
+	Marks []string
+	// Owner tells apart the users who share a key, as a digest of their credentials does. It may be empty, and
+	// Peek does without it. A variant must always come with the same owner.
+	Owner string
+	// MaxVariants bounds the variants that one owner has under the key.
 	MaxVariants int
 }
 
@@ -100,13 +105,21 @@ const (
 	Finished Outcome = iota
 	// Voided fills were purged or lost their node, so another is worth waiting for.
 	Voided
+	// Overdue says that the fill seems to hang, and that this waiter was elected to fetch as well. Its next Lookup
+	// gets a lease beside the first. Whichever of the two ends first ends the fill.
+	Overdue
 )
 
 // Contents is what one key holds.
 type Contents struct {
 	Entries []*Entry
 	Fills   int
+	// UnlistedOwners counts the owners past ListedOwners, whose entries are left out.
+	UnlistedOwners int
 }
+
+// ListedOwners bounds the work of an Inspect.
+const ListedOwners = 256
 
 // Status is the state of a store, for operators.
 type Status struct {
