@@ -91,7 +91,7 @@ func TestCheckerCatchesABuildWithoutTheLeaseCheck(t *testing.T) {
 
 // overlayWithoutLeaseCheck writes a file for `go build -overlay` in which leaseHolds always says yes.
 func overlayWithoutLeaseCheck(t *testing.T) string {
-	paths, err := filepath.Glob(filepath.Join(rig.Root(), "internal", "store", "*.go"))
+	paths, err := filepath.Glob(filepath.Join(rig.Root(), "internal", "store", "fleet", "*.go"))
 	rig.Must(t, err)
 	for _, path := range paths {
 		source, err := os.ReadFile(path)
@@ -113,6 +113,6 @@ func overlayWithoutLeaseCheck(t *testing.T) string {
 			return overlay
 		}
 	}
-	t.Fatal("internal/store has no leaseHolds")
+	t.Fatal("internal/store/fleet has no leaseHolds")
 	return ""
 }

@@ -17,7 +17,7 @@ func (s *Store) Lookup(slot *store.Slot, maxAge time.Duration) (store.Found, err
 
 func (s *Store) lookup(slot *store.Slot, maxAge time.Duration) (store.Found, error) {
 	asked, epoch, since := time.Now(), s.conn.Epoch(), s.memory.purges.Now()
-	if !s.fleet.trusted(asked) {
+	if !s.fleet.Trusted(asked) {
 		return store.Found{}, redisconn.ErrDown
 	}
 	if entry, err := s.readHinted(slot, maxAge, asked, epoch); entry != nil || err != nil {

@@ -1,13 +1,10 @@
 package redistore
 
 import (
-	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -16,48 +13,6 @@ const (
 	maxWaitingSweeps = 4096
 	sweepLife        = 10 * time.Minute
 )
-
-// Purge implements store.Store.
-func (s *Store) Purge(purge *invalidate.Purge) error {
-	confirmed, err := s.deliver(purge)
-	if err == nil {
-		confirmed()
-		return nil
-	}
-	paid := s.outbox.AddPurge(purge)
-	s.conn.Trip(err)
-	// Other nodes may serve from memory until the leases given before the outage are over.
-	ctx, cancel := context.WithDeadline(context.Background(), s.conn.DownSince().Add(memoryLease))
-	defer cancel()
-	select {
-	case <-paid:
-		return nil
-	case <-ctx.Done():
-		return store.ErrOwed
-	}
-}
-
-// deliver changes Redis and then tells the nodes. The purge is final once confirmed returns.
-func (s *Store) deliver(purge *invalidate.Purge) (confirmed func(), _ error) {
-	notice := purge.Notice()
-	sweeps, err := s.erase(purge, notice.Marks)
-	s.heard(notice)
-	if err != nil {
-		return nil, err
-	}
-	notice.Node, notice.ID = s.node, s.newID()
-	message, _ := json.Marshal(notice)
-	if confirmed, err = s.fleet.announce(notice.ID, message); err == nil {
-		s.sweep(sweeps)
-	}
-	return confirmed, err
-}
-
-// heard applies a purge to what this process holds.
-func (s *Store) heard(notice *invalidate.Notice) {
-	s.memory.purges.Record(notice.Keys, notice.Marks, notice.All)
-	s.fills.Void(notice)
-}
 
 func (s *Store) erase(purge *invalidate.Purge, marks []string) ([]sweep, error) {
 	root := []string{s.conn.Own(rootMark)}

@@ -19,7 +19,6 @@ var (
 	rootScript      = script("root")
 	logGroupsScript = script("log_groups")
 	purgeMarkScript = script("purge_mark")
-	registerScript  = script("register")
 	claimScript     = script("claim")
 )
 

@@ -2,7 +2,8 @@
 -- Its fields are "born", "epoch", and for each node "SEEN LEASE CLEAN QUIET" in ms.
 -- KEYS: the register. ARGV: epoch, ms to keep a silent node, channel, message, and to renew a node: its id and "LEASE CLEAN QUIET".
 -- Returns {time in ms, field, value, ...}.
-local register, now, keep = KEYS[1], clock(), tonumber(ARGV[2])
+local register, keep, time = KEYS[1], tonumber(ARGV[2]), redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 -- Once a script has written, Redis lets it go on when out of memory; so this comes first.
 redis.call('PEXPIRE', register, keep)

@@ -1,4 +1,4 @@
-package redistore
+package fleet
 
 import (
 	"sync"
@@ -14,12 +14,11 @@ type confirmation struct {
 
 // announce publishes a purge. confirmed waits until each node has either
 // confirmed it or lost the right to serve from memory.
-func (f *fleet) announce(id string, message []byte) (confirmed func(), _ error) {
-	s := f.store
-	c := &confirmation{heard: map[string]bool{s.node: true}, changed: make(chan struct{}, 1)}
+func (f *Fleet) announce(id string, message []byte) (confirmed func(), _ error) {
+	c := &confirmation{heard: map[string]bool{f.node: true}, changed: make(chan struct{}, 1)}
 	f.confirmations.Store(id, c)
-	call := s.registerCall(s.conn.Epoch(), s.purgeChannel(), message)
-	if err := s.conn.Run(call); err != nil {
+	call := f.registerCall(f.conn.Epoch(), f.purgeChannel(), message)
+	if err := f.conn.Run(call); err != nil {
 		f.confirmations.Delete(id)
 		return nil, err
 	}
@@ -68,7 +67,7 @@ func (c *confirmation) add(node string) {
 }
 
 // confirm notes that a node has applied a purge; without an id, that it has left and serves nothing.
-func (f *fleet) confirm(id, node string) {
+func (f *Fleet) confirm(id, node string) {
 	if id == "" {
 		for _, c := range f.confirmations.Range {
 			c.(*confirmation).add(node)

@@ -1,15 +1,23 @@
-package redistore
+package fleet
 
 import (
+	_ "embed"
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 )
 
 // registerLife is how long a silent node stays in the register.
 const registerLife = 10 * time.Second
+
+//go:embed register.lua
+var registerSource string
+
+var registerScript = redis.NewScript(registerSource)
 
 // register is the fleet as Redis knew it at one moment. Times are Redis's, in milliseconds.
 type register struct {
@@ -24,14 +32,14 @@ type member struct {
 	quiet int64 // each write that it began before then has ended
 }
 
-func (s *Store) registerKey() string { return s.conn.Own("nodes") }
+func (f *Fleet) registerKey() string { return f.conn.Own("nodes") }
 
-func (s *Store) channelOf(node string) string { return s.conn.Own("node:" + node) }
+func (f *Fleet) channelOf(node string) string { return f.conn.Own("node:" + node) }
 
-func (s *Store) purgeChannel() string { return s.conn.Prefix + "purges" }
+func (f *Fleet) purgeChannel() string { return f.conn.Prefix + "purges" }
 
-func (s *Store) registerCall(epoch uint64, channel string, message any, renewal ...any) *redisconn.Call {
-	return redisconn.Script(registerScript, []string{s.registerKey()}, append([]any{epoch, registerLife.Milliseconds(), channel, message}, renewal...)...)
+func (f *Fleet) registerCall(epoch uint64, channel string, message any, renewal ...any) *redisconn.Call {
+	return redisconn.Script(registerScript, []string{f.registerKey()}, append([]any{epoch, registerLife.Milliseconds(), channel, message}, renewal...)...)
 }
 
 func (m member) String() string { return fmt.Sprintf("%d %d %d", m.lease, m.clean, m.quiet) }
@@ -68,4 +76,14 @@ func (r *register) live() map[string]member {
 		}
 	}
 	return live
+}
+
+// quietSince reports whether each live node has said that the writes it began before a time have ended.
+func (r *register) quietSince(asked int64) bool {
+	for _, m := range r.live() {
+		if m.quiet < asked {
+			return false
+		}
+	}
+	return r.now > asked
 }

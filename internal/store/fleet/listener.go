@@ -1,4 +1,4 @@
-package redistore
+package fleet
 
 import (
 	"context"
@@ -43,7 +43,7 @@ func (l *listener) stop() {
 }
 
 // listen starts a listener, unless one is listening to the primaries of the survey.
-func (f *fleet) listen(survey *redisconn.Survey) {
+func (f *Fleet) listen(survey *redisconn.Survey) {
 	if l := f.listener; l.alive() && l.survey.Epoch == survey.Epoch && l.survey.Control == survey.Control {
 		return
 	}
@@ -53,22 +53,21 @@ func (f *fleet) listen(survey *redisconn.Survey) {
 	f.listener = l
 	for _, primary := range survey.Primaries {
 		if err := f.subscribe(l, primary); err != nil {
-			f.store.conn.Report.Quiet().Warn("cannot subscribe to purges: the memory tier is off", zap.Error(err))
+			f.conn.Report.Quiet().Warn("cannot subscribe to purges: the memory tier is off", zap.Error(err))
 			l.stop()
 			return
 		}
 	}
-	f.store.memory.dropAll() // it may have missed anything
+	f.cache.DropCopies() // it may have missed anything
 }
 
-func (f *fleet) subscribe(l *listener, primary *redis.Client) error {
-	s := f.store
+func (f *Fleet) subscribe(l *listener, primary *redis.Client) error {
 	channels := []string{trackingChannel}
 	if primary == l.survey.Control {
-		channels = append(channels, s.purgeChannel(), s.channelOf(s.node))
+		channels = append(channels, f.purgeChannel(), f.channelOf(f.node))
 	}
 	client := redisconn.Dedicated(primary, f.track)
-	subscription, err := s.conn.Subscribe(l.ctx, client, channels...)
+	subscription, err := f.conn.Subscribe(l.ctx, client, channels...)
 	if err != nil {
 		_ = client.Close()
 		return err
@@ -78,67 +77,67 @@ func (f *fleet) subscribe(l *listener, primary *redis.Client) error {
 		_ = subscription.Listen(l.ctx, func(message *redis.Message) { f.receive(l, message) })
 		l.cancel()
 		f.leaseUntil.Store(0)
-		s.memory.dropAll()
+		f.cache.DropCopies()
 		_ = client.Close()
 	})
 	return nil
 }
 
 // track has Redis report each change under the prefix to this very connection.
-func (f *fleet) track(ctx context.Context, conn *redis.Conn) error {
-	s := f.store
+func (f *Fleet) track(ctx context.Context, conn *redis.Conn) error {
 	id, err := conn.ClientID(ctx).Result()
 	if err == nil {
-		err = conn.Do(ctx, "client", "tracking", "on", "redirect", id, "bcast", "prefix", s.conn.Prefix).Err()
+		err = conn.Do(ctx, "client", "tracking", "on", "redirect", id, "bcast", "prefix", f.conn.Prefix).Err()
 	}
 	if !redisconn.Refused(err) {
 		return err
 	}
-	if !s.memory.untracked.Swap(true) {
-		s.conn.Report.Log().Warn("Redis refuses CLIENT TRACKING: memory copies are kept for 1 s, so that a plain DEL is seen within that", zap.Error(err))
-	}
+	f.cache.TrackingRefused()
+	f.untracked.Do(func() {
+		f.conn.Report.Log().Warn(
+			"Redis refuses CLIENT TRACKING: memory copies are kept for 1 s, so that a plain DEL is seen within that",
+			zap.Error(err))
+	})
 	return nil
 }
 
-func (f *fleet) receive(l *listener, message *redis.Message) {
-	s := f.store
+func (f *Fleet) receive(l *listener, message *redis.Message) {
 	switch message.Channel {
 	case trackingChannel:
 		var changed []string
 		for _, name := range message.PayloadSlice {
-			if key := strings.TrimPrefix(name, s.conn.Prefix); !strings.HasPrefix(key, "{") {
+			if key := strings.TrimPrefix(name, f.conn.Prefix); !strings.HasPrefix(key, "{") {
 				changed = append(changed, key)
 			}
 		}
-		s.memory.purges.Record(changed, nil, false)
-	case s.purgeChannel():
+		f.cache.KeysChanged(changed)
+	case f.purgeChannel():
 		f.receivePurge(l, invalidate.ParseNotice(message.Payload))
 	default:
 		kind, rest, _ := strings.Cut(message.Payload, " ")
 		node, id, _ := strings.Cut(rest, " ")
 		if kind == msgConfirmed || kind == msgLeft {
 			f.confirm(id, node)
-		} else if deadline, err := strconv.ParseInt(rest, 10, 64); kind == msgRenewed && err == nil && l.alive() && s.memory.on() {
+		} else if deadline, err := strconv.ParseInt(rest, 10, 64); kind == msgRenewed && err == nil && l.alive() && f.cache.KeepsCopies() {
 			f.leaseUntil.Store(deadline)
 		}
 	}
 }
 
-func (f *fleet) receivePurge(l *listener, notice *invalidate.Notice) {
-	s := f.store
-	if notice.Node == s.node {
+func (f *Fleet) receivePurge(l *listener, notice *invalidate.Notice) {
+	if notice.Node == f.node {
 		return // applied before it was published
 	}
-	s.heard(notice)
+	f.cache.ApplyNotice(notice)
 	if notice.Node == "" {
 		return
 	}
 	go func() {
 		ctx, cancel := context.WithTimeout(l.ctx, memoryLease)
 		defer cancel()
-		err := l.survey.Control.Publish(ctx, s.channelOf(notice.Node), msgConfirmed+" "+s.node+" "+notice.ID).Err()
+		err := l.survey.Control.Publish(ctx, f.channelOf(notice.Node), msgConfirmed+" "+f.node+" "+notice.ID).Err()
 		if err != nil && !errors.Is(err, context.Canceled) {
-			s.conn.Report.Quiet().Warn("cannot confirm a purge: its writer waits for our lease to end", zap.Error(err))
+			f.conn.Report.Quiet().Warn("cannot confirm a purge: its writer waits for our lease to end", zap.Error(err))
 		}
 	}()
 }
