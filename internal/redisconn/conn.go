@@ -30,6 +30,8 @@ type Conn struct {
 	client  redis.UniversalClient
 	timeout atomic.Int64
 	queue   chan *batched
+	large   lane
+	huge    lane
 	closed  chan struct{}
 
 	epoch    atomic.Uint64 // 0 while the breaker is open
@@ -47,6 +49,7 @@ func New(address Address, prefix string, report *telemetry.Telemetry) (*Conn, er
 	c := &Conn{
 		Prefix: prefix, Report: report, known: new(Survey), downSince: time.Now(),
 		queue: make(chan *batched, queueLength), closed: make(chan struct{}), tripped: make(chan struct{}, 1),
+		large: make(lane, largeAtOnce), huge: make(lane, hugeAtOnce),
 	}
 	var err error
 	if c.client, err = address.client(c.onConnect); err != nil {
