@@ -10,10 +10,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/maypok86/otter/v2"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/memcache"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -29,14 +29,14 @@ type Sessions struct {
 	params  keys.Params
 
 	conn    *redisconn.Conn
-	joined  *otter.Cache[string, joining] // by session id
-	pruning sync.Map                      // the indexes that are about to be pruned
+	joined  memcache.Cache[string, joining] // by session id
+	pruning sync.Map                        // the indexes that are about to be pruned
 }
 
 // Use gives the Redis that holds the sessions.
 func (s *Sessions) Use(conn *redisconn.Conn) {
 	s.conn = conn
-	s.joined = otter.Must(&otter.Options[string, joining]{MaximumSize: maxRemembered})
+	s.joined = memcache.ByName(maxRemembered, memcache.One[string, joining])
 }
 
 // ID returns the id in a request's cookie: Present only if one of the secrets signed it.

@@ -10,8 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/caddyrediscache/caddy-redis-cache/internal/memcache"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
@@ -24,7 +23,7 @@ type Store struct {
 	now    func() time.Time
 	report *telemetry.Telemetry
 
-	buckets    *otter.Cache[string, bucket]
+	buckets    memcache.Cache[string, bucket]
 	hard, soft store.PurgeClock // of marks; a key is purged in its bucket
 
 	mu     sync.Mutex // orders leases, commits and purges
@@ -48,7 +47,7 @@ type held struct {
 func New(now func() time.Time, report *telemetry.Telemetry) *Store {
 	return &Store{
 		now: now, report: report, leases: map[keys.Variant]*localLease{},
-		buckets: otter.Must(&otter.Options[string, bucket]{MaximumWeight: 1, Weigher: weighBucket}),
+		buckets: memcache.ByName(1, weighBucket),
 	}
 }
 

@@ -5,8 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/caddyrediscache/caddy-redis-cache/internal/memcache"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -16,7 +15,7 @@ const untrackedLife = time.Second
 
 // memory is the in-process tier: copies of what Redis held. Whether it may serve is up to the fleet.
 type memory struct {
-	copies    *otter.Cache[keys.Variant, *copied]
+	copies    memcache.Cache[memcache.Digest, *copied]
 	purges    store.PurgeClock
 	limit     atomic.Int64
 	untracked atomic.Bool
@@ -29,10 +28,8 @@ type copied struct {
 }
 
 func newMemory() *memory {
-	return &memory{copies: otter.Must(&otter.Options[keys.Variant, *copied]{
-		MaximumWeight: 1,
-		Weigher:       func(_ keys.Variant, c *copied) uint32 { return uint32(min(c.entry.Weight(), math.MaxUint32)) },
-	})}
+	weigh := func(_ memcache.Digest, c *copied) uint32 { return uint32(min(c.entry.Weight(), math.MaxUint32)) }
+	return &memory{copies: memcache.ByDigest(1, weigh)}
 }
 
 func (m *memory) setLimit(bytes int64) {
