@@ -26,7 +26,7 @@ type Source struct {
 func SourceOption(into *[]Source) conf.Option {
 	return conf.Each("stream|channel|list NAME [type=PATH]", 2, into, func(line conf.Line) (Source, error) {
 		options, err := conf.Pairs(line.Args[2:], "type")
-		return Source{strings.ToLower(line.Args[0]), line.Args[1], options["type"]}, err
+		return Source{Kind: strings.ToLower(line.Args[0]), Name: line.Args[1], Type: options["type"]}, err
 	})
 }
 
@@ -35,9 +35,10 @@ func (s Source) Expanded(expand conf.Expander) (_ Source, err error) {
 	if !slices.Contains([]string{"stream", "list", "channel"}, s.Kind) {
 		return s, fmt.Errorf("%q is not a kind of source: write stream, list or channel", s.Kind)
 	}
-	if _, err = jsonpath.Parse(s.Type); err == nil {
-		s.Name, err = conf.KeyName(s.Name, expand)
+	if _, err = jsonpath.Parse(s.Type); err != nil {
+		return s, err
 	}
+	s.Name, err = conf.KeyName(s.Name, expand)
 	return s, err
 }
 

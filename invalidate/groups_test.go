@@ -40,8 +40,11 @@ func TestInvalidatedGroups(t *testing.T) {
 		t.Errorf("got %q, %t", groups, ok)
 	}
 	for line, want := range map[string]bool{
-		"": true, strings.Repeat("a,", 999) + "a": true,
-		"a b": false, "7": false, strings.Repeat("a,", 1000) + "a": false,
+		"":                               true,
+		strings.Repeat("a,", 999) + "a":  true,
+		"a b":                            false,
+		"7":                              false,
+		strings.Repeat("a,", 1000) + "a": false,
 	} {
 		if _, ok := read(line); ok != want {
 			t.Errorf("%.20q: readable is %t", line, ok)

@@ -67,8 +67,10 @@ type write struct {
 func (w write) plan(target *invalidate.Target) invalidate.Plan {
 	method, url, _ := strings.Cut(w.line, " ")
 	request := &keys.Request{
-		HTTP: httptest.NewRequest(method, url, nil), Replacer: caddy.NewReplacer(),
-		Session: w.session, Response: keys.JSONDocument([]byte(w.response)),
+		HTTP:     httptest.NewRequest(method, url, nil),
+		Replacer: caddy.NewReplacer(),
+		Session:  w.session,
+		Response: keys.JSONDocument([]byte(w.response)),
 	}
 	if w.override != "" {
 		request.HTTP.Header.Set("X-HTTP-Method-Override", w.override)

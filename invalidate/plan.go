@@ -40,15 +40,18 @@ func (p Plan) Add(m Match, r *keys.Request, stranger bool) {
 		return
 	}
 	t := m.Target
-	combinations, known := [][]string{make([]string, len(t.Params))}, paramSet(0)
+	combinations := [][]string{make([]string, len(t.Params))}
+	var known paramSet
 	inKey := t.inKey()
 	for i := range t.Params {
 		value, bound := m.Value(t.Params[i].Name, r)
 		if !bound || !inKey.has(i) {
 			continue
 		}
-		if texts, ok := t.textsOf(i, value); ok && len(texts)*len(combinations) <= maxCombinations {
-			combinations, known = combine(combinations, i, texts), known|1<<i
+		texts, usable := t.textsOf(i, value)
+		if usable && len(texts)*len(combinations) <= maxCombinations {
+			combinations = combine(combinations, i, texts)
+			known |= 1 << i
 		} else if stranger {
 			return
 		}
@@ -86,11 +89,10 @@ func combine(combinations [][]string, param int, texts []string) (product [][]st
 func (t *Target) purge(p *Purge, known paramSet, values []string) {
 	if known == t.inKey() {
 		key := t.KeyOf(values)
-		p.Keys, p.owned = append(p.Keys, key), p.owned+1
+		p.addKey(key, t.Code)
 		if t.Observed { // other nodes may serve the route already
-			p.Keys, p.owned = append(p.Keys, strings.TrimPrefix(key, ObservePrefix)), p.owned+1
+			p.addKey(strings.TrimPrefix(key, ObservePrefix), t.Code)
 		}
-		p.addOwners(t.Code)
 		return
 	}
 	var best paramSet

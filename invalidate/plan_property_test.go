@@ -22,13 +22,20 @@ type world struct {
 
 func newWorld(t *testing.T, random *rand.Rand, maxParams, otherRules int) world {
 	params := []string{"a", "b", "c", "d", "e"}[:1+random.IntN(maxParams)]
-	r := route{path: "/r/:" + strings.Join(params, "/:"), key: "k:{" + strings.Join(params, "}:{") + "}", personal: random.IntN(3) == 0}
+	r := route{
+		path:     "/r/:" + strings.Join(params, "/:"),
+		key:      "k:{" + strings.Join(params, "}:{") + "}",
+		personal: random.IntN(3) == 0,
+	}
 	if r.personal {
 		params = append(slices.Clone(params), "account")
 	}
-	bound, body, rules := map[string][]string{}, map[string]any{}, []string{"POST /save"}
+	bound := map[string][]string{}
+	body := map[string]any{}
+	rules := []string{"POST /save"}
 	for _, name := range params {
-		one, other := someValues[random.IntN(len(someValues))], someValues[random.IntN(len(someValues))]
+		one := someValues[random.IntN(len(someValues))]
+		other := someValues[random.IntN(len(someValues))]
 		source := "{body." + name + "}"
 		switch random.IntN(7) {
 		case 0:
@@ -36,13 +43,17 @@ func newWorld(t *testing.T, random *rand.Rand, maxParams, otherRules int) world 
 		case 1:
 			source = "*"
 		case 2:
-			source, bound[name] = "1", []string{"1"}
+			source = "1"
+			bound[name] = []string{"1"}
 		case 3:
-			body[name], bound[name] = one, []string{one}
+			body[name] = one
+			bound[name] = []string{one}
 		case 4:
-			body[name], bound[name] = []string{one, other}, []string{one, other}
+			body[name] = []string{one, other}
+			bound[name] = []string{one, other}
 		case 5:
-			if body[name] = nil; name == "account" {
+			body[name] = nil
+			if name == "account" {
 				bound[name] = []string{""}
 			}
 		}
@@ -51,7 +62,9 @@ func newWorld(t *testing.T, random *rand.Rand, maxParams, otherRules int) world 
 	for range otherRules {
 		rule := "POST /other"
 		for _, name := range params {
-			rule += []string{"", " " + name + "={body.x}"}[random.IntN(2)]
+			if random.IntN(2) == 1 {
+				rule += " " + name + "={body.x}"
+			}
 		}
 		rules = slices.Insert(rules, random.IntN(len(rules)+1), rule)
 	}
@@ -98,11 +111,13 @@ func (w world) reaches(purge *invalidate.Purge, entry []string) bool {
 func TestAPurgeReachesEachEntryThatAgrees(t *testing.T) {
 	for seed := range uint64(300) {
 		w := newWorld(t, rand.New(rand.NewPCG(seed, 1)), 5, int(seed%6))
-		purge, widened := w.write.purge(w.target), w.write.purge(w.target)
+		purge := w.write.purge(w.target)
+		widened := w.write.purge(w.target)
 		widened.Widen()
 		for _, entry := range w.entries() {
 			if w.agrees(entry) && (!w.reaches(purge, entry) || !w.reaches(widened, entry)) {
-				t.Fatalf("seed %d: %q or %q misses the entry %q, which agrees with %q", seed, names(purge), names(widened), entry, w.bound)
+				t.Fatalf("seed %d: %q or %q misses the entry %q, which agrees with %q",
+					seed, names(purge), names(widened), entry, w.bound)
 			}
 		}
 	}

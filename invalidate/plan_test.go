@@ -43,20 +43,50 @@ func TestWhatAWritePurges(t *testing.T) {
 	}{
 		{"a path param of the same name", user, "POST /avatars/:id", write{line: "POST /avatars/7"}, "user:7"},
 		{"a path param of another name", user, "POST /avatars/:who id={who}", write{line: "POST /avatars/7"}, "user:7"},
-		{"a binding wins over the path", user, "POST /avatars/:id id={query.of}", write{line: "POST /avatars/7?of=8"}, "user:8"},
+		{
+			"a binding wins over the path",
+			user,
+			"POST /avatars/:id id={query.of}",
+			write{line: "POST /avatars/7?of=8"},
+			"user:8",
+		},
 		{"a literal", user, "POST /save id=me", save(""), "user:me"},
-		{"the response", user, "POST /save id={response.id}", write{line: "POST /save", response: `{"id":7}`}, "user:7"},
+		{
+			"the response",
+			user,
+			"POST /save id={response.id}",
+			write{line: "POST /save", response: `{"id":7}`},
+			"user:7",
+		},
 		{"a value is escaped", user, byBody, save(`{"id":"a:{b}"}`), "user:a%3A%7Bb%7D"},
 		{"as=int", counted, byBody, save(`{"id":"007"}`), "user:7"},
 		{"as=lower", lowered, byBody, save(`{"id":"ANN"}`), "user:ann"},
-		{"a param outside the key plays no part", route{path: "/u/:id/:slug", key: "user:{id}"}, "POST /save id=7 slug={body.slug}", strangerSaves(""), "user:7"},
-		{"an optional part", route{path: "/log/:id", key: "log:{id}[:{query.by}]"}, "POST /save id=7 by={body.by}", save(`{"by":"ann"}`), "log:7:ann"},
+		{
+			"a param outside the key plays no part",
+			route{path: "/u/:id/:slug", key: "user:{id}"},
+			"POST /save id=7 slug={body.slug}",
+			strangerSaves(""),
+			"user:7",
+		},
+		{
+			"an optional part",
+			route{path: "/log/:id", key: "log:{id}[:{query.by}]"},
+			"POST /save id=7 by={body.by}",
+			save(`{"by":"ann"}`),
+			"log:7:ann",
+		},
 		{"a key without params", route{path: "/stats", key: "stats"}, "POST /save", save(""), "stats"},
 
 		{"one of several methods", user, "PUT|PATCH /avatars/:id", write{line: "PATCH /avatars/7"}, "user:7"},
 		{"another method", user, "PUT /avatars/:id", write{line: "POST /avatars/7"}, ""},
 		{"another path", user, "POST /avatars/:id", write{line: "POST /avatars/7/crop"}, ""},
-		{"a method override", user, "DELETE /avatars/:id", write{line: "POST /avatars/7", override: "delete"}, "user:7"},
+		{
+			"a method override",
+			user,
+			"DELETE /avatars/:id",
+			write{line: "POST /avatars/7", override: "delete"},
+			"user:7",
+		},
 		{"a path in another spelling", user, "POST /avatars/:id", write{line: "POST /x/..//AVATARS/%37/"}, "user:7"},
 		{"an encoded slash", user, "POST /avatars/:id", write{line: "POST /avatars/a%2Fb"}, "user:a%2Fb"},
 
@@ -91,9 +121,21 @@ func TestWhatAWritePurges(t *testing.T) {
 
 		{"the own path", user, byBody, write{line: "DELETE /users/7"}, "user:7"},
 		{"the own path by an unknown method", user, byBody, write{line: "MERGE /Users/7/"}, "user:7"},
-		{"the own path binds no more than it has", route{path: "/log/:id", key: "log:{id}:{query.page}"}, byBody, write{line: "PUT /log/7?page=1"}, "part:r:id=7"},
+		{
+			"the own path binds no more than it has",
+			route{path: "/log/:id", key: "log:{id}:{query.page}"},
+			byBody,
+			write{line: "PUT /log/7?page=1"},
+			"part:r:id=7",
+		},
 		{"a rule replaces the own path", user, "PUT /users/:id id=me", write{line: "PUT /users/7"}, "user:me"},
-		{"but not if the method is in doubt", user, "PUT /users/:id id=me", write{line: "POST /users/7", override: "PUT"}, "user:7 user:me"},
+		{
+			"but not if the method is in doubt",
+			user,
+			"PUT /users/:id id=me",
+			write{line: "POST /users/7", override: "PUT"},
+			"user:7 user:me",
+		},
 
 		{"an account's own rows", homework, byAccount, save(`{"class":1,"owner":9}`), "hw:1:acc:9"},
 		{"the shared rows", homework, byAccount, save(`{"class":1,"owner":null}`), "hw:1"},
@@ -135,7 +177,8 @@ func TestArraysAreCapped(t *testing.T) {
 		w.stranger = c.stranger
 		purge := w.purge(tickets.target(t, byBoth))
 		if len(purge.Keys) != c.keys || len(purge.Marks()) != c.marks || len(purge.Routes) != 0 {
-			t.Errorf("%+v: purged %d keys, %d marks and the routes %v", c, len(purge.Keys), len(purge.Marks()), purge.Routes)
+			t.Errorf("%+v: purged %d keys, %d marks and the routes %v",
+				c, len(purge.Keys), len(purge.Marks()), purge.Routes)
 		}
 	}
 }
@@ -174,7 +217,9 @@ func TestAPlanKeepsItsRepeatsApart(t *testing.T) {
 	target.Again = time.Second
 	plan := write{line: "PUT /users/7"}.plan(target)
 	plan.Repeated(0).Keys = []string{"once"}
-	if again, whole := names(plan[time.Second]), names(plan.Whole("", false)); again != "user:7" || whole != "once user:7" {
+	again := names(plan[time.Second])
+	whole := names(plan.Whole("", false))
+	if again != "user:7" || whole != "once user:7" {
 		t.Errorf("repeats %q of %q", again, whole)
 	}
 }

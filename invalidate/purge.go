@@ -5,7 +5,6 @@ package invalidate
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
@@ -91,6 +90,12 @@ func (p *Purge) Merge(other *Purge) {
 	p.addOwners(other.owners...)
 }
 
+func (p *Purge) addKey(key, route string) {
+	p.Keys = append(p.Keys, key)
+	p.owned++
+	p.addOwners(route)
+}
+
 func (p *Purge) addOwners(routes ...string) {
 	for _, route := range routes {
 		if !slices.Contains(p.owners, route) {
@@ -105,7 +110,8 @@ func (p *Purge) Tidy() {
 	for _, names := range []*[]string{&p.Keys, &p.Groups, &p.Routes, &p.parts} {
 		*names = distinct(*names)
 	}
-	if p.owned = 0; allOwned {
+	p.owned = 0
+	if allOwned {
 		p.owned = len(p.Keys)
 	}
 }
@@ -133,41 +139,4 @@ func (p *Purge) touchedRoutes() []string {
 		routes = append(routes, route)
 	}
 	return distinct(routes)
-}
-
-// Notice is a purge as it is published on <prefix>purges.
-type Notice struct {
-	Version int      `json:"v"`
-	Keys    []string `json:"keys"`
-	Groups  []string `json:"groups"`
-	// Routes were purged whole or in part; Marks says which.
-	Routes []string `json:"routes"`
-	Soft   bool     `json:"soft"`
-	Cause  string   `json:"cause"`
-	All    bool     `json:"all,omitempty"`
-	Marks  []string `json:"marks,omitempty"`
-	// Node waits for each other node to confirm ID.
-	Node string `json:"node,omitempty"`
-	ID   string `json:"id,omitempty"`
-}
-
-// Notice spells the purge for its channel.
-func (p *Purge) Notice() *Notice {
-	list := func(names []string) []string { return append([]string{}, names...) } // [] rather than null
-	return &Notice{
-		Version: 1, Keys: list(p.Keys), Groups: list(p.Groups), Routes: list(p.touchedRoutes()),
-		Soft: p.Soft, Cause: p.Cause, All: p.All, Marks: p.Marks(),
-	}
-}
-
-// ParseNotice reads a message of the channel. One that it cannot read may have meant anything.
-func ParseNotice(message string) *Notice {
-	var notice Notice
-	if err := json.Unmarshal([]byte(message), &notice); err != nil || notice.Version != 1 {
-		notice.All = true
-	}
-	if notice.Marks == nil {
-		notice.Marks = (&Purge{Groups: notice.Groups, Routes: notice.Routes}).Marks()
-	}
-	return &notice
 }

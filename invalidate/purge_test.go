@@ -10,7 +10,8 @@ import (
 
 func TestWidenCoversWhatItReplaces(t *testing.T) {
 	target := tickets.target(t, byBoth)
-	key, part := save(`{"id":1,"buyer":"ann"}`).purge(target), save(`{"id":2}`).purge(target)
+	key := save(`{"id":1,"buyer":"ann"}`).purge(target)
+	part := save(`{"id":2}`).purge(target)
 	byHand := &invalidate.Purge{Keys: []string{"of-no-known-route"}}
 	for _, c := range []struct {
 		name   string
@@ -32,7 +33,8 @@ func TestWidenCoversWhatItReplaces(t *testing.T) {
 		}
 		purge.Tidy()
 		for range 2 {
-			if purge.Widen(); names(purge) != c.want || !purge.Soft || purge.Cause != "owed" {
+			purge.Widen()
+			if names(purge) != c.want || !purge.Soft || purge.Cause != "owed" {
 				t.Errorf("%s: widened to %q, %+v; want %q", c.name, names(purge), purge, c.want)
 			}
 		}
@@ -40,19 +42,34 @@ func TestWidenCoversWhatItReplaces(t *testing.T) {
 }
 
 func TestTheNoticeOfAPurge(t *testing.T) {
-	for want, purge := range map[string]*invalidate.Purge{
-		`{"v":1,"keys":["user:7"],"groups":[],"routes":[],"soft":false,"cause":"test"}`:                    write{line: "PUT /users/7"}.purge(user.target(t)),
-		`{"v":1,"keys":[],"groups":[],"routes":["r"],"soft":false,"cause":"test","marks":["part:r:id=7"]}`: save(`{"id":7}`).purge(tickets.target(t, byBody)),
-		`{"v":1,"keys":[],"groups":["a b"],"routes":[],"soft":true,"cause":"","marks":["group:a%20b"]}`:    {Groups: []string{"a b"}, Soft: true},
-		`{"v":1,"keys":[],"groups":[],"routes":[],"soft":false,"cause":"","all":true}`:                     {All: true},
+	for _, c := range []struct {
+		purge *invalidate.Purge
+		want  string
+	}{
+		{
+			write{line: "PUT /users/7"}.purge(user.target(t)),
+			`{"v":1,"keys":["user:7"],"groups":[],"routes":[],"soft":false,"cause":"test"}`,
+		},
+		{
+			save(`{"id":7}`).purge(tickets.target(t, byBody)),
+			`{"v":1,"keys":[],"groups":[],"routes":["r"],"soft":false,"cause":"test","marks":["part:r:id=7"]}`,
+		},
+		{
+			&invalidate.Purge{Groups: []string{"a b"}, Soft: true},
+			`{"v":1,"keys":[],"groups":["a b"],"routes":[],"soft":true,"cause":"","marks":["group:a%20b"]}`,
+		},
+		{
+			&invalidate.Purge{All: true},
+			`{"v":1,"keys":[],"groups":[],"routes":[],"soft":false,"cause":"","all":true}`,
+		},
 	} {
-		message, err := json.Marshal(purge.Notice())
+		message, err := json.Marshal(c.purge.Notice())
 		must(t, err)
-		if string(message) != want {
-			t.Errorf("published %s, want %s", message, want)
+		if string(message) != c.want {
+			t.Errorf("published %s, want %s", message, c.want)
 		}
-		if heard := invalidate.ParseNotice(want); !reflect.DeepEqual(heard, purge.Notice()) {
-			t.Errorf("heard %s as %+v", want, heard)
+		if heard := invalidate.ParseNotice(c.want); !reflect.DeepEqual(heard, c.purge.Notice()) {
+			t.Errorf("heard %s as %+v", c.want, heard)
 		}
 	}
 }

@@ -2,10 +2,7 @@ package invalidate
 
 import (
 	"math/bits"
-	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -57,25 +54,38 @@ func (t *Target) inKey() (set paramSet) {
 
 // AddRule adds a purge_on rule.
 func (t *Target) AddRule(rule Rule) (*Trigger, error) {
-	trigger, err := NewTrigger(rule, append([]string{}, t.Params.Names()...))
-	if err == nil {
-		t.Triggers = append(t.Triggers, trigger)
-		t.addParts(trigger)
+	trigger, err := NewTrigger(rule, t.bindable())
+	if err != nil {
+		return nil, err
 	}
-	return trigger, err
+	t.Triggers = append(t.Triggers, trigger)
+	t.addParts(trigger)
+	return trigger, nil
 }
 
 // SetOwnPath makes any write to the path that no rule matches purge by the path params, and by bind.
 func (t *Target) SetOwnPath(path string, bind map[string]string) (err error) {
-	t.ownPath, err = NewTrigger(Rule{Methods: writeMethods, Path: path, Bind: bind}, append([]string{}, t.Params.Names()...))
-	if err == nil && bind != nil { // values that every request has
-		t.addPart(t.boundBy(t.ownPath, func(keys.Source) bool { return true }))
-	} else if err == nil {
+	t.ownPath, err = NewTrigger(Rule{Methods: writeMethods, Path: path, Bind: bind}, t.bindable())
+	if err != nil {
+		return err
+	}
+	if bind != nil { // values that every request has
+		t.addPart(t.boundBy(t.ownPath, anySource))
+	} else {
 		t.addParts(t.ownPath)
 	}
-	return err
+	return nil
 }
 
+// OwnPath is the rule for writes to the target's own path that no other matches; nil if it has none.
+func (t *Target) OwnPath() *Trigger { return t.ownPath }
+
+// bindable lists the params' names. It is never nil, which would let a rule bind any name.
+func (t *Target) bindable() []string { return append([]string{}, t.Params.Names()...) }
+
+func anySource(keys.Source) bool { return true }
+
+// boundBy is the set of the key's params that a rule binds to a source that counts.
 func (t *Target) boundBy(trigger *Trigger, counts func(keys.Source) bool) (set paramSet) {
 	for i, param := range t.Params {
 		if source, bound := trigger.sources[param.Name]; bound && counts(source) {
@@ -87,10 +97,8 @@ func (t *Target) boundBy(trigger *Trigger, counts func(keys.Source) bool) (set p
 
 // addParts makes entries carry a mark for each set of params that the rule may find values for.
 func (t *Target) addParts(trigger *Trigger) {
-	bound := t.boundBy(trigger, func(keys.Source) bool { return true })
-	certain := t.boundBy(trigger, func(s keys.Source) bool {
-		return s.Kind() == keys.FromLiteral || s.Kind() == keys.FromParam && !strings.HasSuffix(trigger.Path, "*"+s.Name())
-	})
+	bound := t.boundBy(trigger, anySource)
+	certain := t.boundBy(trigger, trigger.alwaysHas)
 	uncertain := bound &^ certain
 	t.addPart(bound)
 	t.addPart(certain)
@@ -125,14 +133,16 @@ func (t *Target) KeyOf(values []string) string {
 	}
 	key, _ = t.Key.Append(key, t.Params, values)
 	if t.Account >= 0 && values[t.Account] != "" {
-		key = t.Params[t.Account].AppendValue(append(key, personalInfix...), values[t.Account])
+		key = append(key, personalInfix...)
+		key = t.Params[t.Account].AppendValue(key, values[t.Account])
 	}
 	return string(key)
 }
 
 // MarksOf lists the marks of the entry with these param values.
 func (t *Target) MarksOf(values []string) []string {
-	marks := append(make([]string, 0, 1+len(t.parts)+len(t.Groups)), routeMark+t.Code)
+	marks := make([]string, 0, 1+len(t.parts)+len(t.Groups))
+	marks = append(marks, routeMark+t.Code)
 	for _, part := range t.parts {
 		marks = append(marks, t.markOf(part, values))
 	}
@@ -148,7 +158,7 @@ func (t *Target) markOf(part paramSet, values []string) string {
 	mark := []byte(partMark + t.Code)
 	for i := range t.Params {
 		if part.has(i) {
-			mark = append(append(append(mark, ':'), t.Params[i].Name...), '=')
+			mark = append(mark, ":"+t.Params[i].Name+"="...)
 			if values[i] != "" {
 				mark = t.Params[i].AppendValue(mark, values[i])
 			}
@@ -156,52 +166,3 @@ func (t *Target) markOf(part paramSet, values []string) string {
 	}
 	return string(mark)
 }
-
-// Match is a rule of a target that a write or an event has matched.
-type Match struct {
-	Firing
-	Target *Target
-}
-
-// OnWrite appends the rules that a write matches. In doubt, a rule matches.
-func (t *Target) OnWrite(r *http.Request, into []Match) []Match {
-	methods, before := append(keys.MethodOverrides(r.Header), strings.ToUpper(r.Method)), len(into)
-	for _, trigger := range t.Triggers {
-		if slices.ContainsFunc(methods, func(method string) bool { return slices.Contains(trigger.Methods, method) }) {
-			into = t.appendIfAt(r.URL, trigger, into)
-		}
-	}
-	// With an override, the backend may act on a method that no rule has matched.
-	if len(into) == before || len(methods) > 1 {
-		return t.OnOwnPath(r.URL, into)
-	}
-	return into
-}
-
-// OnOwnPath appends the match of a change to the resource at a URL, if that is one of the target's.
-func (t *Target) OnOwnPath(u *url.URL, into []Match) []Match {
-	if t.ownPath == nil {
-		return into
-	}
-	return t.appendIfAt(u, t.ownPath, into)
-}
-
-func (t *Target) appendIfAt(u *url.URL, trigger *Trigger, into []Match) []Match {
-	if values, ok := trigger.pattern.Generous(u); ok {
-		into = append(into, Match{Firing{trigger, values}, t})
-	}
-	return into
-}
-
-// OnEvent appends the rules that an event of a type matches.
-func (t *Target) OnEvent(eventType string, into []Match) []Match {
-	for _, trigger := range t.Triggers {
-		if firing, ok := trigger.OnEvent(eventType); ok {
-			into = append(into, Match{firing, t})
-		}
-	}
-	return into
-}
-
-// OwnPath is the rule for writes to the target's own path that no other matches; nil if it has none.
-func (t *Target) OwnPath() *Trigger { return t.ownPath }

@@ -40,7 +40,8 @@ func (c *Coverage) bodyDigest(r *Request) (Variant, error) {
 	return append(f.count(3), r.rawBody...).sum(), nil
 }
 
-// SameBody reports whether two bodies are equal, or JSON that is but for spacing, member order and the ignored paths.
+// SameBody reports whether two bodies are equal, or are JSON that differs only in
+// spacing, member order and the ignored paths.
 func SameBody(a, b []byte, ignored Globs) bool {
 	canonical := func(body []byte) []byte {
 		if document, ok := jsonpath.Document(body); ok {
@@ -83,7 +84,8 @@ func (f fields) json(value gjson.Result, ignored [][]string, depth int) (_ field
 		if skip {
 			continue
 		}
-		if f, err = f.count(1).text(m.raw).json(m.value, below, depth+1); err != nil {
+		f, err = f.count(1).text(m.raw).json(m.value, below, depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -105,7 +107,7 @@ func members(value gjson.Result) (_ iter.Seq[member], ok bool) {
 		if len(list) == maxMembers {
 			return nil, false
 		}
-		list = append(list, member{key.Str, fold(key.Str), key.Raw, element})
+		list = append(list, member{name: key.Str, order: fold(key.Str), raw: key.Raw, value: element})
 	}
 	slices.SortStableFunc(list, func(a, b member) int { return strings.Compare(a.order, b.order) })
 	return slices.Values(list), true

@@ -39,7 +39,10 @@ func TestVariantCoversTheBody(t *testing.T) {
 		{postJSON(`{"meta":{}}`), postJSON(`{"meta":{"traceId":1}}`)},
 		{postJSON(`{"meta":{"ts":1}}`)},
 		{postJSON(`{"rows":[{"nonce":1},{"id":2}]}`), postJSON(`{"rows":[{},{"nonce":3,"id":2}]}`)},
-		{request("POST /", "Content-Type: application/vnd.api+json", "", `{"a":1}`), request("POST /", "Content-Type: application/vnd.api+json", "", `{"a": 1}`)},
+		{
+			request("POST /", "Content-Type: application/vnd.api+json", "", `{"a":1}`),
+			request("POST /", "Content-Type: application/vnd.api+json", "", `{"a": 1}`),
+		},
 		{plain(`{"a":1}`)},
 		{plain(`{"a": 1}`)},
 		{postForm("a=1&b=2"), postForm("b=2&ts=9&a=1")},
@@ -49,14 +52,16 @@ func TestVariantCoversTheBody(t *testing.T) {
 }
 
 func TestSameBodyIgnoresAnElementByItsIndex(t *testing.T) {
-	if !SameBody([]byte(`[1,2,3]`), []byte(`[1,9,3]`), Globs{"1"}) || SameBody([]byte(`[1,2,3]`), []byte(`[9,2,3]`), Globs{"1"}) {
+	if !SameBody([]byte(`[1,2,3]`), []byte(`[1,9,3]`), Globs{"1"}) ||
+		SameBody([]byte(`[1,2,3]`), []byte(`[9,2,3]`), Globs{"1"}) {
 		t.Error("the path 1 is not the second element alone")
 	}
 }
 
 // randomJSON draws a small value, in any spacing and member order.
 func randomJSON(random *rand.Rand, depth int) string {
-	space, parts := pick(random, "", " ", "\n\t"), []string{}
+	space := pick(random, "", " ", "\n\t")
+	parts := []string{}
 	kind := random.IntN(3)
 	if kind == 0 || depth == 0 {
 		return space + pick(random, `1`, `"1"`, `""`, `"[ {"`, `null`) + space
@@ -82,19 +87,23 @@ func decoded(text string) (value any, ok bool) {
 }
 
 func TestJSONBodiesShareAVariantExactlyIfTheyAreEqual(t *testing.T) {
-	random, variantOf := seeded(), variantUnder(Coverage{})
-	variants, values := map[string]Variant{}, map[Variant]string{}
+	random := seeded()
+	variantOf := variantUnder(Coverage{})
+	variants := map[string]Variant{}
+	values := map[Variant]string{}
 	for range 10_000 {
 		body := randomJSON(random, 3)
 		value, _ := decoded(body)
-		canonical, variant := string(must(json.Marshal(value))), variantOf(postJSON(body))
+		canonical := string(must(json.Marshal(value)))
+		variant := variantOf(postJSON(body))
 		if other, seen := values[variant]; seen && other != canonical {
 			t.Fatalf("%s shares a variant with %s", body, other)
 		}
 		if other, seen := variants[canonical]; seen && other != variant {
 			t.Fatalf("%s has another variant than %s", body, canonical)
 		}
-		variants[canonical], values[variant] = variant, canonical
+		variants[canonical] = variant
+		values[variant] = canonical
 	}
 }
 
@@ -110,7 +119,8 @@ func FuzzSameBody(f *testing.F) {
 		}
 		if validA && strings.Count(a, "[")+strings.Count(a, "{") <= maxBodyDepth {
 			var spaced bytes.Buffer
-			if err := json.Indent(&spaced, []byte(a), " ", "\t"); err != nil || !SameBody([]byte(a), spaced.Bytes(), nil) {
+			err := json.Indent(&spaced, []byte(a), " ", "\t")
+			if err != nil || !SameBody([]byte(a), spaced.Bytes(), nil) {
 				t.Fatalf("%q is not taken for %q", a, &spaced)
 			}
 		}

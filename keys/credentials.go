@@ -6,22 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/match"
 )
-
-// Globs is a list of names in which * stands for any text.
-type Globs []string
-
-// Match reports whether any of the globs matches the name.
-func (g Globs) Match(name string) bool {
-	for _, glob := range g {
-		if match.Match(name, glob) {
-			return true
-		}
-	}
-	return false
-}
 
 // Credentials says which parts of a request tell the backend who is asking.
 type Credentials struct {
@@ -41,8 +26,9 @@ func (c *Credentials) IsHeader(name string) bool {
 	switch name {
 	case "Cookie":
 		return true
-	case "Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Connection", "Content-Length", "Content-Type",
-		"If-None-Match", "Origin", "Referer", "Sec-Fetch-Dest", "Sec-Fetch-Mode", "Sec-Fetch-Site", "User-Agent", "X-Forwarded-For":
+	case "Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Connection", "Content-Length",
+		"Content-Type", "If-None-Match", "Origin", "Referer", "Sec-Fetch-Dest", "Sec-Fetch-Mode", "Sec-Fetch-Site",
+		"User-Agent", "X-Forwarded-For":
 		return false // common enough to spare them the search below
 	case "Sec-Fetch-User":
 		return false // says only that a person clicked
@@ -80,7 +66,8 @@ func (c *Credentials) Digest(r *Request) string {
 
 func (c *Credentials) appendTo(dst fields, r *Request) fields {
 	var headerSpace, cookieSpace [8]pair
-	headers, jar := headerSpace[:0], cookieSpace[:0]
+	headers := headerSpace[:0]
+	jar := cookieSpace[:0]
 	for name, lines := range r.HTTP.Header {
 		if name != "Cookie" && c.IsHeader(name) {
 			for _, line := range lines {

@@ -15,13 +15,29 @@ func withCertificate(r *Request, der string) *Request {
 
 func TestWhatIsACredential(t *testing.T) {
 	for header, want := range map[string]bool{
-		"Authorization: x": true, "Authorization: ": true, "Proxy-Authorization: x": true, "X-CSRF-Token: x": true,
-		"X-Session-Id: x": true, "Cf-Access-Jwt-Assertion: x": true, "X-API-Key: x": true, "x_api_key: x": true, "apikey: x": true,
-		"Remote-User: x": true, "X-Tenant-Id: x": true,
-		"Cookie: sid=1": true, "Cookie: theme=dark; sid": true, "Cookie: =x": true, "Cookie: Theme=dark": true,
+		"Authorization: x":           true,
+		"Authorization: ":            true,
+		"Proxy-Authorization: x":     true,
+		"X-CSRF-Token: x":            true,
+		"X-Session-Id: x":            true,
+		"Cf-Access-Jwt-Assertion: x": true,
+		"X-API-Key: x":               true,
+		"x_api_key: x":               true,
+		"apikey: x":                  true,
+		"Remote-User: x":             true,
+		"X-Tenant-Id: x":             true,
+		"Cookie: sid=1":              true,
+		"Cookie: theme=dark; sid":    true,
+		"Cookie: =x":                 true,
+		"Cookie: Theme=dark":         true,
 
-		"Accept: x": false, "User-Agent: x": false, "Sec-Fetch-User: ?1": false, "X-Request-Id: x": false, "X-Tenant: x": false,
-		"Cookie: theme=dark; _ga_1=2": false, "Cookie: ;": false,
+		"Accept: x":                   false,
+		"User-Agent: x":               false,
+		"Sec-Fetch-User: ?1":          false,
+		"X-Request-Id: x":             false,
+		"X-Tenant: x":                 false,
+		"Cookie: theme=dark; _ga_1=2": false,
+		"Cookie: ;":                   false,
 	} {
 		if credentials.In(request("GET /", header)) != want {
 			t.Errorf("%s: want %t", header, want)

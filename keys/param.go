@@ -37,11 +37,16 @@ func (p *Param) Normalize(v Value) Value {
 	case p.As == "path":
 		return Text(strings.ToLower(path.Clean(v.Text)))
 	}
-	digits, negative := strings.CutPrefix(v.Text, "-")
+	return normalInt(v.Text)
+}
+
+func normalInt(text string) Value {
+	digits, negative := strings.CutPrefix(text, "-")
 	if digits == "" || strings.Trim(digits, "0123456789") != "" {
 		return Value{State: Ambiguous}
 	}
-	switch digits = strings.TrimLeft(digits, "0"); {
+	digits = strings.TrimLeft(digits, "0")
+	switch {
 	case digits == "":
 		return Text("0")
 	case negative:
@@ -111,7 +116,8 @@ func (ps *Params) Declare(name, from, fallback, as string, allowed Kind) error {
 	case strings.ContainsAny(fallback, "{}"):
 		return fmt.Errorf("default=%s holds a placeholder: write plain text", fallback)
 	case from == "" && (i < 0 || (*ps)[i].Source.kind != FromParam):
-		return fmt.Errorf("param %q is not in the path: say where it comes from, as in param %s {query.%s}", name, name, name)
+		return fmt.Errorf("param %q is not in the path: say where it comes from, as in param %s {query.%s}",
+			name, name, name)
 	case from != "" && i >= 0:
 		return fmt.Errorf("param %q exists already, from %s: rename one", name, (*ps)[i].Source)
 	case from != "":
@@ -135,7 +141,8 @@ func (ps *Params) Declare(name, from, fallback, as string, allowed Kind) error {
 
 func (ps *Params) add(name string, source Source) (int, error) {
 	if len(*ps) >= maxParams {
-		return 0, fmt.Errorf("param %q is one more than the limit of %d: the variant covers the rest without a name", name, maxParams)
+		return 0, fmt.Errorf("param %q is one more than the limit of %d: the variant covers the rest without a name",
+			name, maxParams)
 	}
 	*ps = append(*ps, Param{Name: name, Source: source})
 	return len(*ps) - 1, nil
@@ -145,9 +152,12 @@ func (ps *Params) add(name string, source Source) (int, error) {
 // that is written straight in becomes a param, named by its last word.
 func (ps *Params) resolve(placeholder string, allowed Kind) (int, error) {
 	// Caddy rewrites {host} on its way here, also where the param host is just that.
-	if i := slices.IndexFunc(*ps, func(p Param) bool {
-		return p.Source.kind == FromCaddy && placeholder == longForm("{"+p.Name+"}") && placeholder == "{"+p.Source.name+"}"
-	}); i >= 0 {
+	isRewritten := func(p Param) bool {
+		return p.Source.kind == FromCaddy &&
+			placeholder == longForm("{"+p.Name+"}") &&
+			placeholder == "{"+p.Source.name+"}"
+	}
+	if i := slices.IndexFunc(*ps, isRewritten); i >= 0 {
 		return i, nil
 	}
 	source, err := ParseSource(placeholder, allowed|FromParam, ps.Names())
@@ -164,7 +174,8 @@ func (ps *Params) resolve(placeholder string, allowed Kind) (int, error) {
 	case (*ps)[i].Source.Identity() == source.Identity():
 		return i, nil
 	default:
-		return 0, fmt.Errorf("%s would be the param %q, which comes from %s already: name it in a param line", placeholder, name, (*ps)[i].Source)
+		return 0, fmt.Errorf("%s would be the param %q, which comes from %s already: name it in a param line",
+			placeholder, name, (*ps)[i].Source)
 	}
 }
 

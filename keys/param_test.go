@@ -45,7 +45,13 @@ func TestParamsReportTheWorstState(t *testing.T) {
 	var params Params
 	must(ParseTemplate("{query.a}{query.b}{query.c}", &params, FromRequest))
 	params[2].Optional = true
-	for query, want := range map[string]State{"a=1&b=2&c=3": Present, "a=1&b=2": Present, "b=2": Missing, "c=1&c=2": Ambiguous, "a=1&a=2": Ambiguous} {
+	for query, want := range map[string]State{
+		"a=1&b=2&c=3": Present,
+		"a=1&b=2":     Present,
+		"b=2":         Missing,
+		"c=1&c=2":     Ambiguous,
+		"a=1&a=2":     Ambiguous,
+	} {
 		if _, state := params.Read(request("GET /?"+query), nil); state != want {
 			t.Errorf("%s: got state %d, want %d", query, state, want)
 		}
@@ -65,7 +71,8 @@ func TestDeclareRefusals(t *testing.T) {
 		"a,{query.a},{env.A},": "holds a placeholder",
 		"a,{response.a},,":     "has no value here",
 	} {
-		params, args := PathParams([]string{"id"}), strings.Split(line, ",")
+		params := PathParams([]string{"id"})
+		args := strings.Split(line, ",")
 		wantRefusal(t, line, params.Declare(args[0], args[1], args[2], args[3], FromRequest), want)
 	}
 }

@@ -6,7 +6,6 @@ package keys
 import (
 	"fmt"
 	"net/url"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,7 +37,8 @@ func ParsePattern(text string) (*Pattern, error) {
 		return nil, fmt.Errorf("path %q must start with a slash, as in /users/:id", text)
 	}
 	if strings.ContainsAny(text, "?#{}") {
-		return nil, fmt.Errorf("path %q may not hold ? # { or }: write :name for a path param, and a param line for a query value", text)
+		return nil, fmt.Errorf("path %q may not hold ? # { or }: "+
+			"write :name for a path param, and a param line for a query value", text)
 	}
 	p := &Pattern{text: text, slash: strings.HasSuffix(text, "/")}
 	if text == "/" {
@@ -62,7 +62,8 @@ func (p *Pattern) add(word string, last bool) error {
 		p.segments = append(p.segments, segment{})
 		return p.addName(word[1:])
 	case strings.HasPrefix(word, "*") && last:
-		p.tail, p.namedTail = true, word != "*"
+		p.tail = true
+		p.namedTail = word != "*"
 		if p.namedTail {
 			return p.addName(word[1:])
 		}
@@ -72,7 +73,8 @@ func (p *Pattern) add(word string, last bool) error {
 	}
 	literal, err := url.PathUnescape(word)
 	if err != nil || literal == "" || literal == "." || literal == ".." || strings.Contains(literal, "/") {
-		return fmt.Errorf("segment %q is not canonical: write the path without //, dot segments and stray %% signs", word)
+		return fmt.Errorf("segment %q is not canonical: write the path without //, dot segments and stray %% signs",
+			word)
 	}
 	p.segments = append(p.segments, segment{literal})
 	return nil
@@ -108,12 +110,14 @@ func (p *Pattern) Twin(other *Pattern) bool {
 
 // Overlaps reports whether some path matches both patterns.
 func (p *Pattern) Overlaps(other *Pattern) bool {
-	short, long := p, other
+	short := p
+	long := other
 	if len(short.segments) > len(long.segments) {
 		short, long = long, short
 	}
 	for i, s := range short.segments {
-		if a, b := s.literal, long.segments[i].literal; a != "" && b != "" && !strings.EqualFold(a, b) {
+		facing := long.segments[i]
+		if s.literal != "" && facing.literal != "" && !strings.EqualFold(s.literal, facing.literal) {
 			return false
 		}
 	}
@@ -127,77 +131,6 @@ func (p *Pattern) Covers(other *Pattern) bool {
 	}
 	for i, s := range p.segments {
 		if s.literal != "" && !strings.EqualFold(s.literal, other.segments[i].literal) {
-			return false
-		}
-	}
-	return true
-}
-
-// Exact matches a canonical URL to the letter, and appends its params' values to into.
-func (p *Pattern) Exact(u *url.URL, into []string) ([]string, bool) {
-	if !Canonical(u) || !p.tail && strings.HasSuffix(u.Path, "/") != p.slash {
-		return nil, false
-	}
-	return p.match(u.Path, into, func(a, b string) bool { return a == b })
-}
-
-// Generous matches a URL in each way that some backend might read it: in any
-// letter case, with or without a final slash, cleaned and decoded.
-func (p *Pattern) Generous(u *url.URL) ([]string, bool) {
-	if values, ok := p.match(path.Clean("/"+u.Path), nil, strings.EqualFold); ok || Canonical(u) {
-		return values, ok
-	}
-	// Many routers split the path before they decode it, and some never clean it.
-	for _, raw := range []string{path.Clean("/" + u.EscapedPath()), u.EscapedPath()} {
-		values, ok := p.match(raw, nil, func(word, literal string) bool { return strings.EqualFold(unescapePath(word), literal) })
-		if ok {
-			for i := range values {
-				values[i] = unescapePath(values[i])
-			}
-			return values, true
-		}
-	}
-	return nil, false
-}
-
-func (p *Pattern) match(path string, values []string, same func(word, literal string) bool) ([]string, bool) {
-	rest := trimSlashes(path)
-	for _, s := range p.segments {
-		var word string
-		word, rest, _ = strings.Cut(rest, "/")
-		switch {
-		case word == "" || s.literal != "" && !same(word, s.literal):
-			return nil, false
-		case s.literal == "":
-			values = append(values, word)
-		}
-	}
-	if p.namedTail {
-		values = append(values, rest)
-	}
-	return values, p.tail || rest == ""
-}
-
-func trimSlashes(path string) string {
-	return strings.TrimSuffix(strings.TrimPrefix(path, "/"), "/")
-}
-
-func unescapePath(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text
-}
-
-// Canonical reports whether every backend splits the path as we do.
-func Canonical(u *url.URL) bool {
-	if strings.Contains(u.RawPath, "%2F") || strings.Contains(u.RawPath, "%2f") || !strings.HasPrefix(u.Path, "/") {
-		return false
-	}
-	for rest := u.Path[1:]; rest != ""; {
-		var word string
-		word, rest, _ = strings.Cut(rest, "/")
-		if word == "" || word == "." || word == ".." {
 			return false
 		}
 	}

@@ -43,9 +43,11 @@ func TestPatternMatches(t *testing.T) {
 		{"/caf%C3%A9", "/café", "", ""},
 		{"/books:search", "/books:search", "", ""},
 	} {
-		p, u := must(ParsePattern(c.pattern)), must(url.ParseRequestURI(c.path))
+		p := must(ParsePattern(c.pattern))
+		u := must(url.ParseRequestURI(c.path))
 		if exact, generous := spell(p.Exact(u, nil)), spell(p.Generous(u)); exact != c.exact || generous != c.generous {
-			t.Errorf("%s on %s: exact %q, generous %q; want %q, %q", c.pattern, c.path, exact, generous, c.exact, c.generous)
+			t.Errorf("%s on %s: exact %q, generous %q; want %q, %q",
+				c.pattern, c.path, exact, generous, c.exact, c.generous)
 		}
 	}
 }
@@ -88,7 +90,8 @@ func TestPatternRelations(t *testing.T) {
 		{"/a/:x", "/b/:x", false, false},
 		{"/a", "/a/:x", false, false},
 	} {
-		a, b := must(ParsePattern(c.a)), must(ParsePattern(c.b))
+		a := must(ParsePattern(c.a))
+		b := must(ParsePattern(c.b))
 		if a.Twin(b) != c.twin || b.Twin(a) != c.twin || a.Overlaps(b) != c.overlaps || b.Overlaps(a) != c.overlaps {
 			t.Errorf("%s and %s: want twin %t, overlaps %t", c.a, c.b, c.twin, c.overlaps)
 		}
@@ -122,7 +125,8 @@ func checkTable(t *testing.T, texts []string, path string) {
 			t.Fatalf("%s on %s: a read finds %q, a purge %q", p, path, exact, values)
 		}
 		if matches && Canonical(u) {
-			if matched = append(matched, p); !p.Overlaps(matched[0]) {
+			matched = append(matched, p)
+			if !p.Overlaps(matched[0]) {
 				t.Fatalf("%s and %s both match %s, but do not overlap", p, matched[0], path)
 			}
 		}
@@ -136,7 +140,8 @@ func TestTableAgreesWithTryingEachPattern(t *testing.T) {
 		for range 8 {
 			texts = append(texts, "/"+strings.Join(some(random, 3, "a", "B", "ς", ":x", ":y", "*", "*z", ""), "/"))
 		}
-		checkTable(t, texts, "/"+strings.Join(some(random, 4, "a", "a", "A", "b", "B", "Σ", "%61", "a%2Fb", "..", ""), "/"))
+		checkTable(t,
+			texts, "/"+strings.Join(some(random, 4, "a", "a", "A", "b", "B", "Σ", "%61", "a%2Fb", "..", ""), "/"))
 	}
 }
 

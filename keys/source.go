@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"errors"
 	"fmt"
 	"net/textproto"
 	"slices"
@@ -40,9 +41,12 @@ var namespaces = []struct {
 	kind   Kind
 }{
 	{"param.", FromParam},
-	{"query.", FromQuery}, {"http.request.uri.query.", FromQuery},
-	{"header.", FromHeader}, {"http.request.header.", FromHeader},
-	{"cookie.", FromCookie}, {"http.request.cookie.", FromCookie},
+	{"query.", FromQuery},
+	{"http.request.uri.query.", FromQuery},
+	{"header.", FromHeader},
+	{"http.request.header.", FromHeader},
+	{"cookie.", FromCookie},
+	{"http.request.cookie.", FromCookie},
 	{"body.", FromBody},
 	{"session.", FromSession},
 	{"gate.", FromGate},
@@ -56,7 +60,8 @@ var namespaces = []struct {
 var (
 	caddyFamilies = []string{
 		"env.", "system.", "http.vars.", "http.auth.", "http.regexp.", "http.matchers.",
-		"http.request.tls.", "http.request.host.labels.", "http.request.uri.path.", "http.request.orig_uri.", "http.request.remote.",
+		"http.request.tls.", "http.request.host.labels.", "http.request.uri.path.",
+		"http.request.orig_uri.", "http.request.remote.",
 	}
 	caddyRequestWords = []string{
 		"host", "hostport", "port", "method", "orig_method", "scheme", "proto", "remote",
@@ -110,6 +115,10 @@ func parseSource(text string, params []string) (Source, error) {
 			return namespaced(Source{kind: namespace.kind, text: text, name: rest}, params)
 		}
 	}
+	return caddySource(text, params)
+}
+
+func caddySource(text string, params []string) (Source, error) {
 	name := strings.Trim(longForm(text), "{}")
 	word, inRequest := strings.CutPrefix(name, "http.request.")
 	if inRequest && slices.Contains(caddyRequestWords, word) ||
@@ -117,9 +126,11 @@ func parseSource(text string, params []string) (Source, error) {
 		return Source{kind: FromCaddy, text: text, name: name}, nil
 	}
 	if word == "uuid" {
-		return Source{}, fmt.Errorf("{uuid} is Caddy's request id, new each time: for a param named uuid write {param.uuid}")
+		return Source{}, errors.New("{uuid} is Caddy's request id, new each time: " +
+			"for a param named uuid write {param.uuid}")
 	}
-	return Source{}, fmt.Errorf("unknown placeholder %s: use %s, or one of %s", text, describeParams(params), describeKinds(FromRequest&^FromParam))
+	return Source{}, fmt.Errorf("unknown placeholder %s: use %s, or one of %s",
+		text, describeParams(params), describeKinds(FromRequest&^FromParam))
 }
 
 func namespaced(s Source, params []string) (_ Source, err error) {
@@ -132,7 +143,8 @@ func namespaced(s Source, params []string) (_ Source, err error) {
 		s.name = textproto.CanonicalMIMEHeaderKey(s.name)
 	case FromGate:
 		var member string
-		if s.name, member, _ = strings.Cut(s.name, "."); member == "" {
+		s.name, member, _ = strings.Cut(s.name, ".")
+		if member == "" {
 			return s, fmt.Errorf("%s names no member: write {gate.NAME.member}", s.text)
 		}
 		s.path, err = jsonpath.Parse(member)

@@ -14,7 +14,13 @@ func show(v Value) string {
 	if v.State == Present {
 		return v.Text
 	}
-	return [...]string{Missing: "<missing>", Null: "<null>", Composite: "<composite>", Ambiguous: "<ambiguous>", Unknown: "<unknown>"}[v.State]
+	return [...]string{
+		Missing:   "<missing>",
+		Null:      "<null>",
+		Composite: "<composite>",
+		Ambiguous: "<ambiguous>",
+		Unknown:   "<unknown>",
+	}[v.State]
 }
 
 func TestSpellingsOfOneSource(t *testing.T) {
@@ -63,8 +69,11 @@ func TestSourceRefusals(t *testing.T) {
 
 func TestRequestValues(t *testing.T) {
 	full := request("GET http://API.test:8080/p")
-	full.PathNames, full.PathValues = []string{"id"}, []string{"7"}
-	full.Session, full.Response, full.Message = JSONDocument([]byte(`{"a":1}`)), JSONDocument([]byte(`{"a":2}`)), JSONDocument([]byte(`{"a":3}`))
+	full.PathNames = []string{"id"}
+	full.PathValues = []string{"7"}
+	full.Session = JSONDocument([]byte(`{"a":1}`))
+	full.Response = JSONDocument([]byte(`{"a":2}`))
+	full.Message = JSONDocument([]byte(`{"a":3}`))
 	full.ResponseHeader = http.Header{"Location": {"/new"}}
 	full.SetGate("me", JSONDocument([]byte(`{"a":4}`)))
 	unread := request("POST /")
@@ -127,13 +136,18 @@ func TestRequestValues(t *testing.T) {
 		{postForm(`{"a":"&a=2&"}`), "{body.a}", "<ambiguous>"},
 	} {
 		if got := show(c.r.Value(new(must(ParseSource(c.source, anyKind, []string{"id"}))))); got != c.want {
-			t.Errorf("%s of %s %v %s: got %s, want %s", c.source, c.r.HTTP.URL, c.r.HTTP.Header, c.r.rawBody, got, c.want)
+			t.Errorf("%s of %s %v %s: got %s, want %s",
+				c.source, c.r.HTTP.URL, c.r.HTTP.Header, c.r.rawBody, got, c.want)
 		}
 	}
 }
 
 func TestElements(t *testing.T) {
-	for json, want := range map[string][]string{`7`: {"7"}, `[]`: nil, `[7, "a", null, "", [1]]`: {"7", "a", "<null>", "<missing>", "<composite>"}} {
+	for json, want := range map[string][]string{
+		`7`:                       {"7"},
+		`[]`:                      nil,
+		`[7, "a", null, "", [1]]`: {"7", "a", "<null>", "<missing>", "<composite>"},
+	} {
 		var got []string
 		for _, element := range JSONDocument([]byte(json)).Member().Elements() {
 			got = append(got, show(element))

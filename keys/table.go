@@ -78,5 +78,6 @@ func (n *node) collect(path string, into []int) []int {
 		return append(into, n.ends...)
 	}
 	word, rest, _ := strings.Cut(path, "/")
-	return n.param.collect(rest, n.literals[word].collect(rest, into))
+	into = n.literals[word].collect(rest, into)
+	return n.param.collect(rest, into)
 }

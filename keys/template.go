@@ -59,7 +59,8 @@ func parseTemplate(text, syntax string, params *Params, allowed Kind) (*Template
 	t := &Template{text: text, parts: []part{{}}}
 	for rest := text; rest != ""; {
 		var err error
-		if rest, err = t.readPiece(rest, syntax, params, allowed); err != nil {
+		rest, err = t.readPiece(rest, syntax, params, allowed)
+		if err != nil {
 			return nil, fmt.Errorf("template %q: %w", text, err)
 		}
 	}
@@ -94,7 +95,8 @@ func (t *Template) readPiece(text, syntax string, params *Params, allowed Kind) 
 		}
 		t.parts = append(t.parts, part{})
 	default:
-		return "", fmt.Errorf("stray %q: braces hold a placeholder, and brackets, which do not nest, an optional part", text[:1])
+		return "", fmt.Errorf("stray %q: braces hold a placeholder, "+
+			"and brackets, which do not nest, an optional part", text[:1])
 	}
 	return text[1:], nil
 }
@@ -105,7 +107,8 @@ func (t *Template) String() string { return t.text }
 func (t *Template) Uses(param int) (used, required bool) {
 	for _, p := range t.parts {
 		if slices.Contains(p.pieces, piece{param: param}) {
-			used, required = true, required || !p.optional
+			used = true
+			required = required || !p.optional
 		}
 	}
 	return used, required
@@ -165,8 +168,8 @@ func appendEscaped(dst []byte, value string, keepSlash bool) []byte {
 	const digits = "0123456789ABCDEF"
 	for i := range len(value) {
 		switch c := value[i]; {
-		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9', c == '.', c == '_', c == '@', c == '-',
-			c == '/' && keepSlash:
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9',
+			c == '.', c == '_', c == '@', c == '-', c == '/' && keepSlash:
 			dst = append(dst, c)
 		default:
 			dst = append(dst, '%', digits[c>>4], digits[c&15])

@@ -54,7 +54,8 @@ func TestPlaceholdersInATemplateBecomeParams(t *testing.T) {
 		"{session.account.classId}[:{gate.me.org.uid}]": "id classId uid",
 	} {
 		params := PathParams([]string{"id"})
-		if _, err := ParseTemplate(template, &params, FromRequest); err != nil || strings.Join(params.Names(), " ") != want {
+		_, err := ParseTemplate(template, &params, FromRequest)
+		if err != nil || strings.Join(params.Names(), " ") != want {
 			t.Errorf("%s: got %v, %v; want %s", template, params.Names(), err, want)
 		}
 	}
@@ -114,7 +115,8 @@ func FuzzTemplate(f *testing.F) {
 	f.Add("{body.a[]}{header.X}", "{id}]\xff")
 	f.Fuzz(func(t *testing.T, text, value string) {
 		spelled := string(new(Param).AppendValue(nil, value))
-		if plain, _ := url.PathUnescape(spelled); !spelledValue.MatchString(spelled) || len(value) <= maxPlainValue && plain != value {
+		plain, _ := url.PathUnescape(spelled)
+		if !spelledValue.MatchString(spelled) || len(value) <= maxPlainValue && plain != value {
 			t.Fatalf("%q is spelled %q", value, spelled)
 		}
 		params := PathParams([]string{"id"})

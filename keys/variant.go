@@ -6,13 +6,10 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
-
-const maxPairs = 1000
 
 // The reasons that a request has no variant.
 var (
@@ -50,12 +47,6 @@ func (f fields) pairs(pairs []pair) fields {
 func (f fields) sum() Variant {
 	sum := sha256.Sum256(f)
 	return Variant(sum[:])
-}
-
-// sortPairs keeps pairs of one name in their order, which a backend can see.
-func sortPairs(pairs []pair) []pair {
-	slices.SortStableFunc(pairs, func(a, b pair) int { return strings.Compare(a.name, b.name) })
-	return pairs
 }
 
 // With returns the variant narrowed by further texts.
@@ -143,7 +134,8 @@ func (f fields) origin(r *http.Request) fields {
 	if r.TLS != nil {
 		scheme = "https"
 	}
-	return f.text(scheme).text(strings.ToLower(r.Host)).list(r.Header["X-Forwarded-Host"]).list(r.Header["X-Forwarded-Proto"])
+	f = f.text(scheme).text(strings.ToLower(r.Host))
+	return f.list(r.Header["X-Forwarded-Host"]).list(r.Header["X-Forwarded-Proto"])
 }
 
 func (f fields) path(u *url.URL) fields {
@@ -151,31 +143,4 @@ func (f fields) path(u *url.URL) fields {
 		return f.text("").text("")
 	}
 	return f.text(u.Path).text(u.RawPath)
-}
-
-func appendPairs(pairs []pair, query string, counted []string, ignored Globs) ([]pair, bool) {
-	for query != "" {
-		var p pair
-		p, query = nextPair(query)
-		// A semicolon may hide another pair from us, but not from the backend.
-		left := slices.Contains(counted, p.name) || ignored.Match(p.name) && !strings.Contains(p.raw, ";")
-		if p.raw == "" || left {
-			continue
-		}
-		if len(pairs) == maxPairs {
-			return nil, false
-		}
-		pairs = append(pairs, p)
-	}
-	return pairs, true
-}
-
-// Query spells what counts of a query in one order.
-func (c *Coverage) Query(query string) string {
-	pairs, _ := appendPairs(nil, query, nil, c.IgnoreQuery)
-	var raws []string
-	for _, p := range sortPairs(pairs) {
-		raws = append(raws, p.raw)
-	}
-	return strings.Join(raws, "&")
 }

@@ -42,7 +42,13 @@ func rewritten(from, to string) *Request {
 
 func TestVariantCoversTheURL(t *testing.T) {
 	wantClasses(t, variantUnder(Coverage{IgnoreQuery: Globs{"utm_*"}}), [][]*Request{
-		{request("GET /a"), request("HEAD /a"), request("GET /a?"), request("GET /a?&utm_source=x"), request("GET http://EXAMPLE.com/a")},
+		{
+			request("GET /a"),
+			request("HEAD /a"),
+			request("GET /a?"),
+			request("GET /a?&utm_source=x"),
+			request("GET http://EXAMPLE.com/a"),
+		},
 		{request("POST /a")},
 		{request("GET https://example.com/a")},
 		{request("GET http://example.com:8080/a")},
@@ -82,7 +88,9 @@ func TestVariantCoversHeaders(t *testing.T) {
 }
 
 func TestVariantCoversCredentialsOnlyIfPrivate(t *testing.T) {
-	nobody, ann, bob := request("GET /"), request("GET /", "Authorization: ann"), request("GET /", "Authorization: bob")
+	nobody := request("GET /")
+	ann := request("GET /", "Authorization: ann")
+	bob := request("GET /", "Authorization: bob")
 	wantClasses(t, variantUnder(Coverage{}), [][]*Request{{nobody, ann, bob}})
 	wantClasses(t, variantUnder(Coverage{Private: true}), [][]*Request{{nobody}, {ann}, {bob}})
 }
@@ -137,8 +145,10 @@ func TestRequestsWithoutAVariant(t *testing.T) {
 
 // The alphabets are small, so that many of the requests are alike or nearly so.
 func TestRequestsShareAVariantExactlyIfTheyAgree(t *testing.T) {
-	random, variantOf := seeded(), variantUnder(Coverage{Vary: []string{"X-A"}, Private: true, IgnoreQuery: Globs{"t"}})
-	variants, meanings := map[string]Variant{}, map[Variant]string{}
+	random := seeded()
+	variantOf := variantUnder(Coverage{Vary: []string{"X-A"}, Private: true, IgnoreQuery: Globs{"t"}})
+	variants := map[string]Variant{}
+	meanings := map[Variant]string{}
 	for range 20_000 {
 		target := pick(random, "GET ", "POST ") + pick(random, "http://a/", "http://a/a", "http://aa/")
 		query := some(random, 3, "a=", "a=a", "aa=", "t=1", "t=2")
@@ -155,7 +165,8 @@ func TestRequestsShareAVariantExactlyIfTheyAgree(t *testing.T) {
 		if other, seen := variants[meaning]; seen && other != variant {
 			t.Fatalf("%s has two variants", meaning)
 		}
-		variants[meaning], meanings[variant] = variant, meaning
+		variants[meaning] = variant
+		meanings[variant] = meaning
 	}
 }
 
@@ -181,7 +192,8 @@ func FuzzQueryVariant(f *testing.F) {
 			if state != Present || err != nil {
 				return
 			}
-			variants, readings = append(variants, variant), append(readings, r.HTTP.URL.Query().Encode())
+			variants = append(variants, variant)
+			readings = append(readings, r.HTTP.URL.Query().Encode())
 		}
 		if len(slices.Compact(variants)) == 1 && readings[0] != readings[1] {
 			t.Fatalf("%q and %q share a variant", a, b)

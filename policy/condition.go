@@ -21,16 +21,19 @@ type Condition struct {
 // ParseCondition reads PATH=V, PATH!=V, PATH or !PATH.
 func ParseCondition(text string) (c Condition, err error) {
 	var path string
-	if path, c.value, c.compares = strings.Cut(text, "="); c.compares {
+	path, c.value, c.compares = strings.Cut(text, "=")
+	if c.compares {
 		path, c.negated = strings.CutSuffix(path, "!")
 	} else {
 		path, c.negated = strings.CutPrefix(path, "!")
 	}
 	if path == "" || strings.ContainsAny(path, "! <>") || strings.HasPrefix(c.value, "=") {
-		return c, fmt.Errorf("%q is not a test: write PATH=V, PATH!=V, PATH or !PATH, with no spaces around the sign", text)
+		return c, fmt.Errorf("%q is not a test: write PATH=V, PATH!=V, PATH or !PATH, "+
+			"with no spaces around the sign", text)
 	}
 	if strings.HasPrefix(c.value, `"`) || strings.HasPrefix(c.value, "'") {
-		return c, fmt.Errorf("%s would compare the quotes too: leave them out, or put them around the whole test", text)
+		return c, fmt.Errorf("%s would compare the quotes too: leave them out, or put them around the whole test",
+			text)
 	}
 	c.path, err = jsonpath.Parse(path)
 	return c, err

@@ -24,14 +24,23 @@ func storeIf(tests ...string) (*policy.Rules, error) {
 
 func TestStoreIfConditions(t *testing.T) {
 	for line, c := range map[string]struct{ pass, fail []string }{
-		"code=OK":     {[]string{`{"code":"OK"}`, `{"code":"\u004fK"}`, `{"code":"NO","code":"OK"}`}, []string{`{"code":"ok"}`, `{"code":["OK"]}`, `{}`}},
-		"a.0.n=200":   {[]string{`{"a":[{"n":200}]}`, `{"a":[{"n":"200"}]}`}, []string{`{"a":[{"n":200.0}]}`, `{"a":[]}`}},
-		"ok=true":     {[]string{`{"ok": true }`}, []string{`{"ok":1}`}},
-		"error=null":  {[]string{`{"error":null}`}, []string{`{}`}},
-		"error=":      {[]string{`{"error":""}`}, []string{`{}`, `{"error":null}`}},
-		"sum=a=b":     {[]string{`{"sum":"a=b"}`}, []string{`{"sum":"a"}`}},
-		"code!=FAIL":  {[]string{`{"code":"OK"}`, `{}`, `[]`}, []string{`{"code":"FAIL"}`, `<html>`, ``}},
-		"data":        {[]string{`{"data":0}`, `{"data":[]}`, `{"data":"x"}`}, []string{`{}`, `{"data":null}`, `{"data":false}`, `{"data":""}`}},
+		"code=OK": {
+			[]string{`{"code":"OK"}`, `{"code":"\u004fK"}`, `{"code":"NO","code":"OK"}`},
+			[]string{`{"code":"ok"}`, `{"code":["OK"]}`, `{}`},
+		},
+		"a.0.n=200": {
+			[]string{`{"a":[{"n":200}]}`, `{"a":[{"n":"200"}]}`},
+			[]string{`{"a":[{"n":200.0}]}`, `{"a":[]}`},
+		},
+		"ok=true":    {[]string{`{"ok": true }`}, []string{`{"ok":1}`}},
+		"error=null": {[]string{`{"error":null}`}, []string{`{}`}},
+		"error=":     {[]string{`{"error":""}`}, []string{`{}`, `{"error":null}`}},
+		"sum=a=b":    {[]string{`{"sum":"a=b"}`}, []string{`{"sum":"a"}`}},
+		"code!=FAIL": {[]string{`{"code":"OK"}`, `{}`, `[]`}, []string{`{"code":"FAIL"}`, `<html>`, ``}},
+		"data": {
+			[]string{`{"data":0}`, `{"data":[]}`, `{"data":"x"}`},
+			[]string{`{}`, `{"data":null}`, `{"data":false}`, `{"data":""}`},
+		},
 		"!errors":     {[]string{`{}`, `{"errors":null}`, `{"errors":false}`}, []string{`{"errors":[]}`, `{"data":`}},
 		"!errors.0":   {[]string{`{}`, `{"errors":[]}`}, []string{`{"errors":[{}]}`}},
 		"data !error": {[]string{`{"data":1}`}, []string{`{}`, `{"data":1,"error":1}`}},
@@ -40,11 +49,14 @@ func TestStoreIfConditions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for want, bodies := range map[bool][]string{false: c.pass, true: c.fail} {
-			for _, body := range bodies {
-				if rules.FailsCondition(http.StatusOK, []byte(body)) != want {
-					t.Errorf("store_if %s on %s: want failure %t", line, body, want)
-				}
+		for _, body := range c.pass {
+			if rules.FailsCondition(http.StatusOK, []byte(body)) {
+				t.Errorf("store_if %s fails on %s", line, body)
+			}
+		}
+		for _, body := range c.fail {
+			if !rules.FailsCondition(http.StatusOK, []byte(body)) {
+				t.Errorf("store_if %s passes on %s", line, body)
 			}
 		}
 	}
@@ -60,7 +72,25 @@ func TestStoreIfJudgesOnlySuccessesWithABody(t *testing.T) {
 }
 
 func TestStoreIfRefusals(t *testing.T) {
-	for _, text := range []string{"", "!", "=", "=OK", "!=OK", "a==1", "!a=1", "!!a", "a =1", "a>0", "a<=0", `a="OK"`, "a='OK'", "a..b", "$.a", "a[0]", "{body.a}"} {
+	for _, text := range []string{
+		"",
+		"!",
+		"=",
+		"=OK",
+		"!=OK",
+		"a==1",
+		"!a=1",
+		"!!a",
+		"a =1",
+		"a>0",
+		"a<=0",
+		`a="OK"`,
+		"a='OK'",
+		"a..b",
+		"$.a",
+		"a[0]",
+		"{body.a}",
+	} {
 		if _, err := storeIf(text); err == nil {
 			t.Errorf("%q passes", text)
 		}
@@ -77,7 +107,8 @@ func FuzzConditionAndItsNegation(f *testing.F) {
 			if err != nil || otherErr != nil || strings.Contains(path, "=") {
 				continue
 			}
-			a, b := one.FailsCondition(http.StatusOK, []byte(body)), other.FailsCondition(http.StatusOK, []byte(body))
+			a := one.FailsCondition(http.StatusOK, []byte(body))
+			b := other.FailsCondition(http.StatusOK, []byte(body))
 			if valid := json.Valid([]byte(body)); valid && a == b || !valid && (!a || !b) {
 				t.Fatalf("%q fails: %t, %q fails: %t, on %q", test, a, negation, b, body)
 			}

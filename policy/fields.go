@@ -39,7 +39,8 @@ func parseDirectives(lines []string) directives {
 // writer forgot the comma. Such an item can forbid, but never permit.
 func (d directives) addMisspelled(item string) {
 	unquoted, _, _ := strings.Cut(item, `"`)
-	for word := range strings.FieldsFuncSeq(strings.ToLower(unquoted), func(r rune) bool { return r == ';' || r == ' ' || r == '\t' }) {
+	isSeparator := func(r rune) bool { return r == ';' || r == ' ' || r == '\t' }
+	for word := range strings.FieldsFuncSeq(strings.ToLower(unquoted), isSeparator) {
 		if (word == "private" || word == "no-store" || word == "no-cache") && !d.has(word) {
 			d[word] = ""
 		}
@@ -48,7 +49,8 @@ func (d directives) addMisspelled(item string) {
 
 // splitList splits at the commas outside quoted strings (RFC 9110 section 5.6.1).
 func splitList(line string) (items []string) {
-	start, quoted := 0, false
+	start := 0
+	quoted := false
 	for i := 0; i < len(line); i++ {
 		switch {
 		case line[i] == '"':
@@ -56,7 +58,8 @@ func splitList(line string) (items []string) {
 		case line[i] == '\\' && quoted:
 			i++
 		case line[i] == ',' && !quoted:
-			items, start = append(items, strings.TrimSpace(line[start:i])), i+1
+			items = append(items, strings.TrimSpace(line[start:i]))
+			start = i + 1
 		}
 	}
 	if quoted { // an open quote must not hide a no-store

@@ -27,7 +27,11 @@ func TestCacheControlSyntax(t *testing.T) {
 		{"RFC 9111 5.2: names in any case", "Max-Age=1, PUBLIC", directives{"max-age": "1", "public": ""}},
 		{"RFC 9111 5.2: a quoted argument", `max-age="1"`, directives{"max-age": "1"}},
 		{"RFC 9111 4.2.1: the first counts", "max-age=1, max-age=2", directives{"max-age": "1"}},
-		{"RFC 9110 5.6.4: a string hides its commas", `x="a, no-store, \", b", public`, directives{"x": `a, no-store, \", b`, "public": ""}},
+		{
+			"RFC 9110 5.6.4: a string hides its commas",
+			`x="a, no-store, \", b", public`,
+			directives{"x": `a, no-store, \", b`, "public": ""},
+		},
 		{"an open quote hides nothing", `x="a, no-store`, directives{"x": "a", "no-store": ""}},
 		{"a missing comma still forbids", "private; max-age=1", directives{"private; max-age": "1", "private": ""}},
 		{"a missing comma permits nothing", "max-age=1 public", directives{"max-age": "1 public"}},
@@ -40,7 +44,14 @@ func TestCacheControlSyntax(t *testing.T) {
 
 func TestDeltaSeconds(t *testing.T) { // RFC 9111 section 1.2.2
 	for text, want := range map[string]time.Duration{
-		"60": time.Minute, "0060": time.Minute, "99999999999999999999999": Unlimited, "": 0, "-1": 0, "+1": 0, "1.5": 0, "1a1": 0,
+		"60":                      time.Minute,
+		"0060":                    time.Minute,
+		"99999999999999999999999": Unlimited,
+		"":                        0,
+		"-1":                      0,
+		"+1":                      0,
+		"1.5":                     0,
+		"1a1":                     0,
 	} {
 		if got := deltaSeconds(text); got != want {
 			t.Errorf("%q: got %s, want %s", text, got, want)
@@ -71,7 +82,10 @@ func TestVaryNames(t *testing.T) { // RFC 9111 section 4.1
 
 func TestTransformable(t *testing.T) { // RFC 9111 section 5.2.2.6
 	for line, want := range map[string]bool{
-		"Cache-Control: max-age=1": true, "Cache-Control: no-transform": false, "Content-Encoding: br": false, "Repr-Digest: sha-256=::": false,
+		"Cache-Control: max-age=1":    true,
+		"Cache-Control: no-transform": false,
+		"Content-Encoding: br":        false,
+		"Repr-Digest: sha-256=::":     false,
 	} {
 		if got := Transformable(headerOf(line)); got != want {
 			t.Errorf("%s: got %t", line, got)
@@ -82,7 +96,8 @@ func TestTransformable(t *testing.T) { // RFC 9111 section 5.2.2.6
 // FuzzHeaders holds that no header makes the policy panic, leave its ranges or overlook a ban.
 func FuzzHeaders(f *testing.F) {
 	f.Add(`max-age=60, x="a,b"`, "max-age=5", "Sat, 03 Feb 2001 04:05:06 GMT", "7", "Accept, *")
-	f.Add(`s-maxage=99999999999, stale-if-error=99999999999, "\`, "no-store=?0", "Mon Jan  1 00:00:00 0001", "99999999999", `W/"a", "`)
+	f.Add(`s-maxage=99999999999, stale-if-error=99999999999, "\`,
+		"no-store=?0", "Mon Jan  1 00:00:00 0001", "99999999999", `W/"a", "`)
 	f.Add("max-stale, min-fresh=1", "", "Fri, 31 Dec 9999 23:59:59 GMT", "1, 2", "")
 	f.Fuzz(func(t *testing.T, control, targeted, date, age, list string) {
 		header := http.Header{
@@ -92,9 +107,21 @@ func FuzzHeaders(f *testing.F) {
 		if len(age)%2 == 0 {
 			header["Date"] = []string{date}
 		}
-		rules, response := Rules{StaleIfError: time.Hour}, &Response{Status: http.StatusOK, Header: header, Received: arrival}
+		rules := Rules{
+			StaleIfError: time.Hour,
+		}
+		response := &Response{
+			Status:   http.StatusOK,
+			Header:   header,
+			Received: arrival,
+		}
 		terms, reason := rules.Admit(response)
-		for _, d := range []time.Duration{terms.Lifetime, terms.InitialAge, terms.StaleIfError, terms.StaleWhileRevalidate} {
+		for _, d := range []time.Duration{
+			terms.Lifetime,
+			terms.InitialAge,
+			terms.StaleIfError,
+			terms.StaleWhileRevalidate,
+		} {
 			if d < 0 || d > Unlimited {
 				t.Errorf("terms out of range: %+v", terms)
 			}

@@ -16,7 +16,14 @@ func noonPeak(t *testing.T, ttl time.Duration) Schedule {
 }
 
 func TestUseOfAnEntry(t *testing.T) {
-	origin, lenient, fixed := Rules{}, Rules{StaleIfError: time.Hour, StaleWhileRevalidate: time.Minute}, Rules{TTL: time.Minute}
+	origin := Rules{}
+	lenient := Rules{
+		StaleIfError:         time.Hour,
+		StaleWhileRevalidate: time.Minute,
+	}
+	fixed := Rules{
+		TTL: time.Minute,
+	}
 	for _, c := range []struct {
 		rule              string
 		rules             Rules
@@ -29,15 +36,36 @@ func TestUseOfAnEntry(t *testing.T) {
 		{"RFC 9111 5.2.1.4: no-cache", origin, "", "no-cache", 0, UseToRevalidate},
 		{"RFC 9111 5.2.1.1: max-age met", origin, "", "max-age=10", 10, UseAsIs},
 		{"RFC 9111 5.2.1.1: max-age missed", origin, "", "max-age=10", 11, UseToRevalidate},
-		{"RFC 9111 5.2.1.1: max-age wants nothing stale", origin, "stale-while-revalidate=30", "max-age=100", 70, UseToRevalidate},
+		{
+			"RFC 9111 5.2.1.1: max-age wants nothing stale",
+			origin,
+			"stale-while-revalidate=30",
+			"max-age=100",
+			70,
+			UseToRevalidate,
+		},
 		{"RFC 9111 5.2.1.3: min-fresh", origin, "", "min-fresh=20", 50, UseToRevalidate},
 		{"RFC 9111 5.2.1.2: max-stale met", origin, "", "max-stale=20", 70, UseAsIs},
 		{"RFC 9111 5.2.1.2: max-stale missed", origin, "", "max-stale=20", 90, UseToRevalidate},
 		{"RFC 9111 5.2.1.2: max-stale without a limit", origin, "", "max-stale", 9000, UseAsIs},
-		{"RFC 9111 5.2.2.2: must-revalidate beats the client", origin, "must-revalidate", "max-stale, stale-if-error=99", 70, UseToRevalidate},
+		{
+			"RFC 9111 5.2.2.2: must-revalidate beats the client",
+			origin,
+			"must-revalidate",
+			"max-stale, stale-if-error=99",
+			70,
+			UseToRevalidate,
+		},
 		{"RFC 9111 5.2.2.8: proxy-revalidate beats the route", lenient, "proxy-revalidate", "", 70, UseToRevalidate},
 		{"RFC 9111 5.2.2.10: so does s-maxage", lenient, "s-maxage=60", "", 70, UseToRevalidate},
-		{"RFC 9111 4.2.4: but not an explicit leave", origin, "s-maxage=60, stale-while-revalidate=30", "", 70, UseWhileRevalidating},
+		{
+			"RFC 9111 4.2.4: but not an explicit leave",
+			origin,
+			"s-maxage=60, stale-while-revalidate=30",
+			"",
+			70,
+			UseWhileRevalidating,
+		},
 		{"RFC 5861 3: within the window", origin, "stale-while-revalidate=30", "", 89, UseWhileRevalidating},
 		{"RFC 5861 3: past it", origin, "stale-while-revalidate=30", "", 90, UseToRevalidate},
 		{"RFC 5861 4: in the response", origin, "stale-if-error=30", "", 89, UseIfError},
@@ -56,8 +84,13 @@ func TestUseOfAnEntry(t *testing.T) {
 }
 
 func TestTheTTLInForceNowDecides(t *testing.T) {
-	rules, terms := Rules{TTL: 10 * time.Minute, Schedule: noonPeak(t, time.Minute)}, Terms{Lifetime: Unlimited}
-	for now, want := range map[time.Time]Use{arrival.Add(-time.Second): UseAsIs, arrival: UseToRevalidate, arrival.Add(time.Hour): UseAsIs} {
+	rules := Rules{TTL: 10 * time.Minute, Schedule: noonPeak(t, time.Minute)}
+	terms := Terms{Lifetime: Unlimited}
+	for now, want := range map[time.Time]Use{
+		arrival.Add(-time.Second): UseAsIs,
+		arrival:                   UseToRevalidate,
+		arrival.Add(time.Hour):    UseAsIs,
+	} {
 		if got, _ := rules.Use(terms, 5*time.Minute, now, &Demands{}); got != want {
 			t.Errorf("at %s: got use %d, want %d", now, got, want)
 		}
@@ -78,7 +111,8 @@ func TestRequestsThatOnlyTheBackendCanAnswer(t *testing.T) {
 		{"Range: 0-9", ReasonRangeUnit, ReasonRangeUnit}, // RFC 9110 section 14.2
 		{"Range: bytes=0-9", "", ""},
 	} {
-		origin, fixed := new(Rules).Demands(headerOf(c.line)).Bypass, (&Rules{TTL: 1}).Demands(headerOf(c.line)).Bypass
+		origin := new(Rules).Demands(headerOf(c.line)).Bypass
+		fixed := (&Rules{TTL: 1}).Demands(headerOf(c.line)).Bypass
 		if origin != c.origin || fixed != c.fixed {
 			t.Errorf("%s: got %q and %q, want %q and %q", c.line, origin, fixed, c.origin, c.fixed)
 		}

@@ -34,7 +34,8 @@ func ParsePeak(days, window string, ttl time.Duration) (Peak, error) {
 	if found == nil {
 		return p, fmt.Errorf("%q is not a window: write HH:MM-HH:MM, as in 06:00-09:00", window)
 	}
-	p.from, p.to = minutes(found[1], found[2]), minutes(found[3], found[4])
+	p.from = minutes(found[1], found[2])
+	p.to = minutes(found[3], found[4])
 	if p.from >= minutesPerDay || p.to > minutesPerDay || p.from == p.to {
 		return p, fmt.Errorf("window %q needs two different times of day; a whole day is 00:00-24:00", window)
 	}
@@ -55,7 +56,8 @@ func (p *Peak) addDays(span string) error {
 	if !isRange {
 		lastName = firstName
 	}
-	first, last := weekday(firstName), weekday(lastName)
+	first := weekday(firstName)
+	last := weekday(lastName)
 	if first < 0 || last < 0 {
 		return fmt.Errorf("%q names no days: write Mon-Fri, Sat,Sun or daily", span)
 	}
@@ -80,7 +82,8 @@ func weekday(name string) time.Weekday {
 // crosses midnight belongs to the day on which it starts.
 func (p *Peak) covers(local time.Time) bool {
 	hour, minute, _ := local.Clock()
-	now, today := hour*60+minute, local.Weekday()
+	now := hour*60 + minute
+	today := local.Weekday()
 	if p.from < p.to {
 		return p.days[today] && p.from <= now && now < p.to
 	}
@@ -100,13 +103,16 @@ func ParseZone(name string) (*time.Location, error) {
 	if name == "" {
 		return time.Local, nil
 	}
-	titled := zoneWord.ReplaceAllStringFunc(strings.ToLower(name), func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })
+	titled := zoneWord.ReplaceAllStringFunc(strings.ToLower(name), func(word string) string {
+		return strings.ToUpper(word[:1]) + word[1:]
+	})
 	for _, spelling := range []string{name, titled, strings.ToUpper(name)} {
 		if zone, err := time.LoadLocation(spelling); err == nil {
 			return zone, nil
 		}
 	}
-	return nil, fmt.Errorf("%q is unknown: write an IANA name in its own letter case, such as Europe/Berlin or UTC", name)
+	return nil, fmt.Errorf("%q is unknown: write an IANA name in its own letter case, such as Europe/Berlin or UTC",
+		name)
 }
 
 // At returns the TTL of the peak that covers a moment.

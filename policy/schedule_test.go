@@ -88,7 +88,8 @@ func TestAWindowAndItsReverseShareOutTheDay(t *testing.T) {
 		to := (from + 1 + random.IntN(24*60-1)) % (24 * 60)
 		const form = "daily %02d:%02d-%02d:%02d"
 		window := fmt.Sprintf(form, from/60, from%60, to/60, to%60)
-		s, reverse := scheduleOf(t, "Australia/Lord_Howe", window), scheduleOf(t, "Australia/Lord_Howe", fmt.Sprintf(form, to/60, to%60, from/60, from%60))
+		s := scheduleOf(t, "Australia/Lord_Howe", window)
+		reverse := scheduleOf(t, "Australia/Lord_Howe", fmt.Sprintf(form, to/60, to%60, from/60, from%60))
 		for range 200 {
 			now := time.Unix(random.Int64N(1<<31), 0)
 			_, inOne := s.At(now)
@@ -101,7 +102,13 @@ func TestAWindowAndItsReverseShareOutTheDay(t *testing.T) {
 
 func TestZonesInAnyLetterCase(t *testing.T) {
 	winter := time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
-	for name, want := range map[string]string{"utc": "+00", "europe/berlin": "+01", "AMERICA/NEW_YORK": "-05", "cet": "+01", "America/Port-au-Prince": "-05"} {
+	for name, want := range map[string]string{
+		"utc":                    "+00",
+		"europe/berlin":          "+01",
+		"AMERICA/NEW_YORK":       "-05",
+		"cet":                    "+01",
+		"America/Port-au-Prince": "-05",
+	} {
 		if got := winter.In(scheduleOf(t, name).Zone).Format("-07"); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}

@@ -38,7 +38,10 @@ const (
 
 // aboutOneClient are the statuses that RFC 6585 forbids a cache to store.
 var aboutOneClient = []int{
-	http.StatusPreconditionRequired, http.StatusTooManyRequests, http.StatusRequestHeaderFieldsTooLarge, http.StatusNetworkAuthenticationRequired,
+	http.StatusPreconditionRequired,
+	http.StatusTooManyRequests,
+	http.StatusRequestHeaderFieldsTooLarge,
+	http.StatusNetworkAuthenticationRequired,
 }
 
 // Rules are one route's policy.
@@ -84,19 +87,15 @@ type Terms struct {
 
 // Admit decides whether a response may be stored (RFC 9111 section 3), and on what terms.
 func (r *Rules) Admit(response *Response) (Terms, Reason) {
-	control, targeted := parseDirectives(response.Header["Cache-Control"]), false
-	if r.TTL == 0 {
-		if cdn := parseTargeted(response.Header["Cdn-Cache-Control"]); cdn != nil {
-			control, targeted = cdn, true // RFC 9213 section 2.2
-		}
-	}
+	control, targeted := r.control(response.Header)
 	if reason := r.forbids(response, control); reason != "" {
 		return Terms{}, reason
 	}
 	terms := Terms{Lifetime: Unlimited}
 	if r.TTL == 0 {
 		var reason Reason
-		if terms, reason = originTerms(response, control, targeted); reason != "" && r.Statuses[response.Status] == 0 {
+		terms, reason = originTerms(response, control, targeted)
+		if reason != "" && r.Statuses[response.Status] == 0 {
 			return Terms{}, reason
 		}
 	}
@@ -111,6 +110,16 @@ func (r *Rules) Admit(response *Response) (Terms, Reason) {
 		return Terms{}, ReasonNoFreshness
 	}
 	return terms, ""
+}
+
+// control reads the directives that count, and reports whether they are CDN-Cache-Control's (RFC 9213 section 2.2).
+func (r *Rules) control(header http.Header) (control directives, targeted bool) {
+	if r.TTL == 0 {
+		if cdn := parseTargeted(header["Cdn-Cache-Control"]); cdn != nil {
+			return cdn, true
+		}
+	}
+	return parseDirectives(header["Cache-Control"]), false
 }
 
 func (r *Rules) forbids(response *Response, control directives) Reason {

@@ -12,7 +12,8 @@ import (
 func NotModified(request http.Header, modified []string, etags ...string) bool {
 	if lines := request["If-None-Match"]; lines != nil { // it outranks the date: RFC 9110 section 13.2.2
 		return slices.ContainsFunc(splitList(strings.Join(lines, ",")), func(asked string) bool {
-			return asked == "*" || slices.ContainsFunc(etags, func(etag string) bool { return weaklyEqual(asked, etag) })
+			isAsked := func(etag string) bool { return weaklyEqual(asked, etag) }
+			return asked == "*" || slices.ContainsFunc(etags, isAsked)
 		})
 	}
 	since, asked := parseDate(request["If-Modified-Since"])
@@ -35,11 +36,14 @@ func Confirms(notModified http.Header, etag string) bool {
 // of date (RFC 9111 section 4.3.3). Other errors are about the request or the moment.
 func Supersedes(status int) bool {
 	switch status {
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone, http.StatusUnavailableForLegalReasons:
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone,
+		http.StatusUnavailableForLegalReasons:
 		return true
 	}
 	return Storable(status) && status < http.StatusBadRequest
 }
+
+var aboutTheBytes = []string{"Content-Length", "Content-Encoding", "Content-Range", "Content-Md5", "Content-Digest"}
 
 // Freshened is a stored header after a 304 (RFC 9111 sections 3.2 and 4.3.4).
 // Fields that describe the stored bytes keep their value.
@@ -47,7 +51,7 @@ func Freshened(stored, notModified http.Header) http.Header {
 	header := stored.Clone()
 	header.Del("Date") // a 304 without one must not look as old as the entry
 	for name, values := range notModified {
-		if !slices.Contains([]string{"Content-Length", "Content-Encoding", "Content-Range", "Content-Md5", "Content-Digest"}, name) {
+		if !slices.Contains(aboutTheBytes, name) {
 			header[name] = values
 		}
 	}
@@ -61,6 +65,9 @@ var hopByHop = []string{
 
 // HopByHop reports whether a field is about one connection, and so is never stored (RFC 9111 section 3.1).
 func HopByHop(name string, header http.Header) bool {
-	return slices.Contains(hopByHop, name) || slices.ContainsFunc(splitList(strings.Join(header["Connection"], ",")),
-		func(option string) bool { return strings.EqualFold(option, name) })
+	if slices.Contains(hopByHop, name) {
+		return true
+	}
+	options := splitList(strings.Join(header["Connection"], ","))
+	return slices.ContainsFunc(options, func(option string) bool { return strings.EqualFold(option, name) })
 }

@@ -17,7 +17,11 @@ func TestNotModified(t *testing.T) {
 		{"RFC 9110 13.1.2: compared weakly", []string{`If-None-Match: W/"a,b"`}, true},
 		{"RFC 9110 13.1.2: star", []string{"If-None-Match: *"}, true},
 		{"RFC 9110 13.1.2: empty", []string{"If-None-Match: "}, false},
-		{"RFC 9110 13.2.2: the tag outranks the date", []string{`If-None-Match: "x"`, dated("If-Modified-Since", 0)}, false},
+		{
+			"RFC 9110 13.2.2: the tag outranks the date",
+			[]string{`If-None-Match: "x"`, dated("If-Modified-Since", 0)},
+			false,
+		},
 		{"RFC 9110 13.1.3: the same date", []string{dated("If-Modified-Since", 0)}, true},
 		{"RFC 9110 13.1.3: an earlier one", []string{dated("If-Modified-Since", -time.Second)}, false},
 		{"RFC 9110 13.1.3: a bad one", []string{"If-Modified-Since: tomorrow"}, false},
@@ -30,7 +34,12 @@ func TestNotModified(t *testing.T) {
 }
 
 func TestA304ConfirmsItsOwnTag(t *testing.T) { // RFC 9111 section 4.3.4
-	for line, want := range map[string]bool{`ETag: "1"`: true, `ETag: W/"1"`: true, "Age: 0": true, `ETag: "2"`: false} {
+	for line, want := range map[string]bool{
+		`ETag: "1"`:   true,
+		`ETag: W/"1"`: true,
+		"Age: 0":      true,
+		`ETag: "2"`:   false,
+	} {
 		if got := Confirms(headerOf(line), `"1"`); got != want {
 			t.Errorf("%s: got %t", line, got)
 		}
@@ -38,7 +47,17 @@ func TestA304ConfirmsItsOwnTag(t *testing.T) { // RFC 9111 section 4.3.4
 }
 
 func TestWhatSupersedes(t *testing.T) { // RFC 9111 section 4.3.3
-	for status, want := range map[int]bool{200: true, 302: true, 403: true, 404: true, 101: false, 304: false, 400: false, 429: false, 503: false} {
+	for status, want := range map[int]bool{
+		200: true,
+		302: true,
+		403: true,
+		404: true,
+		101: false,
+		304: false,
+		400: false,
+		429: false,
+		503: false,
+	} {
 		if got := Supersedes(status); got != want {
 			t.Errorf("%d: got %t", status, got)
 		}

@@ -9,7 +9,12 @@ import (
 
 func TestDurations(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"0": 0, "250ms": 250 * time.Millisecond, "250MS": 250 * time.Millisecond, "1.5h": 90 * time.Minute, "1H30m": 90 * time.Minute, "7d": 168 * time.Hour,
+		"0":     0,
+		"250ms": 250 * time.Millisecond,
+		"250MS": 250 * time.Millisecond,
+		"1.5h":  90 * time.Minute,
+		"1H30m": 90 * time.Minute,
+		"7d":    168 * time.Hour,
 	} {
 		if got, err := Duration(text); err != nil || time.Duration(got) != want {
 			t.Errorf("%s: got %d, %v; want %s", text, got, err, want)
@@ -23,7 +28,14 @@ func TestDurations(t *testing.T) {
 }
 
 func TestSizes(t *testing.T) {
-	for text, want := range map[string]int64{"512": 512, "1kb": 1000, "1KiB": 1024, "1.5MiB": 3 << 19, "64mib": 64 << 20, "2G": 2e9} {
+	for text, want := range map[string]int64{
+		"512":    512,
+		"1kb":    1000,
+		"1KiB":   1024,
+		"1.5MiB": 3 << 19,
+		"64mib":  64 << 20,
+		"2G":     2e9,
+	} {
 		if got, err := Size(text); err != nil || got != want {
 			t.Errorf("%s: got %d, %v; want %d", text, got, err, want)
 		}
@@ -37,9 +49,14 @@ func TestSizes(t *testing.T) {
 
 func TestMethodsAndPath(t *testing.T) {
 	for line, want := range map[string]string{
-		"/a": "[] /a []", "*": "[] * []", "get Post /a x=/b": "[GET POST] /a [x=/b]", "PUT|DELETE /a": "[PUT DELETE] /a []", "PUT, DELETE /a": "[PUT DELETE] /a []",
+		"/a":               "[] /a []",
+		"*":                "[] * []",
+		"get Post /a x=/b": "[GET POST] /a [x=/b]",
+		"PUT|DELETE /a":    "[PUT DELETE] /a []",
+		"PUT, DELETE /a":   "[PUT DELETE] /a []",
 	} {
-		if methods, path, rest, err := MethodsAndPath(strings.Fields(line)); err != nil || fmt.Sprintf("%v %s %v", methods, path, rest) != want {
+		methods, path, rest, err := MethodsAndPath(strings.Fields(line))
+		if err != nil || fmt.Sprintf("%v %s %v", methods, path, rest) != want {
 			t.Errorf("%s: got %v %s %v, %v; want %s", line, methods, path, rest, err, want)
 		}
 	}
@@ -55,7 +72,15 @@ func TestEnvironmentIsExpandedOnce(t *testing.T) {
 
 func TestKeyNames(t *testing.T) {
 	t.Setenv("CONF_A", "a")
-	for text, want := range map[string]string{"jobs": "jobs", "{env.CONF_A}:jobs": "a:jobs", "{tag}:jobs": "{tag}:jobs", "": "", "jobs:{body.id}": "", "{a}{b}": "", "{env.CONF_UNSET}": ""} {
+	for text, want := range map[string]string{
+		"jobs":              "jobs",
+		"{env.CONF_A}:jobs": "a:jobs",
+		"{tag}:jobs":        "{tag}:jobs",
+		"":                  "",
+		"jobs:{body.id}":    "",
+		"{a}{b}":            "",
+		"{env.CONF_UNSET}":  "",
+	} {
 		if got, err := KeyName(text, FromEnvironment); (err == nil) != (want != "") || err == nil && got != want {
 			t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
 		}

@@ -26,7 +26,8 @@ func Parse(text string) (Path, error) {
 		return nil, nil
 	}
 	if foreign.MatchString(text) {
-		return nil, fmt.Errorf("%q is not a JSON path: write member names and indexes joined by dots, as in data.items.0", text)
+		return nil, fmt.Errorf(
+			"%q is not a JSON path: write member names and indexes joined by dots, as in data.items.0", text)
 	}
 	return strings.Split(text, "."), nil
 }
@@ -91,19 +92,12 @@ func Member(parent gjson.Result, name string) (found gjson.Result, ambiguous boo
 
 func element(array gjson.Result, index int) gjson.Result {
 	for _, value := range array.ForEach {
-		if index--; index < 0 {
+		if index == 0 {
 			return value
 		}
+		index--
 	}
 	return gjson.Result{}
-}
-
-// Elements lists an array's values.
-func Elements(array gjson.Result) (elements []gjson.Result) {
-	for _, value := range array.ForEach {
-		elements = append(elements, value)
-	}
-	return elements
 }
 
 // Around returns the text of data before and after a value found in it.

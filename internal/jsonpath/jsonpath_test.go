@@ -9,7 +9,13 @@ import (
 )
 
 func TestParse(t *testing.T) {
-	for text, want := range map[string]Path{"": nil, "a": {"a"}, "data.items.0": {"data", "items", "0"}, "$ref.@id.#text": {"$ref", "@id", "#text"}, "ids[]": {"ids[]"}} {
+	for text, want := range map[string]Path{
+		"":               nil,
+		"a":              {"a"},
+		"data.items.0":   {"data", "items", "0"},
+		"$ref.@id.#text": {"$ref", "@id", "#text"},
+		"ids[]":          {"ids[]"},
+	} {
 		if got, err := Parse(text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
 		}
@@ -45,7 +51,8 @@ func TestFind(t *testing.T) {
 		document, _ := Document([]byte(c.document))
 		path, _ := Parse(c.path)
 		if found, ambiguous := path.Find(document); Text(found) != c.want || ambiguous != c.ambiguous {
-			t.Errorf("%s in %s: got %q, %t; want %q, %t", c.path, c.document, Text(found), ambiguous, c.want, c.ambiguous)
+			t.Errorf("%s in %s: got %q, %t; want %q, %t",
+				c.path, c.document, Text(found), ambiguous, c.want, c.ambiguous)
 		}
 	}
 }
@@ -62,7 +69,8 @@ func TestDocumentMustBeWhole(t *testing.T) {
 func reference(raw json.RawMessage, name string) json.RawMessage {
 	var object map[string]json.RawMessage
 	var array []json.RawMessage
-	if index, err := strconv.Atoi(name); err == nil && json.Unmarshal(raw, &array) == nil && index >= 0 && index < len(array) {
+	index, err := strconv.Atoi(name)
+	if err == nil && json.Unmarshal(raw, &array) == nil && index >= 0 && index < len(array) {
 		return array[index]
 	}
 	_ = json.Unmarshal(raw, &object) // any other value has no members
@@ -77,7 +85,8 @@ func FuzzFindAndAround(f *testing.F) {
 		document, valid := Document([]byte(text))
 		path, err := Parse(dotted)
 		// The two parsers mend broken Unicode in different ways.
-		if !valid || err != nil || strings.ContainsRune(dotted, '\uFFFD') || strings.Contains(strings.ToLower(text), `\ud`) {
+		if !valid || err != nil || strings.ContainsRune(dotted, '\uFFFD') ||
+			strings.Contains(strings.ToLower(text), `\ud`) {
 			return
 		}
 		want := json.RawMessage(strings.TrimSpace(text))

@@ -1,0 +1,16 @@
+package keys
+
+import "github.com/tidwall/match"
+
+// Globs is a list of names in which * stands for any text.
+type Globs []string
+
+// Match reports whether any of the globs matches the name.
+func (g Globs) Match(name string) bool {
+	for _, glob := range g {
+		if match.Match(name, glob) {
+			return true
+		}
+	}
+	return false
+}

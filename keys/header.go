@@ -1,0 +1,73 @@
+package keys
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// cookies yields each cookie as sent. net/http's parser drops those that it
+// finds malformed, which a backend may still accept.
+func cookies(header http.Header) func(yield func(name, value string) bool) {
+	return func(yield func(name, value string) bool) {
+		for _, line := range header["Cookie"] {
+			for cookie := range strings.SplitSeq(line, ";") {
+				name, value, _ := strings.Cut(cookie, "=")
+				name = strings.Trim(name, " \t")
+				value = strings.Trim(value, " \t")
+				if (name != "" || value != "") && !yield(name, value) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Cookie reads one cookie. It is ambiguous if its name occurs twice, in any letter case.
+func Cookie(header http.Header, name string) (value Value) {
+	alike := 0
+	for cookie, text := range cookies(header) {
+		if strings.EqualFold(cookie, name) {
+			alike++
+		}
+		if cookie == name {
+			value = Text(text)
+		}
+	}
+	if alike > 1 {
+		return Value{State: Ambiguous}
+	}
+	return value
+}
+
+var overrideHeaders = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
+
+// MethodOverrides lists the methods that headers ask the backend to use instead.
+func MethodOverrides(header http.Header) (methods []string) {
+	for _, name := range overrideHeaders {
+		for _, method := range header[name] {
+			methods = append(methods, strings.ToUpper(method))
+		}
+	}
+	return methods
+}
+
+// Misleading reports whether the backend may act on another request than the one that we see.
+func Misleading(header http.Header) bool {
+	return HidesHeaders(header) || MethodOverrides(header) != nil
+}
+
+// HidesHeaders reports whether Connection names headers, which a proxy drops after we have read them.
+func HidesHeaders(header http.Header) bool {
+	for _, line := range header["Connection"] {
+		for option := range strings.SplitSeq(line, ",") {
+			isOption := func(plain string) bool { return strings.EqualFold(plain, strings.TrimSpace(option)) }
+			if !slices.ContainsFunc(plainConnectionOptions, isOption) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+var plainConnectionOptions = []string{"keep-alive", "close", "upgrade", "te", "http2-settings", ""}
