@@ -24,7 +24,8 @@ import (
 var rewriteGolden = flag.Bool("rewrite-golden", false, "write testdata/*.json anew")
 
 func adapt(caddyfile string) ([]byte, error) {
-	config, _, err := caddyconfig.GetAdapter("caddyfile").Adapt([]byte(caddyfile), map[string]any{"filename": "Caddyfile"})
+	options := map[string]any{"filename": "Caddyfile"}
+	config, _, err := caddyconfig.GetAdapter("caddyfile").Adapt([]byte(caddyfile), options)
 	return config, err
 }
 
@@ -43,13 +44,15 @@ func validate(data []byte) error {
 	if err := caddy.StrictUnmarshalJSON(data, &config); err != nil {
 		return err
 	}
-	config.Logging = &caddy.Logging{Logs: map[string]*caddy.CustomLog{"default": {BaseLog: caddy.BaseLog{Level: "ERROR"}}}}
+	errorsOnly := &caddy.CustomLog{BaseLog: caddy.BaseLog{Level: "ERROR"}}
+	config.Logging = &caddy.Logging{Logs: map[string]*caddy.CustomLog{"default": errorsOnly}}
 	return caddy.Validate(&config)
 }
 
 // site puts lines, with " ; " between them, into the global option and the directive.
 func site(options, directive string) string {
-	return strings.ReplaceAll("{ ; redis_cache { ; "+options+" ; } ; } ; :8080 { ; redis_cache { ; "+directive+" ; } ; }", " ; ", "\n")
+	lines := "{ ; redis_cache { ; " + options + " ; } ; } ; :8080 { ; redis_cache { ; " + directive + " ; } ; }"
+	return strings.ReplaceAll(lines, " ; ", "\n")
 }
 
 func readFile(t *testing.T, name string) string {
@@ -69,7 +72,10 @@ func setCertificate(t *testing.T) {
 		t.Fatal(err)
 	}
 	der, _ := x509.MarshalPKCS8PrivateKey(key)
-	for variable, block := range map[string]*pem.Block{"TEST_CERT": {Type: "CERTIFICATE", Bytes: cert}, "TEST_KEY": {Type: "PRIVATE KEY", Bytes: der}} {
+	for variable, block := range map[string]*pem.Block{
+		"TEST_CERT": {Type: "CERTIFICATE", Bytes: cert},
+		"TEST_KEY":  {Type: "PRIVATE KEY", Bytes: der},
+	} {
 		t.Setenv(variable, filepath.Join(t.TempDir(), variable))
 		if err := os.WriteFile(os.Getenv(variable), pem.EncodeToMemory(block), 0o600); err != nil {
 			t.Fatal(err)
@@ -140,12 +146,16 @@ func TestCaddyfileSpellings(t *testing.T) {
 		"peak Mon-Fri 06:00-09:00 1m": {"peak Mon-Fri 06:00 - 09:00 1m"},
 		"route GET POST /a":           {"route GET|POST /a", "ROUTE get, post /a", "route GET POST /a { ; }"},
 
-		"route /a { ; key a:{query.b}:{header.C}:{cookie.d} ; }": {"route /a { ; key a:{http.request.uri.query.b}:{http.request.header.C}:{http.request.cookie.d} ; }"},
-		"route /:a { ; param a as=int ; purge_on event E ; }":    {"route /:a { ; PARAM a AS=INT ; Purge_On EVENT E ; }"},
-		"route /a { ; match method GET ; }":                      {"route /a { ; match { ; method GET ; } ; }"},
+		"route /a { ; key a:{query.b}:{header.C}:{cookie.d} ; }": {
+			"route /a { ; key a:{http.request.uri.query.b}:{http.request.header.C}:{http.request.cookie.d} ; }",
+		},
+		"route /:a { ; param a as=int ; purge_on event E ; }": {"route /:a { ; PARAM a AS=INT ; Purge_On EVENT E ; }"},
+		"route /a { ; match method GET ; }":                   {"route /a { ; match { ; method GET ; } ; }"},
 	} {
 		for _, other := range others {
-			if got, want := mustAdapt(t, site("", other)), mustAdapt(t, site("", usual)); !bytes.Equal(got, want) {
+			got := mustAdapt(t, site("", other))
+			want := mustAdapt(t, site("", usual))
+			if !bytes.Equal(got, want) {
 				t.Errorf("%s\n\tgot  %s\n\twant %s", other, got, want)
 			}
 		}
@@ -210,7 +220,8 @@ func TestSnippetsOfTheReferenceLoad(t *testing.T) {
 
 func FuzzDirective(f *testing.F) {
 	f.Add("ttl 1m ; peak Mon 1:00-2:00 1s ; status 404 ttl=1s ; verify 1% ignore a")
-	f.Add("route POST /:a/*b { ; param c {body.c} default=1 as=int ; when c=1 ; key k:{a}[{c}] ; purge_on PUT /:a c=* ; }")
+	f.Add("route POST /:a/*b { ; param c {body.c} default=1 as=int ; when c=1 ; " +
+		"key k:{a}[{c}] ; purge_on PUT /:a c=* ; }")
 	f.Fuzz(func(t *testing.T, lines string) {
 		// These read files and the environment.
 		if strings.Contains(lines, "import") || strings.Contains(lines, "{$") {

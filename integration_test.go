@@ -15,7 +15,8 @@ import (
 
 func TestReadsAreCachedUntilAWrite(t *testing.T) {
 	t.Parallel()
-	server, backend := rig.StartRedis(t), rig.StartBackend(t)
+	server := rig.StartRedis(t)
+	backend := rig.StartBackend(t)
 	node := rig.StartNode(t, rig.Site{
 		Store:     server,
 		Backend:   backend,
@@ -24,7 +25,8 @@ func TestReadsAreCachedUntilAWrite(t *testing.T) {
 	})
 
 	miss := node.Get(t, "/items/1").Want(t, "fwd=uri-miss", "stored")
-	node.Get(t, "/items/1").Want(t, "hit", "ttl").WantBody(t, miss.Body).WantHeader(t, "Content-Type", "application/json")
+	hit := node.Get(t, "/items/1").Want(t, "hit", "ttl")
+	hit.WantBody(t, miss.Body).WantHeader(t, "Content-Type", "application/json")
 	backend.WantCalls(t, "GET /items/1", 1)
 	if len(server.Keys(t, "cache:item:1")) != 1 {
 		t.Errorf("cache:item:1 is not among %q", server.Keys(t, "*"))
@@ -38,7 +40,8 @@ func TestReadsAreCachedUntilAWrite(t *testing.T) {
 // TestExampleCaddyfile is the README's walk-through, moved to free ports.
 func TestExampleCaddyfile(t *testing.T) {
 	t.Parallel()
-	dir, demoAddr := t.TempDir(), rig.FreeAddr()
+	dir := t.TempDir()
+	demoAddr := rig.FreeAddr()
 	if out, err := exec.Command("go", "build", "-o", dir, "./examples/demo").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

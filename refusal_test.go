@@ -222,7 +222,8 @@ func TestRefusalsInADirective(t *testing.T) {
 }
 
 func TestRefusalsInJSON(t *testing.T) {
-	const form = `{"apps":{"redis_cache":{%s},"http":{"servers":{"s":{"listen":[":8080"],"routes":[{"handle":[{%s}]}]}}}}}`
+	const form = `{"apps":{"redis_cache":{%s},` +
+		`"http":{"servers":{"s":{"listen":[":8080"],"routes":[{"handle":[{%s}]}]}}}}}`
 	const handler = `"handler":"redis_cache"`
 	for place, refusals := range map[string][]refusal{
 		fmt.Sprintf(form, "%s", handler): {

@@ -35,11 +35,16 @@ func (c catalogue) Register(collector prometheus.Collector) error {
 	descriptions := make(chan *prometheus.Desc, 1)
 	collector.Describe(descriptions)
 	parts := description.FindStringSubmatch((<-descriptions).String())
-	m := metric{append(word.FindAllString(parts[3], -1), "instance", "job"), word.FindAllString(parts[2], -1)}
-	if _, histogram := collector.(*prometheus.HistogramVec); histogram {
-		parts[1], m.labels = parts[1]+"_bucket", append(m.labels, "le")
+	name := parts[1]
+	m := metric{
+		labels: append(word.FindAllString(parts[3], -1), "instance", "job"),
+		help:   word.FindAllString(parts[2], -1),
 	}
-	c.metrics[parts[1]] = m
+	if _, histogram := collector.(*prometheus.HistogramVec); histogram {
+		name += "_bucket"
+		m.labels = append(m.labels, "le")
+	}
+	c.metrics[name] = m
 	return nil
 }
 
@@ -104,7 +109,8 @@ func TestTheDashboardShowsEachMetricAndNoOther(t *testing.T) {
 	if err := json.Unmarshal([]byte(read(t, "dashboard.json")), &dashboard); err != nil {
 		t.Fatal(err)
 	}
-	metrics, shown := registered(t), ""
+	metrics := registered(t)
+	shown := ""
 	for _, variable := range dashboard.Templating.List {
 		if variable.Type == "query" {
 			check(t, metrics, variable.Query)
@@ -124,7 +130,8 @@ func TestTheDashboardShowsEachMetricAndNoOther(t *testing.T) {
 }
 
 func TestTheAlertsUseMetricsThatExist(t *testing.T) {
-	metrics, readme := registered(t), read(t, "README.md")
+	metrics := registered(t)
+	readme := read(t, "README.md")
 	alerts := strings.Split(read(t, "alerts.yml"), "- alert: ")[1:]
 	if len(alerts) == 0 {
 		t.Fatal("there are no alerts")

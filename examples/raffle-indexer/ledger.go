@@ -63,7 +63,8 @@ func (l *ledger) apply(e event) error {
 		r.Tickets--
 		l.credit(e.Recipient, -1, 0)
 	case e.Type == "RaffleFinalized":
-		r.Status, r.Winner = "finalized", e.Winner
+		r.Status = "finalized"
+		r.Winner = e.Winner
 		l.credit(e.Winner, 0, 1)
 	case e.Type == "RaffleCancelled":
 		r.Status = "cancelled"
@@ -90,7 +91,8 @@ func (l *ledger) user(address string) user {
 func (l *ledger) withStatus(status string) []*raffle {
 	found := []*raffle{}
 	for _, id := range slices.Sorted(maps.Keys(l.raffles)) {
-		if r := l.raffles[id]; status == "" || r.Status == status {
+		r := l.raffles[id]
+		if status == "" || r.Status == status {
 			found = append(found, r)
 		}
 	}

@@ -56,10 +56,10 @@ func (a *api) read(path string, query func(*http.Request) any) {
 
 func (a *api) raffle(r *http.Request) any {
 	id, err := strconv.Atoi(r.PathValue("id"))
-	if found := a.ledger.raffles[id]; err == nil && found != nil {
-		return found
+	if err != nil || a.ledger.raffles[id] == nil {
+		return nil
 	}
-	return nil
+	return a.ledger.raffles[id]
 }
 
 // process stands in for the processor that follows the chain.

@@ -27,7 +27,14 @@ var (
 func (b *bench) cache(site rig.Site, o *origin, requests []request, tier string) *target {
 	redis := rig.StartRedis(b)
 	node := b.startNode(site, redis, o)
-	return &target{client: node.Client, node: node, origin: o, redis: redis, requests: requests, want: []string{"hit", tier}}
+	return &target{
+		client:   node.Client,
+		node:     node,
+		origin:   o,
+		redis:    redis,
+		requests: requests,
+		want:     []string{"hit", tier},
+	}
 }
 
 func (b *bench) startNode(site rig.Site, redis *rig.Redis, o *origin) *rig.Node {
@@ -39,8 +46,8 @@ func (b *bench) startNode(site rig.Site, redis *rig.Redis, o *origin) *rig.Node 
 // responding has no braces in its body, which Caddy would search for placeholders.
 func responding(name, global string) *contender {
 	return &contender{name, func(b *bench) *target {
-		node := rig.StartNode(b, rig.Caddyfile(fmt.Sprintf(
-			"{\nadmin $ADMIN\nauto_https off\n%s\n}\n:$PORT {\nbind 127.0.0.1\nrespond %s\n}\n", global, strings.Repeat("x", smallBody))))
+		const form = "{\nadmin $ADMIN\nauto_https off\n%s\n}\n:$PORT {\nbind 127.0.0.1\nrespond %s\n}\n"
+		node := rig.StartNode(b, rig.Caddyfile(fmt.Sprintf(form, global, strings.Repeat("x", smallBody))))
 		return &target{client: node.Client, node: node, requests: items(0, keyCount, 1)}
 	}}
 }
@@ -56,7 +63,8 @@ var manyRoutes = &contender{"200-routes", func(b *bench) *target {
 	const routes = 200
 	directive := "ttl 1h\n"
 	for route := range routes {
-		directive += fmt.Sprintf("route /items%[1]d/:id {\npurge_on PUT /items%[1]d/:id\npurge_on PUT /items%[1]d\n}\n", route)
+		const form = "route /items%[1]d/:id {\npurge_on PUT /items%[1]d/:id\npurge_on PUT /items%[1]d\n}\n"
+		directive += fmt.Sprintf(form, route)
 	}
 	var requests []request
 	for id := range keyCount {
@@ -69,7 +77,8 @@ var manyRoutes = &contender{"200-routes", func(b *bench) *target {
 func gzipping(name, line string) *contender {
 	return &contender{name, func(b *bench) *target {
 		site := rig.Site{Options: "memory 256MiB", Before: "encode gzip", Directive: line + itemRoute}
-		t := b.cache(site, b.startOrigin(productJSON(largeBody)), items(0, keyCount, 1, "Accept-Encoding", "gzip"), fromMemory)
+		requests := items(0, keyCount, 1, "Accept-Encoding", "gzip")
+		t := b.cache(site, b.startOrigin(productJSON(largeBody)), requests, fromMemory)
 		t.client.WarmMemory(b, t.requests[0].path, t.requests[0].header...).WantHeader(b, "Content-Encoding", "gzip")
 		return t
 	}}

@@ -52,7 +52,8 @@ func (b *bench) compare(comparisons ...comparison) {
 		for _, side := range []*contender{c.baseline, c.subject} {
 			if targets[side] == nil {
 				log.Printf("starting %s", side.name)
-				order, targets[side] = append(order, side), side.start(b)
+				order = append(order, side)
+				targets[side] = side.start(b)
 				b.warm(targets[side].client, targets[side].requests, targets[side].want...)
 			}
 		}
@@ -66,7 +67,8 @@ func (b *bench) compare(comparisons ...comparison) {
 		slices.Reverse(order)
 	}
 	for _, c := range comparisons {
-		subject, baseline := targets[c.subject].rates, targets[c.baseline].rates
+		subject := targets[c.subject].rates
+		baseline := targets[c.baseline].rates
 		var ratios []float64
 		for round := range subject {
 			ratios = append(ratios, subject[round]/baseline[round])
@@ -118,7 +120,8 @@ func (b *bench) profile(name string, t *target) {
 	admin.HTTP.Timeout = 0 // The answer takes as long as the run.
 	var recording errgroup.Group
 	recording.Go(func() error {
-		reply, err := admin.Try(context.Background(), http.MethodGet, fmt.Sprintf("/debug/pprof/profile?seconds=%d", b.seconds), nil)
+		profile := fmt.Sprintf("/debug/pprof/profile?seconds=%d", b.seconds)
+		reply, err := admin.Try(context.Background(), http.MethodGet, profile, nil)
 		if err != nil {
 			return err
 		}

@@ -34,7 +34,8 @@ func measureRoundTrips(b *bench) {
 			return int64(len(t.requests))
 		}
 	}
-	withMemory, without := memoryHit.start(b), redisHit.start(b)
+	withMemory := memoryHit.start(b)
+	without := redisHit.start(b)
 	withMemory.client.WarmMemory(b, spareItem)
 	b.warm(without.client, without.requests, without.want...)
 
@@ -50,7 +51,8 @@ func measureRoundTrips(b *bench) {
 // tripsEach is the round trips for each request of load, less what an idle node sends in that time.
 func (b *bench) tripsEach(redis *rig.Redis, load func() (requests int64)) float64 {
 	during := func(work func()) (trips, seconds float64) {
-		before, start := redis.Stat(b, "total_reads_processed"), time.Now()
+		before := redis.Stat(b, "total_reads_processed")
+		start := time.Now()
 		work()
 		const ownInfo = 1
 		return float64(redis.Stat(b, "total_reads_processed") - before - ownInfo), time.Since(start).Seconds()

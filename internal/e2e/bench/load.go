@@ -54,7 +54,8 @@ func (b *bench) wrk(addr string, requests []request) (count int64, perSecond flo
 		raw.WriteString("\r\n")
 	}
 	dir := b.TempDir()
-	script, list := filepath.Join(dir, "requests.lua"), filepath.Join(dir, "requests")
+	script := filepath.Join(dir, "requests.lua")
+	list := filepath.Join(dir, "requests")
 	rig.Must(b, os.WriteFile(script, wrkScript, 0o600))
 	rig.Must(b, os.WriteFile(list, raw.Bytes(), 0o600))
 
@@ -62,7 +63,8 @@ func (b *bench) wrk(addr string, requests []request) (count int64, perSecond flo
 	out := b.output(exec.Command("wrk", "-t", strconv.Itoa(threads), "-c", strconv.Itoa(connections),
 		"-d", strconv.Itoa(b.seconds), "-s", script, "http://"+addr, "--", list))
 	var micros, failures int64
-	if _, err := fmt.Sscan(find(`result (.*)`, out), &count, &micros, &failures); err != nil || failures > 0 || count == 0 {
+	_, err := fmt.Sscan(find(`result (.*)`, out), &count, &micros, &failures)
+	if err != nil || failures > 0 || count == 0 {
 		b.Fatalf("wrk's requests failed:\n%s", out)
 	}
 	return count, float64(count) / (time.Duration(micros) * time.Microsecond).Seconds()

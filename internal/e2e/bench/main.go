@@ -37,7 +37,9 @@ var scenarios = []scenario{
 	{name: "personal", comparisons: []comparison{
 		{"Hit with a session, two gates and 100 merged rows", personalHit, respond, "0.35 x"},
 	}},
-	{name: "gzip", comparisons: []comparison{{"50 KB hit for a gzip client, with our `encode`", storedGzip, caddyGzip, "5 x"}}},
+	{name: "gzip", comparisons: []comparison{
+		{"50 KB hit for a gzip client, with our `encode`", storedGzip, caddyGzip, "5 x"},
+	}},
 	{name: "allocs", measure: measureAllocations},
 	{name: "trips", measure: measureRoundTrips},
 	{name: "purge", measure: measurePurge},
@@ -57,7 +59,8 @@ func main() {
 	log.SetFlags(log.Ltime)
 	b := &bench{options: parseFlags()}
 	rig.Binary(b)
-	chosen := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return !slices.Contains(b.only, s.name) })
+	unwanted := func(s scenario) bool { return !slices.Contains(b.only, s.name) }
+	chosen := slices.DeleteFunc(slices.Clone(scenarios), unwanted)
 
 	var comparisons []comparison
 	for _, s := range chosen {
@@ -85,7 +88,8 @@ func parseFlags() options {
 	entries := flag.String("entries", "1000,100000,1000000", "the rising `sizes` of the scale scenario")
 	flag.IntVar(&o.rounds, "rounds", 5, "interleaved rounds of wrk")
 	flag.IntVar(&o.seconds, "seconds", 2, "seconds of one wrk run")
-	flag.StringVar(&o.profiles, "profiles", "", "save a CPU profile of each Caddy under wrk in this `folder`, from a run that is not counted")
+	flag.StringVar(&o.profiles, "profiles", "",
+		"save a CPU profile of each Caddy under wrk in this `folder`, from a run that is not counted")
 	flag.Func("caddy", "measure this `binary` instead of building ./cmd/caddy", func(path string) error {
 		absolute, err := filepath.Abs(path)
 		if err != nil {

@@ -69,10 +69,15 @@ func timestamp(random *rand.Rand) string {
 func productJSON(size int) func(*http.Request) []byte {
 	return func(r *http.Request) []byte {
 		random := randomFor(r)
-		const note, end = `],"note":"`, `"}`
+		const (
+			note = `],"note":"`
+			end  = `"}`
+		)
 		body := []byte(`{"products":[`)
 		for separator := ""; ; separator = "," {
-			product := fmt.Sprintf(`%s{"id":"%016x","name":%q,"description":%q,"price":%.2f,"stock":%d,"active":%t,"updatedAt":%q}`,
+			const form = `%s{"id":"%016x","name":%q,"description":%q,` +
+				`"price":%.2f,"stock":%d,"active":%t,"updatedAt":%q}`
+			product := fmt.Sprintf(form,
 				separator, random.Uint64(), phrase(random, 3), phrase(random, 4+random.IntN(8)),
 				random.Float64()*500, random.IntN(900), random.IntN(4) > 0, timestamp(random))
 			if len(body)+len(product)+len(note)+len(end) > size {
@@ -86,7 +91,8 @@ func productJSON(size int) func(*http.Request) []byte {
 }
 
 func incompressible(r *http.Request) []byte {
-	random, body := randomFor(r), make([]byte, smallBody)
+	random := randomFor(r)
+	body := make([]byte, smallBody)
 	for i := range body {
 		body[i] = byte(random.Uint32())
 	}

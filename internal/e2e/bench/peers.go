@@ -52,7 +52,9 @@ var varnish = peer("varnish", func(_ *bench, dir, addr, backend string) *exec.Cm
 
 func peer(name string, command func(b *bench, dir, addr, backend string) *exec.Cmd) *contender {
 	return &contender{name, func(b *bench) *target {
-		dir, addr, o := b.TempDir(), rig.FreeAddr(), b.startOrigin(productJSON(smallBody))
+		dir := b.TempDir()
+		addr := rig.FreeAddr()
+		o := b.startOrigin(productJSON(smallBody))
 		cmd := command(b, dir, addr, o.addr)
 		process := rig.Spawn(b, cmd, filepath.Join(dir, "log"))
 		b.Cleanup(func() {

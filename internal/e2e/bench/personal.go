@@ -58,7 +58,8 @@ var personalHit = &contender{"personal-hit", func(b *bench) *target {
 		return homework(accounts[r.Header.Get("Cookie")])
 	}), requests, "hit")
 	for account := range keyCount {
-		record := fmt.Sprintf(`{"cookie":{"path":"/","httpOnly":true},"classId":%d,"accountId":%d}`, account%classes, account)
+		record := fmt.Sprintf(`{"cookie":{"path":"/","httpOnly":true},"classId":%d,"accountId":%d}`,
+			account%classes, account)
 		t.redis.Do(b, "SET", "sess:"+strconv.Itoa(account), record, "EX", 3600)
 	}
 	t.client.Warm(b, requests[1].path, requests[1].header...).WantBody(b, string(homework(1)))
@@ -73,12 +74,15 @@ func homework(account int) []byte {
 		Due       string `json:"due"`
 		Title     string `json:"title"`
 	}
-	shared, own := rand.New(rand.NewPCG(uint64(account%classes), 0)), rand.New(rand.NewPCG(uint64(account), 1))
+	shared := rand.New(rand.NewPCG(uint64(account%classes), 0))
+	own := rand.New(rand.NewPCG(uint64(account), 1))
 	rows := make([]assignment, mergedRows)
 	for i := range rows {
-		random, owner := shared, (*int)(nil)
+		random := shared
+		owner := (*int)(nil)
 		if i%5 == 0 {
-			random, owner = own, &account
+			random = own
+			owner = &account
 		}
 		rows[i] = assignment{i, owner, random.IntN(10) == 0, timestamp(random), phrase(random, 3)}
 	}

@@ -23,7 +23,8 @@ func (b *bench) startFleet(site rig.Site, server *rig.Redis, size int) []*rig.No
 
 func measurePurge(b *bench) {
 	nodes := b.startFleet(rig.Site{Directive: itemRoute}, rig.StartRedis(b), 3)
-	b.report("Exact purge on 3 idle nodes", "under 2 ms", "%s added to the write, median", millis(b.purgeCost(nodes...)))
+	b.report("Exact purge on 3 idle nodes", "under 2 ms",
+		"%s added to the write, median", millis(b.purgeCost(nodes...)))
 }
 
 // purgeCost alternates writes that purge a key which every node holds with writes that match no rule.
@@ -80,8 +81,12 @@ func (b *bench) eventLatency(node *rig.Node, client *redis.Client) {
 
 // eventDrain times a backlog in which each event purges another stored entry, up to the last acknowledgement.
 func (b *bench) eventDrain(node *rig.Node, client *redis.Client) {
-	const first, backlog = keyCount, 20_000
-	ctx, entries := context.Background(), items(first, first+backlog, 1)
+	const (
+		first   = keyCount
+		backlog = 20_000
+	)
+	ctx := context.Background()
+	entries := items(first, first+backlog, 1)
 	rig.Must(b, sendAll(node.Client, entries, "stored"))
 	var last *redis.StringCmd
 	start := time.Now()
@@ -98,5 +103,6 @@ func (b *bench) eventDrain(node *rig.Node, client *redis.Client) {
 	})
 	took := time.Since(start)
 	rig.Must(b, sendAll(node.Client, entries, "!hit"))
-	b.report("Stream events that one node drains", "5,000/s", "%s/s, of a backlog of %s", whole(backlog/took.Seconds()), whole(backlog))
+	b.report("Stream events that one node drains", "5,000/s",
+		"%s/s, of a backlog of %s", whole(backlog/took.Seconds()), whole(backlog))
 }

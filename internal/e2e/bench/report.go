@@ -28,13 +28,16 @@ func (b *bench) printReport() {
 	for _, r := range b.rows {
 		fmt.Printf("| %s | %s | %s |\n", r.measure, r.result, r.goal)
 	}
+	command := strings.Join(append([]string{"scripts/bench"}, os.Args[1:]...), " ")
 	fmt.Printf("\nCommand: `%s`. wrk on loopback, %d connections, %s keys, %d interleaved rounds of %d s. "+
 		"A ratio is the median of the rounds' ratios, with their range.\n",
-		strings.Join(append([]string{"scripts/bench"}, os.Args[1:]...), " "), connections, whole(keyCount), b.rounds, b.seconds)
+		command, connections, whole(keyCount), b.rounds, b.seconds)
 	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // Elsewhere than on Linux the model stays unknown.
-	fmt.Printf("\nHardware: %d cores of %s (%s/%s), shared by wrk and all servers. %s, Redis %s, nginx %s, Varnish %s.\n",
-		runtime.NumCPU(), find(`model name\s*: (.*)`, cpuinfo), runtime.GOOS, runtime.GOARCH, runtime.Version(),
-		version(cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server"), "--version"), version("nginx", "-v"), version("varnishd", "-V"))
+	fmt.Printf("\nHardware: %d cores of %s (%s/%s), shared by wrk and all servers. ",
+		runtime.NumCPU(), find(`model name\s*: (.*)`, cpuinfo), runtime.GOOS, runtime.GOARCH)
+	redisServer := cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server")
+	fmt.Printf("%s, Redis %s, nginx %s, Varnish %s.\n",
+		runtime.Version(), version(redisServer, "--version"), version("nginx", "-v"), version("varnishd", "-V"))
 }
 
 func version(program, flag string) string {

@@ -25,11 +25,18 @@ func measureScale(b *bench) {
 	start := func(options string) *rig.Node {
 		return rig.StartNode(b, rig.Site{Store: server, Options: options, Before: handlers})
 	}
-	withMemory, without := start(""), start(memoryOff)
+	withMemory := start("")
+	without := start(memoryOff)
 	withMemory.WarmMemory(b, spareItem).WantBody(b, string(body))
 	hits := func(name string, node *rig.Node, requests []request, tier string) *contender {
 		return &contender{name, func(*bench) *target {
-			return &target{client: node.Client, node: node, redis: server, requests: requests, want: []string{"hit", tier}}
+			return &target{
+				client:   node.Client,
+				node:     node,
+				redis:    server,
+				requests: requests,
+				want:     []string{"hit", tier},
+			}
 		}}
 	}
 
@@ -42,9 +49,11 @@ func measureScale(b *bench) {
 			b.residentKiB(withMemory.PID())>>10, server.Stat(b, "used_memory")>>20)
 		// The same number of keys at each size, spread over all entries.
 		sample := items(0, size, size/keyCount)
+		memoryHits := hits(fmt.Sprint("memory-hit-", size), withMemory, sample, fromMemory)
+		redisHits := hits(fmt.Sprint("redis-hit-", size), without, sample, fromRedis)
 		b.compare(
-			comparison{at + "memory hit", hits(fmt.Sprint("memory-hit-", size), withMemory, sample, fromMemory), respond, "flat"},
-			comparison{at + "Redis hit", hits(fmt.Sprint("redis-hit-", size), without, sample, fromRedis), respond, "flat"},
+			comparison{at + "memory hit", memoryHits, respond, "flat"},
+			comparison{at + "Redis hit", redisHits, respond, "flat"},
 		)
 		b.report(at+"exact purge", "flat", "%s added to the write, median", millis(b.purgeCost(withMemory)))
 	}
@@ -62,7 +71,8 @@ func (b *bench) fill(node *rig.Node, from, end int) {
 }
 
 func (b *bench) residentKiB(pid int) int {
-	size, err := strconv.Atoi(strings.TrimSpace(string(b.output(exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(pid))))))
+	out := b.output(exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(pid)))
+	size, err := strconv.Atoi(strings.TrimSpace(string(out)))
 	rig.Must(b, err)
 	return size
 }
@@ -86,11 +96,13 @@ func (b *bench) routePurge(node *rig.Node, server *rig.Redis, size int) {
 	var worst time.Duration
 	for _, command := range slow {
 		if command.Duration > worst {
-			worst, longest = command.Duration, millis(command.Duration)
+			worst = command.Duration
+			longest = millis(command.Duration)
 		}
 	}
 	b.report(whole(size)+" entries: purging the whole route", "blocks under 10 ms",
-		"longest Redis command %s; the write took %s; %s keys left after %.1f s", longest, millis(write), whole(left), swept.Seconds())
+		"longest Redis command %s; the write took %s; %s keys left after %.1f s",
+		longest, millis(write), whole(left), swept.Seconds())
 }
 
 // awaitSweep waits until the number of keys has stopped falling.
@@ -101,7 +113,8 @@ func awaitSweep(client *redis.Client) (left int64, took time.Duration) {
 	for time.Since(start) < took+quiet {
 		time.Sleep(100 * time.Millisecond)
 		if now := client.DBSize(context.Background()).Val(); now < left {
-			left, took = now, time.Since(start)
+			left = now
+			took = time.Since(start)
 		}
 	}
 	return left, took

@@ -35,7 +35,12 @@ func TestAdminPurgesAreFinalOnEveryNode(t *testing.T) {
 func TestAdminPurgeVoidsASlowFill(t *testing.T) {
 	t.Parallel()
 	s := start(t, 2, routes)
-	for _, body := range []string{`{"keys":["item:1"]}`, `{"groups":["shelf:1"]}`, `{"routes":["item"]}`, `{"all":true}`} {
+	for _, body := range []string{
+		`{"keys":["item:1"]}`,
+		`{"groups":["shelf:1"]}`,
+		`{"routes":["item"]}`,
+		`{"all":true}`,
+	} {
 		s.first.Send(t, http.MethodPut, "/items/1", nil)
 		hold := s.backend.Hold("GET /items/1")
 		slow := s.last.Begin(http.MethodGet, "/items/1", nil)
@@ -53,9 +58,10 @@ func TestAdminLeavesOtherKeysAloneWithoutAPrefix(t *testing.T) {
 	server := rig.StartRedis(t)
 	server.Do(t, "SET", "sess:1", "kept")
 	server.Do(t, "HSET", "user:1", "name", "kept")
-	node := rig.StartNode(t, rig.Site{Store: server, Backend: rig.StartBackend(t), Options: "prefix \"\"\ntimeout 10s", Directive: routes})
+	node := rig.StartNode(t, rig.Site{Options: `prefix ""`, Directive: routes}.Using(t, server))
 	node.Warm(t, "/items/1")
-	node.Admin.Send(t, http.MethodPost, "/redis-cache/purge", `{"keys":["sess:1","user:1","*"],"all":true}`).WantStatus(t, http.StatusOK)
+	node.Admin.Send(t, http.MethodPost, "/redis-cache/purge", `{"keys":["sess:1","user:1","*"],"all":true}`).
+		WantStatus(t, http.StatusOK)
 	if left := server.Do(t, "EXISTS", "sess:1", "user:1").Val(); left != int64(2) {
 		t.Errorf("%v of 2 foreign keys are left", left)
 	}
@@ -84,7 +90,8 @@ func TestAdminRefusesBadCallsByName(t *testing.T) {
 			{"events", `[]`, "not a JSON object"},
 			{"events", `{"id":1}`, `"type"`},
 		} {
-			reply := s.first.Admin.Send(t, http.MethodPost, "/redis-cache/"+c.call, c.body).WantStatus(t, http.StatusBadRequest)
+			reply := s.first.Admin.Send(t, http.MethodPost, "/redis-cache/"+c.call, c.body).
+				WantStatus(t, http.StatusBadRequest)
 			rig.WantText(t, reply.JSON("error").Str, c.cause)
 		}
 	})
@@ -101,9 +108,15 @@ func TestAdminShowsTheCache(t *testing.T) {
 		s.first.Get(t, target)
 	}
 	s.first.Admin.Get(t, "/redis-cache/status").WantJSON(t, "state", "ok").WantJSON(t, "prefix", "cache:").
-		WantJSON(t, "routes.0.ttl", "10m").WantJSON(t, "routes.0.requests.hit", "2").WantJSON(t, "routes.0.requests.miss", "2")
-	s.first.Admin.Get(t, "/redis-cache/routes").WantJSON(t, "0.key", "item:{id}").WantJSON(t, "0.triggers.0.on", "event ItemChanged")
-	s.first.Admin.Get(t, "/redis-cache/entry?key=item:1").WantJSON(t, "variants.#", "2").WantJSON(t, "variants.0.status", "200")
+		WantJSON(t, "routes.0.ttl", "10m").
+		WantJSON(t, "routes.0.requests.hit", "2").
+		WantJSON(t, "routes.0.requests.miss", "2")
+	s.first.Admin.Get(t, "/redis-cache/routes").
+		WantJSON(t, "0.key", "item:{id}").
+		WantJSON(t, "0.triggers.0.on", "event ItemChanged")
+	s.first.Admin.Get(t, "/redis-cache/entry?key=item:1").
+		WantJSON(t, "variants.#", "2").
+		WantJSON(t, "variants.0.status", "200")
 	s.first.Admin.Get(t, "/redis-cache/entry?key=item:2").WantStatus(t, http.StatusNotFound)
 }
 
@@ -114,7 +127,9 @@ func TestStatusMeasuresTheTimeBetweenChanges(t *testing.T) {
 		s.first.Send(t, http.MethodPut, "/items/1", nil)
 		s.first.Get(t, "/items/1").Want(t, "stored")
 	}
-	status := s.first.Admin.Get(t, "/redis-cache/status").WantJSON(t, "routes.0.changes", "3").WantJSON(t, "routes.1.changes", "0")
+	status := s.first.Admin.Get(t, "/redis-cache/status").
+		WantJSON(t, "routes.0.changes", "3").
+		WantJSON(t, "routes.1.changes", "0")
 	if status.JSON("routes.0.seconds_between_changes").Num <= 0 {
 		t.Errorf("no time between changes in %s", status)
 	}

@@ -65,11 +65,13 @@ func TestVerifyFindsNoDifferenceWhileWritesRace(t *testing.T) {
 	rig.Eventually(t, "80 comparisons", func() bool {
 		for range 5 {
 			s.first.Warm(t, "/items/1")
-			write, read := s.last.Begin(http.MethodPut, "/items/1", nil), s.first.Begin(http.MethodGet, "/items/1", nil)
+			write := s.last.Begin(http.MethodPut, "/items/1", nil)
+			read := s.first.Begin(http.MethodGet, "/items/1", nil)
 			write.Reply(t)
 			read.Reply(t)
 		}
-		return s.backend.Calls("GET /items/1")-int(s.first.Metric(t, `requests_total{result="miss",route="item"}`)) >= 80
+		misses := int(s.first.Metric(t, `requests_total{result="miss",route="item"}`))
+		return s.backend.Calls("GET /items/1")-misses >= 80
 	})
 	if got := s.first.Metric(t, different); got != 0 {
 		t.Errorf("%v false differences", got)
@@ -99,7 +101,9 @@ func TestObserveAnswersFromTheBackendAndKeepsScore(t *testing.T) {
 	read(1)
 	s.first.Send(t, http.MethodPut, "/items/1", nil)
 	read(2)
-	if own, dry := s.redis.Keys(t, "cache:item:1"), s.redis.Keys(t, `cache:\[observe\]item:1`); len(own) != 0 || len(dry) != 1 {
+	own := s.redis.Keys(t, "cache:item:1")
+	observed := s.redis.Keys(t, `cache:\[observe\]item:1`)
+	if len(own) != 0 || len(observed) != 1 {
 		t.Errorf("want the entry under the sub-prefix alone: %q", s.redis.Keys(t, "*"))
 	}
 	read(s.backend.Version.Add(1))

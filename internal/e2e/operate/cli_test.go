@@ -12,7 +12,8 @@ import (
 // run runs caddy redis-cache on the node's config, and checks its exit code.
 func run(t *testing.T, node *rig.Node, code int, args ...string) rig.Output {
 	t.Helper()
-	out := node.CLI(t, append([]string{"redis-cache", "--config", node.ConfigPath, "--adapter", "caddyfile"}, args...)...)
+	command := []string{"redis-cache", "--config", node.ConfigPath, "--adapter", "caddyfile"}
+	out := node.CLI(t, append(command, args...)...)
 	if out.Code != code {
 		t.Fatalf("%.80q: exit code %d, want %d\n%s%s", args, out.Code, code, out.Stdout, out.Stderr)
 	}
@@ -131,8 +132,10 @@ func TestExplain(t *testing.T) {
 	t.Parallel()
 	node := rig.NewNode(t, shop)
 	rig.WantText(t, run(t, node, 0, "explain").Stdout, "## shop.test /api/*",
-		"| price | `GET /prices/:shop/:item` | `price:{shop}:{item}[:{query.currency}]` | shared | 10m; 30s on daily 00:00-24:00 | 10m; 1h10m while the backend fails |",
-		"| `PUT\\|DELETE /shops/:shop` | `price:{shop}:{item}[:{query.currency}]` | `shop={shop}`, any `item`, `currency` |",
+		"| price | `GET /prices/:shop/:item` | `price:{shop}:{item}[:{query.currency}]` | shared | "+
+			"10m; 30s on daily 00:00-24:00 | 10m; 1h10m while the backend fails |",
+		"| `PUT\\|DELETE /shops/:shop` | `price:{shop}:{item}[:{query.currency}]` | "+
+			"`shop={shop}`, any `item`, `currency` |",
 		"| `POST /orders` | pushes a job onto mail |")
 
 	document := run(t, node, 0, "explain", "--json").Stdout
@@ -152,27 +155,34 @@ func TestExplain(t *testing.T) {
 func TestWhy(t *testing.T) {
 	t.Parallel()
 	node := rig.NewNode(t, shop)
-	const api, cookie = "https://shop.test/api", "Cookie: connect.sid=any"
-	for want, args := range map[string][]string{
-		"path /prices/7/a b action cache route price key price:7:a%20b:EUR ttl 30s (peak)": {api + "/prices/7/a%20b?currency=EUR"},
-		"action bypass route price reason ambiguous":                                       {api + "/prices/7/a?currency=EUR&currency=USD"},
-		"key search:go":                                {"-H", "X-Kind: book", "-d", `{"q":"go"}`, api + "/search"},
-		"reason missing-param":                         {"-H", "X-Kind: book", "-d", `{}`, api + "/search"},
-		"reason credentials":                           {"-H", "X-Kind: book", "-H", "X-Api-Key: k", "-d", "q=go", api + "/search"},
-		"action write note no rule fires":              {"-d", `{"q":"go"}`, api + "/search"},
-		"member asks /internal/members/SESSION.userId": {"-H", cookie, api + "/cart"},
-		"key cart:7":                                   {"--session", `{"userId":7}`, api + "/cart"},
-		"the client gets a 401":                        {api + "/cart"},
-		"purges each entry of price:shop=7":            {"-X", "delete", api + "/shops/7"},
-		"purges key cart:SESSION.userId purges the whole route price job push a job onto mail": {"-X", "POST", "-H", cookie, api + "/orders"},
-		"no route matches":           {api + "/else"},
-		"reaches no redis_cache":     {api + "/internal/members/7"},
-		"reaches no redis_cache dir": {"https://late.test/v1/a"},
-		"key v2-a ttl origin":        {"https://late.test/v2/a"},
-	} {
+	const (
+		api    = "https://shop.test/api"
+		cookie = "Cookie: connect.sid=any"
+	)
+	wantSaid := func(want string, args ...string) {
+		t.Helper()
 		rig.WantText(t, run(t, node, 0, append([]string{"why"}, args...)...).Stdout, want)
 	}
+	wantSaid("path /prices/7/a b action cache route price key price:7:a%20b:EUR ttl 30s (peak)",
+		api+"/prices/7/a%20b?currency=EUR")
+	wantSaid("action bypass route price reason ambiguous", api+"/prices/7/a?currency=EUR&currency=USD")
+	wantSaid("key search:go", "-H", "X-Kind: book", "-d", `{"q":"go"}`, api+"/search")
+	wantSaid("reason missing-param", "-H", "X-Kind: book", "-d", `{}`, api+"/search")
+	wantSaid("reason credentials", "-H", "X-Kind: book", "-H", "X-Api-Key: k", "-d", "q=go", api+"/search")
+	wantSaid("action write note no rule fires", "-d", `{"q":"go"}`, api+"/search")
+	wantSaid("member asks /internal/members/SESSION.userId", "-H", cookie, api+"/cart")
+	wantSaid("key cart:7", "--session", `{"userId":7}`, api+"/cart")
+	wantSaid("the client gets a 401", api+"/cart")
+	wantSaid("purges each entry of price:shop=7", "-X", "delete", api+"/shops/7")
+	wantSaid("purges key cart:SESSION.userId purges the whole route price job push a job onto mail",
+		"-X", "POST", "-H", cookie, api+"/orders")
+	wantSaid("no route matches", api+"/else")
+	wantSaid("reaches no redis_cache", api+"/internal/members/7")
+	wantSaid("reaches no redis_cache dir", "https://late.test/v1/a")
+	wantSaid("key v2-a ttl origin", "https://late.test/v2/a")
+
 	rig.WantText(t, gjson.Get(run(t, node, 0, "why", "--json", api+"/prices/7/a").Stdout, "0.keys.0").Str, "price:7:a")
 	rig.WantText(t, run(t, node, 1, "why", "-H", "Cookie", api).Stderr, "not a header")
-	rig.WantText(t, run(t, rig.NewNode(t, rig.Site{Directive: "ttl soon"}), 1, "why", "/").Stderr, `"soon" is not a duration`)
+	misconfigured := rig.NewNode(t, rig.Site{Directive: "ttl soon"})
+	rig.WantText(t, run(t, misconfigured, 1, "why", "/").Stderr, `"soon" is not a duration`)
 }

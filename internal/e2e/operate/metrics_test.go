@@ -20,8 +20,12 @@ func TestMetricsSurviveAReloadAndHoldNoClientText(t *testing.T) {
 	s.first.Send(t, http.MethodPut, "/items/whisper", nil)
 
 	for series, want := range map[string]float64{
-		`requests_total{result="hit",route="item"}`: 2, `requests_total{result="miss",route="item"}`: 1, `requests_total{result="bypass",route="item"}`: 1,
-		`purges_total{kind="key"}`: 1, `fill_duration_seconds_count{route="item"}`: 1, "redis_up": 1,
+		`requests_total{result="hit",route="item"}`:    2,
+		`requests_total{result="miss",route="item"}`:   1,
+		`requests_total{result="bypass",route="item"}`: 1,
+		`purges_total{kind="key"}`:                     1,
+		`fill_duration_seconds_count{route="item"}`:    1,
+		"redis_up": 1,
 	} {
 		if got := s.first.Metric(t, series); got != want {
 			t.Errorf("%s is %v, want %v", series, got, want)
@@ -40,7 +44,10 @@ func TestAnOutageShowsInMetricsAndIsLoggedOnce(t *testing.T) {
 		s.first.Send(t, http.MethodPut, "/items/1", nil).WantStatus(t, http.StatusOK)
 		s.first.Get(t, "/items/1").Want(t, "detail=redis-down")
 	}
-	if up, owed, errors := s.first.Metric(t, "redis_up"), s.first.Metric(t, "owed_purges"), s.first.Metric(t, "redis_errors_total"); up != 0 || owed == 0 || errors == 0 {
+	up := s.first.Metric(t, "redis_up")
+	owed := s.first.Metric(t, "owed_purges")
+	errors := s.first.Metric(t, "redis_errors_total")
+	if up != 0 || owed == 0 || errors == 0 {
 		t.Errorf("up %v, owed %v, errors %v", up, owed, errors)
 	}
 	if said := strings.Count(s.first.Log(), "lost Redis"); said != 1 {
@@ -54,8 +61,9 @@ func TestAnOutageShowsInMetricsAndIsLoggedOnce(t *testing.T) {
 func TestAccessLogsCanHoldRouteAndResult(t *testing.T) {
 	t.Parallel()
 	node := rig.StartNode(t, rig.Site{
-		Backend: rig.StartBackend(t), Directive: routes,
-		Before: "log\nlog_append route {http.redis_cache.route}\nlog_append cache {http.redis_cache.result}",
+		Backend:   rig.StartBackend(t),
+		Directive: routes,
+		Before:    "log\nlog_append route {http.redis_cache.route}\nlog_append cache {http.redis_cache.result}",
 	})
 	for _, want := range []string{"miss", "hit"} {
 		node.Get(t, "/items/1")

@@ -47,7 +47,8 @@ func TestConditionalsAndRanges(t *testing.T) {
 		s.run(t, name, "", func(t *testing.T, r *resource) {
 			r.script(serveContent(digits))
 			for _, result := range []string{"stored", "hit"} {
-				r.get(t, c.header...).Want(t, result).WantStatus(t, c.status).WantBody(t, c.body).WantHeader(t, "ETag", `"1"`)
+				r.get(t, c.header...).Want(t, result).
+					WantStatus(t, c.status).WantBody(t, c.body).WantHeader(t, "ETag", `"1"`)
 			}
 			r.get(t).Want(t, "hit").WantBody(t, digits)
 			r.wantAsked(t, c.header[0], "", "If-Range", "", "Accept-Encoding", "identity")
@@ -117,7 +118,8 @@ func TestFileServer(t *testing.T) {
 		etag := r.head(t).Want(t, "stored").WantHeader(t, "Content-Length", "10").Header.Get("ETag")
 		r.get(t).Want(t, "hit").WantBody(t, digits).WantHeader(t, "Server", "Caddy")
 		r.get(t, "If-None-Match", etag).Want(t, "hit").WantStatus(t, 304)
-		r.get(t, "Range", "bytes=2-4", "If-Range", etag).Want(t, "hit").WantBody(t, "234").WantHeader(t, "Content-Range", "bytes 2-4/10")
+		r.get(t, "Range", "bytes=2-4", "If-Range", etag).Want(t, "hit").
+			WantBody(t, "234").WantHeader(t, "Content-Range", "bytes 2-4/10")
 		r.get(t, "Cache-Control", "no-cache").Want(t, "fwd=stale", "stored").WantBody(t, digits)
 		put(t, r.path, "changed")
 		r.get(t, "Cache-Control", "no-cache").WantBody(t, "changed")

@@ -55,8 +55,11 @@ func testEncodings(t *testing.T, s *system) {
 			{"br, gzip;q=0", "", `"1"`},
 			{"", "", `"1"`},
 		} {
-			wantEncoded(t, r.get(t, "Accept-Encoding", c.accept).WantHeader(t, "ETag", c.etag).WantHeader(t, "Vary", "Accept-Encoding"), c.coding)
-			r.get(t, "Accept-Encoding", c.accept, "If-None-Match", c.etag).WantStatus(t, 304).WantHeader(t, "Content-Encoding", "")
+			reply := r.get(t, "Accept-Encoding", c.accept)
+			reply.WantHeader(t, "ETag", c.etag).WantHeader(t, "Vary", "Accept-Encoding")
+			wantEncoded(t, reply, c.coding)
+			r.get(t, "Accept-Encoding", c.accept, "If-None-Match", c.etag).
+				WantStatus(t, 304).WantHeader(t, "Content-Encoding", "")
 		}
 		r.wantFetches(t, 1)
 		r.wantAsked(t, "Accept-Encoding", "identity")
@@ -64,14 +67,17 @@ func testEncodings(t *testing.T, s *system) {
 	s.run(t, "a HEAD describes the GET", "", func(t *testing.T, r *resource) {
 		r.answer(200, compressible)
 		whole := r.get(t, "Accept-Encoding", "gzip")
-		head := r.head(t, "Accept-Encoding", "gzip").WantHeader(t, "Content-Encoding", "gzip").WantHeader(t, "ETag", whole.Header.Get("ETag"))
+		head := r.head(t, "Accept-Encoding", "gzip").
+			WantHeader(t, "Content-Encoding", "gzip").
+			WantHeader(t, "ETag", whole.Header.Get("ETag"))
 		if length := head.Header.Get("Content-Length"); length != "" {
 			rig.WantEqual(t, "Content-Length", length, strconv.Itoa(len(whole.Body)))
 		}
 	})
 	s.run(t, "a range is of the plain body", "", func(t *testing.T, r *resource) {
 		r.answer(200, compressible)
-		r.get(t, "Accept-Encoding", "gzip", "Range", "bytes=1-1000").WantStatus(t, 206).WantHeader(t, "Content-Encoding", "").WantBody(t, compressible[1:1001])
+		r.get(t, "Accept-Encoding", "gzip", "Range", "bytes=1-1000").
+			WantStatus(t, 206).WantHeader(t, "Content-Encoding", "").WantBody(t, compressible[1:1001])
 	})
 	s.run(t, "no-transform", "", func(t *testing.T, r *resource) {
 		r.answer(200, compressible, "Cache-Control", "no-transform")

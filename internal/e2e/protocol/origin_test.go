@@ -24,19 +24,21 @@ func TestWhatTheBareDirectiveStores(t *testing.T) {
 		"heuristic":          {200, []string{"Last-Modified", longAgo}, ""},
 		"404":                {404, []string{"Cache-Control", freshFor}, ""},
 		"redirect":           {301, []string{"Cache-Control", freshFor, "Location", "/there"}, ""},
-		"targeted leave":     {200, []string{"Cache-Control", "no-store", "CDN-Cache-Control", freshFor}, ""},
-		"targeted ban":       {200, []string{"Cache-Control", freshFor, "CDN-Cache-Control", "no-store"}, "no-store"},
 		"no header":          {200, nil, "no-freshness"},
 		"already too old":    {200, []string{"Cache-Control", freshFor, "Age", "7200"}, "no-freshness"},
 		"private":            {200, []string{"Cache-Control", "private, " + freshFor}, "private"},
-		"cookie":             {200, []string{"Cache-Control", "public, " + freshFor, "Set-Cookie", "a=1"}, "set-cookie"},
 		"Vary star":          {200, []string{"Cache-Control", freshFor, "Vary", "*"}, "vary"},
 		"500 with no leave":  {500, []string{"Last-Modified", longAgo}, "status"},
 		"one client's limit": {429, []string{"Cache-Control", freshFor}, "status"},
+
+		"targeted yes": {200, []string{"Cache-Control", "no-store", "CDN-Cache-Control", freshFor}, ""},
+		"targeted no":  {200, []string{"Cache-Control", freshFor, "CDN-Cache-Control", "no-store"}, "no-store"},
+		"cookie":       {200, []string{"Cache-Control", "public, " + freshFor, "Set-Cookie", "a=1"}, "set-cookie"},
 	} {
 		s.run(t, name, "", func(t *testing.T, r *resource) {
 			r.answer(c.status, "body", c.header...)
-			first, second := r.get(t), r.get(t)
+			first := r.get(t)
+			second := r.get(t)
 			first.WantStatus(t, c.status).WantBody(t, "body")
 			second.WantStatus(t, c.status).WantBody(t, "body")
 			if c.refusal == "" {
@@ -64,7 +66,10 @@ func TestTheBareDirective(t *testing.T) {
 		}
 	})
 	s.run(t, "a hit repeats only the response's own fields", "", func(t *testing.T, r *resource) {
-		r.answer(200, "a", "Cache-Control", freshFor, "Link", "<a>", "Link", "<b>", "X-Request-Id", "7", "Connection", "X-Hop", "X-Hop", "1")
+		r.answer(200, "a", "Cache-Control", freshFor,
+			"Link", "<a>", "Link", "<b>",
+			"X-Request-Id", "7",
+			"Connection", "X-Hop", "X-Hop", "1")
 		r.get(t, "X-Mark", "first").WantHeader(t, "X-Request-Id", "7")
 		r.get(t, "X-Mark", "second").Want(t, "hit").WantHeader(t, "X-Outer", "second").
 			WantHeader(t, "Link", "<a>, <b>").WantHeader(t, "X-Request-Id", "").WantHeader(t, "X-Hop", "")
@@ -93,7 +98,8 @@ func TestTheBareDirective(t *testing.T) {
 	})
 	s.run(t, "Vary selects, and one write purges all", "", func(t *testing.T, r *resource) {
 		r.script(func(w http.ResponseWriter, request *http.Request) {
-			rig.Respond(200, request.Header.Get("X-Tenant"), "Cache-Control", freshFor, "Vary", "x-tenant, Accept-Encoding")(w, request)
+			rig.Respond(200, request.Header.Get("X-Tenant"),
+				"Cache-Control", freshFor, "Vary", "x-tenant, Accept-Encoding")(w, request)
 		})
 		for _, result := range []string{"stored", "hit"} {
 			r.get(t, "X-Tenant", "a", "Accept-Encoding", result).Want(t, result).WantBody(t, "a")

@@ -63,7 +63,8 @@ func TestSlowBodies(t *testing.T) {
 	})
 	run("so is a purge of its group before it streams", func(t *testing.T, r *resource) {
 		group := strings.TrimPrefix(r.path, "/")
-		header, end := r.backend.NewBarrier(), r.backend.NewBarrier()
+		header := r.backend.NewBarrier()
+		end := r.backend.NewBarrier()
 		r.script(func(w http.ResponseWriter, request *http.Request) {
 			header.Wait()
 			dripping(end, "Surrogate-Key", group)(w, request)
@@ -96,7 +97,8 @@ func TestSlowBodies(t *testing.T) {
 		r.get(t).WantBody(t, "whole")
 	})
 	run("one that outgrows max_body arrives whole", func(t *testing.T, r *resource) {
-		end, rest := r.backend.NewBarrier(), strings.Repeat(digits, 200)
+		end := r.backend.NewBarrier()
+		rest := strings.Repeat(digits, 200)
 		r.script(func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, "first")
 			_ = http.NewResponseController(w).Flush()

@@ -141,11 +141,17 @@ func TestSecondCallsStayInTheirHandleBlock(t *testing.T) {
 func TestStaleIfError(t *testing.T) {
 	t.Parallel()
 	s := start(t, rig.Site{})
-	for directives, status := range map[string]int{ifError: 200, ifError + ", must-revalidate": 503, "stale-if-error=10": 503, "public": 503} {
+	for directives, status := range map[string]int{
+		ifError:                       200,
+		ifError + ", must-revalidate": 503,
+		"stale-if-error=10":           503,
+		"public":                      503,
+	} {
 		s.run(t, directives, "", func(t *testing.T, r *resource) {
 			r.storeStale(t, directives, "ETag", `"1"`)
 			r.answer(503, "down")
-			if reply := r.get(t).WantStatus(t, status); status == 200 {
+			reply := r.get(t).WantStatus(t, status)
+			if status == 200 {
 				reply.Want(t, "fwd=stale", "fwd-status=503", "detail=served-stale").WantBody(t, "old")
 			}
 		})

@@ -46,11 +46,12 @@ func TestInterimResponsesAndTrailers(t *testing.T) {
 			_, _ = io.WriteString(w, "page")
 		})
 		hints := make(chan string, 2)
-		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{Got1xxResponse: func(_ int, header textproto.MIMEHeader) error {
+		onHint := func(_ int, header textproto.MIMEHeader) error {
 			hints <- header.Get("Link")
 			hinted.Release()
 			return nil
-		}})
+		}
+		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{Got1xxResponse: onHint})
 		for _, result := range []string{"stored", "hit"} {
 			reply, err := r.client.Try(ctx, "GET", r.path, nil)
 			rig.Must(t, err)
@@ -96,7 +97,8 @@ func TestUpgradesAndEventStreams(t *testing.T) {
 				return
 			}
 			defer conn.Close()
-			_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
+			_, _ = io.WriteString(conn,
+				"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
 			_, _ = io.CopyN(conn, buffered, 4)
 		})
 		r.client.HTTP = &http.Client{Transport: r.client.HTTP.Transport} // a timeout would hide the connection
@@ -160,7 +162,8 @@ func TestOurStatusFollowsTheBackends(t *testing.T) {
 			})
 			reply, err := r.client.Try(t.Context(), c.method, r.path, nil, c.header...)
 			rig.Must(t, err)
-			rig.WantEqual(t, "Cache-Status", strings.Join(reply.Header["Cache-Status"], ", "), "inner; hit, redis-cache; "+c.want)
+			members := strings.Join(reply.Header["Cache-Status"], ", ")
+			rig.WantEqual(t, "Cache-Status", members, "inner; hit, redis-cache; "+c.want)
 		})
 	}
 }

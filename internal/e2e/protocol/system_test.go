@@ -62,7 +62,8 @@ func (s *system) run(t *testing.T, name, prefix string, test func(*testing.T, *r
 }
 
 func (s *system) resource(prefix string) *resource {
-	return &resource{client: s.node.Client, backend: s.backend, path: prefix + "/" + strconv.FormatInt(s.paths.Add(1), 10)}
+	path := prefix + "/" + strconv.FormatInt(s.paths.Add(1), 10)
+	return &resource{client: s.node.Client, backend: s.backend, path: path}
 }
 
 // answer scripts the backend's answer to a GET.

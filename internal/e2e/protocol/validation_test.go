@@ -43,7 +43,10 @@ func TestRevalidation(t *testing.T) {
 		r.confirm("Cache-Control", freshFor, "X-Changed", "b", "X-Added", "b")
 		for _, result := range []string{"fwd=stale", "hit"} {
 			r.get(t, "If-None-Match", `"the client's"`).Want(t, result).WantStatus(t, 200).WantBody(t, "old").
-				WantHeader(t, "ETag", `"1"`).WantHeader(t, "X-Kept", "a").WantHeader(t, "X-Changed", "b").WantHeader(t, "X-Added", "b")
+				WantHeader(t, "ETag", `"1"`).
+				WantHeader(t, "X-Kept", "a").
+				WantHeader(t, "X-Changed", "b").
+				WantHeader(t, "X-Added", "b")
 		}
 		r.wantAsked(t, "If-None-Match", `"1"`, "If-Modified-Since", longAgo)
 	})

@@ -35,8 +35,10 @@ type Call struct {
 func StartBackend(t testing.TB) *Backend {
 	t.Helper()
 	b := &Backend{
-		scripts: map[string]http.HandlerFunc{}, received: map[string][]Call{},
-		holds: map[string][]*Barrier{}, closing: make(chan struct{}),
+		scripts:  map[string]http.HandlerFunc{},
+		received: map[string][]Call{},
+		holds:    map[string][]*Barrier{},
+		closing:  make(chan struct{}),
 	}
 	b.Version.Store(1)
 	server := httptest.NewServer(http.HandlerFunc(b.serve))
@@ -113,7 +115,8 @@ func (b *Backend) record(c Call) (script http.HandlerFunc, barrier *Barrier) {
 	call := c.Method + " " + c.URL.Path
 	b.received[call] = append(b.received[call], c)
 	if waiting := b.holds[call]; len(waiting) > 0 {
-		barrier, b.holds[call] = waiting[0], waiting[1:]
+		barrier = waiting[0]
+		b.holds[call] = waiting[1:]
 	}
 	for _, name := range []string{call, c.URL.Path, "*"} {
 		if script := b.scripts[name]; script != nil {
@@ -131,7 +134,11 @@ func (b *Backend) Echo(w http.ResponseWriter, r *http.Request) {
 	}
 	content, _ := io.ReadAll(r.Body) // Already in memory.
 	Respond(http.StatusOK, map[string]any{
-		"v": b.Version.Load(), "path": r.URL.EscapedPath(), "query": r.URL.RawQuery, "body": string(content), "host": r.Host,
+		"v":     b.Version.Load(),
+		"path":  r.URL.EscapedPath(),
+		"query": r.URL.RawQuery,
+		"body":  string(content),
+		"host":  r.Host,
 	})(w, r)
 }
 
@@ -156,6 +163,9 @@ func Respond(status int, body any, header ...string) http.HandlerFunc {
 		_, _ = w.Write(content) // Tests hang up on purpose.
 	}
 }
+
+// HangUp is a script that closes the connection with no answer.
+func HangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
 func encode(body any) []byte {
 	switch body := body.(type) {
@@ -205,11 +215,14 @@ type Barrier struct {
 
 // NewBarrier makes a barrier for a script to Wait at. The test's end releases it.
 func (b *Backend) NewBarrier() *Barrier {
-	reached, released := make(chan struct{}), make(chan struct{})
+	reached := make(chan struct{})
+	released := make(chan struct{})
 	return &Barrier{
-		Release: sync.OnceFunc(func() { close(released) }),
-		reach:   sync.OnceFunc(func() { close(reached) }),
-		reached: reached, released: released, closing: b.closing,
+		Release:  sync.OnceFunc(func() { close(released) }),
+		reach:    sync.OnceFunc(func() { close(reached) }),
+		reached:  reached,
+		released: released,
+		closing:  b.closing,
 	}
 }
 
@@ -231,11 +244,11 @@ func (b *Barrier) AwaitReached(t testing.TB) {
 }
 
 // ReachedWithin is AwaitReached for a request that may not come.
-func (b *Barrier) ReachedWithin(patience time.Duration) bool {
+func (b *Barrier) ReachedWithin(limit time.Duration) bool {
 	select {
 	case <-b.reached:
 		return true
-	case <-time.After(patience):
+	case <-time.After(limit):
 		return false
 	}
 }

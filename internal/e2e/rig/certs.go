@@ -25,24 +25,32 @@ type Certs struct {
 func NewCerts(t testing.TB) *Certs {
 	t.Helper()
 	authority := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "test authority"},
-		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		Subject:               pkix.Name{CommonName: "test authority"},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
 	}
 	leaf := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "test peer"},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
-	authorityKey, leafKey := newKey(t), newKey(t)
+	authorityKey := newKey(t)
+	leafKey := newKey(t)
 	issue := func(cert *x509.Certificate, key *ecdsa.PrivateKey) string {
-		cert.NotBefore, cert.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+		cert.NotBefore = time.Now().Add(-time.Hour)
+		cert.NotAfter = time.Now().Add(24 * time.Hour)
 		der, err := x509.CreateCertificate(rand.Reader, cert, authority, key.Public(), authorityKey)
 		Must(t, err)
 		return writePEM(t, "CERTIFICATE", der)
 	}
 	keyDER, err := x509.MarshalPKCS8PrivateKey(leafKey)
 	Must(t, err)
-	return &Certs{CA: issue(authority, authorityKey), Cert: issue(leaf, leafKey), Key: writePEM(t, "PRIVATE KEY", keyDER)}
+	return &Certs{
+		CA:   issue(authority, authorityKey),
+		Cert: issue(leaf, leafKey),
+		Key:  writePEM(t, "PRIVATE KEY", keyDER),
+	}
 }
 
 // ClientConfig trusts the authority and presents the certificate.

@@ -41,7 +41,8 @@ func NewClient(t testing.TB, addr string) Client {
 // OverTLS is a client for the same address and host that speaks HTTPS.
 func (c Client) OverTLS(t testing.TB, config *tls.Config) Client {
 	secure := NewClient(t, c.Addr)
-	secure.Host, secure.scheme = c.Host, "https"
+	secure.Host = c.Host
+	secure.scheme = "https"
 	secure.HTTP.Transport.(*http.Transport).TLSClientConfig = config
 	return secure
 }
@@ -58,7 +59,8 @@ func (c Client) OverHTTP2(t testing.TB) Client {
 
 // Open returns a response as soon as its header has come.
 func (c Client) Open(ctx context.Context, method, target string, body any, header ...string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, cmp.Or(c.scheme, "http")+"://"+c.Addr+target, bytes.NewReader(encode(body)))
+	url := cmp.Or(c.scheme, "http") + "://" + c.Addr + target
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(encode(body)))
 	if err != nil {
 		return nil, err
 	}
@@ -66,9 +68,7 @@ func (c Client) Open(ctx context.Context, method, target string, body any, heade
 	if body != nil && request.Header.Get("Content-Type") == "" {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	if request.Host = request.Header.Get("Host"); request.Host == "" {
-		request.Host = c.Host
-	}
+	request.Host = cmp.Or(request.Header.Get("Host"), c.Host)
 	return c.HTTP.Do(request)
 }
 
@@ -80,7 +80,13 @@ func (c Client) Try(ctx context.Context, method, target string, body any, header
 	}
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
-	return &Reply{Request: method + " " + target, Status: response.StatusCode, Header: response.Header, Body: string(content)}, err
+	reply := &Reply{
+		Request: method + " " + target,
+		Status:  response.StatusCode,
+		Header:  response.Header,
+		Body:    string(content),
+	}
+	return reply, err
 }
 
 // Send sends a request and reads the whole reply.
@@ -113,7 +119,11 @@ func (c Client) WarmMemory(t testing.TB, target string, header ...string) *Reply
 func (c Client) GetUntil(t testing.TB, part, target string, header ...string) *Reply {
 	t.Helper()
 	var reply *Reply
-	if !poll(func() bool { reply = c.Get(t, target, header...); return reply.Has(part) }) {
+	seen := poll(func() bool {
+		reply = c.Get(t, target, header...)
+		return reply.Has(part)
+	})
+	if !seen {
 		t.Fatalf("never saw %s; the last was %s", part, reply)
 	}
 	return reply

@@ -38,8 +38,13 @@ func startCluster(t testing.TB, replicas int) *Cluster {
 	var servers []*Redis
 	for i := range clusterShards + replicas {
 		busPort := portOf(FreeAddr())
-		server := StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", busPort,
-			"--cluster-node-timeout", "2000", "--cluster-replica-validity-factor", "0", "--repl-ping-replica-period", "1")
+		server := StartRedis(t,
+			"--cluster-enabled", "yes",
+			"--cluster-port", busPort,
+			"--cluster-node-timeout", "2000",
+			"--cluster-replica-validity-factor", "0",
+			"--repl-ping-replica-period", "1",
+		)
 		if i < clusterShards {
 			server.Do(t, "CLUSTER", "SET-CONFIG-EPOCH", i+1)
 			server.Do(t, "CLUSTER", "ADDSLOTSRANGE", i*clusterSlots/clusterShards, (i+1)*clusterSlots/clusterShards-1)

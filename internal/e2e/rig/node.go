@@ -47,8 +47,9 @@ func (s Site) Text() string {
 	if s.Backend != nil {
 		handlers += "reverse_proxy " + s.Backend.Addr + "\n"
 	}
-	return fmt.Sprintf("{\nadmin $ADMIN\nauto_https off\n%s\nredis_cache {\n%s\n%s\n}\n}\n:$PORT {\nbind 127.0.0.1\n%s\n%s}\n",
-		s.Global, store, s.Options, s.Before, handlers)
+	global := fmt.Sprintf("{\nadmin $ADMIN\nauto_https off\n%s\nredis_cache {\n%s\n%s\n}\n}\n",
+		s.Global, store, s.Options)
+	return global + fmt.Sprintf(":$PORT {\nbind 127.0.0.1\n%s\n%s}\n", s.Before, handlers)
 }
 
 // Node is one Caddy process. Its Client methods talk to the site.
@@ -83,10 +84,13 @@ func StartBinary(t testing.TB, binary string, config Config, env ...string) *Nod
 func NewNode(t testing.TB, config Config, env ...string) *Node {
 	t.Helper()
 	dir := t.TempDir()
+	ownEnv := []string{"XDG_CONFIG_HOME=" + dir, "XDG_DATA_HOME=" + dir, "GORACE=atexit_sleep_ms=0"}
 	n := &Node{
-		Client: NewClient(t, FreeAddr()), Admin: NewClient(t, FreeAddr()),
-		ConfigPath: filepath.Join(dir, "Caddyfile"), binary: Binary(t),
-		env: append([]string{"XDG_CONFIG_HOME=" + dir, "XDG_DATA_HOME=" + dir, "GORACE=atexit_sleep_ms=0"}, env...),
+		Client:     NewClient(t, FreeAddr()),
+		Admin:      NewClient(t, FreeAddr()),
+		ConfigPath: filepath.Join(dir, "Caddyfile"),
+		binary:     Binary(t),
+		env:        append(ownEnv, env...),
 	}
 	n.Host = Host
 	n.write(t, config)
@@ -141,8 +145,10 @@ func (n *Node) CLI(t testing.TB, args ...string) Output {
 	t.Helper()
 	var stdout, stderr strings.Builder
 	cmd := n.command(args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		t.Fatal(err)
 	}
 	failOnCrash(t, stderr.String())
@@ -151,7 +157,8 @@ func (n *Node) CLI(t testing.TB, args ...string) Output {
 
 func (n *Node) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(n.binary, args...)
-	cmd.Dir, cmd.Env = filepath.Dir(n.ConfigPath), append(os.Environ(), n.env...)
+	cmd.Dir = filepath.Dir(n.ConfigPath)
+	cmd.Env = append(os.Environ(), n.env...)
 	return cmd
 }
 

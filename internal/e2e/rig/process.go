@@ -28,7 +28,9 @@ func spawn(t testing.TB, cmd *exec.Cmd, logPath string) *Process {
 	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	Must(t, err)
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = dieWithParent()
 	Must(t, cmd.Start())
 	p := &Process{cmd: cmd, logPath: logPath, exited: make(chan struct{})}
 	go func() {

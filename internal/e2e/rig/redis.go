@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -98,7 +99,7 @@ func (r *Redis) URL() string {
 // Option implements Store.
 func (r *Redis) Option() string {
 	if r.certs != nil {
-		return "url " + r.URL() + "\ntls {\nca " + r.certs.CA + "\ncert " + r.certs.Cert + "\nkey " + r.certs.Key + "\n}"
+		return fmt.Sprintf("url %s\ntls {\nca %s\ncert %s\nkey %s\n}", r.URL(), r.certs.CA, r.certs.Cert, r.certs.Key)
 	}
 	return "url " + r.URL()
 }

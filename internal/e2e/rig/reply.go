@@ -18,7 +18,8 @@ type Reply struct {
 }
 
 func (r *Reply) String() string {
-	return fmt.Sprintf("%.200s: %d [%s] %.300s", r.Request, r.Status, strings.Join(r.Header.Values("Cache-Status"), ", "), r.Body)
+	cacheStatus := strings.Join(r.Header.Values("Cache-Status"), ", ")
+	return fmt.Sprintf("%.200s: %d [%s] %.300s", r.Request, r.Status, cacheStatus, r.Body)
 }
 
 // CacheStatus is our member of Cache-Status: "hit; ttl=3" gives {"hit": "", "ttl": "3"}.

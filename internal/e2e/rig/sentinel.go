@@ -33,7 +33,9 @@ func StartSentinel(t testing.TB) *Sentinel {
 		s.Sentinels = append(s.Sentinels, startServer(t, config, nil, "--sentinel"))
 	}
 	for _, sentinel := range s.Sentinels {
-		sentinel.await(t, "meet the others", func() bool { return sentinel.reports("sentinel", "slaves=1,sentinels=3") })
+		sentinel.await(t, "meet the others", func() bool {
+			return sentinel.reports("sentinel", "slaves=1,sentinels=3")
+		})
 	}
 	return s
 }

@@ -23,7 +23,12 @@ var fillScenarios = []scenario{{
 		s.Send(t, http.MethodHead, "/whole/head", nil).Want(t, "stored").WantHeader(t, "Content-Length", "10")
 		s.Get(t, "/whole/head").Want(t, "hit").WantBody(t, "0123456789")
 
-		asked := []string{"Range", "bytes=0-1", "If-None-Match", `"x"`, "If-Modified-Since", "Mon, 05 Jan 2026 10:00:00 GMT", "Accept-Encoding", "br"}
+		asked := []string{
+			"Range", "bytes=0-1",
+			"If-None-Match", `"x"`,
+			"If-Modified-Since", "Mon, 05 Jan 2026 10:00:00 GMT",
+			"Accept-Encoding", "br",
+		}
 		s.Get(t, "/whole/part", asked...).Want(t, "stored")
 		fill := s.backend.Received("GET /whole/part")[0]
 		for i := 0; i < len(asked); i += 2 {
@@ -124,7 +129,8 @@ var fillScenarios = []scenario{{
 			max_body 1KiB
 		}`,
 	play: func(t *testing.T, s *stage) {
-		fits, large := strings.Repeat("x", 1024), strings.Repeat("0123456789", 20_000)
+		fits := strings.Repeat("x", 1024)
+		large := strings.Repeat("0123456789", 20_000)
 		s.backend.Handle("/large/fits", rig.Respond(http.StatusOK, fits))
 		s.backend.Handle("/large/over", rig.Respond(http.StatusOK, fits+"x"))
 		s.backend.Handle("/large/chunked", rig.Respond(http.StatusOK, large))
@@ -132,7 +138,8 @@ var fillScenarios = []scenario{{
 		s.wantNeverStored(t, "detail=too-large", "/large/over")
 		s.wantNeverStored(t, "detail=too-large", "/large/chunked")
 		s.Get(t, "/large/chunked").WantBody(t, large)
-		s.Send(t, http.MethodPost, "/large/request", `"`+large+`"`).Want(t, "fwd=bypass").WantJSON(t, "body", `"`+large+`"`)
+		s.Send(t, http.MethodPost, "/large/request", `"`+large+`"`).
+			Want(t, "fwd=bypass").WantJSON(t, "body", `"`+large+`"`)
 	},
 }, {
 	name:   "event streams and slow bodies reach the client as they come",
@@ -166,7 +173,10 @@ var fillScenarios = []scenario{{
 			s.backend.Echo(w, r)
 		})
 		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
-			Got1xxResponse: func(int, textproto.MIMEHeader) error { hinted.Release(); return nil },
+			Got1xxResponse: func(int, textproto.MIMEHeader) error {
+				hinted.Release()
+				return nil
+			},
 		})
 		reply, err := s.Try(ctx, http.MethodGet, "/hinted", nil)
 		rig.Must(t, err)
@@ -184,9 +194,11 @@ var fillScenarios = []scenario{{
 				return
 			}
 			defer conn.Close()
-			fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nhello")
+			fmt.Fprint(conn,
+				"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nhello")
 		})
-		response, err := s.Open(t.Context(), http.MethodGet, "/socket", nil, "Connection", "Upgrade", "Upgrade", "websocket")
+		response, err := s.Open(t.Context(), http.MethodGet, "/socket", nil,
+			"Connection", "Upgrade", "Upgrade", "websocket")
 		rig.Must(t, err)
 		defer response.Body.Close()
 		wantNext(t, response.Body, "hello")
@@ -223,7 +235,8 @@ func (s *stage) asksSideBySide(t *testing.T, path string) bool {
 	crowd := beginCrowd(s.Client, len(holds), path)
 	awaitInFlight(t, s.node, len(crowd)+s.leadersOnFirstNode())
 	bodies := map[string]bool{finish().Body: true}
-	together := !slices.ContainsFunc(holds, func(hold *rig.Barrier) bool { return !hold.ReachedWithin(2 * time.Second) })
+	missed := func(hold *rig.Barrier) bool { return !hold.ReachedWithin(2 * time.Second) }
+	together := !slices.ContainsFunc(holds, missed)
 	for _, hold := range holds {
 		hold.Release()
 	}

@@ -22,12 +22,19 @@ type pair struct {
 func startPair(t *testing.T, options string) *pair {
 	t.Parallel()
 	p := &pair{redis: rig.StartRedis(t), backend: rig.StartBackend(t)}
-	p.aLink, p.bLink = rig.StartLink(t, p.redis.Addr), rig.StartLink(t, p.redis.Addr)
-	site := rig.Site{Backend: p.backend, Global: "metrics", Options: options, Directive: "ttl 10m\n" + itemRoute + "\n" + racedRoute}
+	p.aLink = rig.StartLink(t, p.redis.Addr)
+	p.bLink = rig.StartLink(t, p.redis.Addr)
+	site := rig.Site{
+		Backend:   p.backend,
+		Global:    "metrics",
+		Options:   options,
+		Directive: "ttl 10m\n" + itemRoute + "\n" + racedRoute,
+	}
 	site.Store = p.bLink
 	p.b = rig.StartNode(t, site)
 	site.Store = p.aLink
-	p.a, p.aSite = rig.StartNode(t, site), site
+	p.a = rig.StartNode(t, site)
+	p.aSite = site
 	return p
 }
 
@@ -67,7 +74,12 @@ func TestMemoryTier(t *testing.T) {
 		finish().Want(t, "!stored")
 		wantOnlyVersion(t, p.b, "/items/slow", version)
 	})
-	for _, command := range [][]any{{"DEL", "cache:item:2"}, {"UNLINK", "cache:item:2"}, {"PEXPIRE", "cache:item:2", 1}, {"FLUSHDB"}} {
+	for _, command := range [][]any{
+		{"DEL", "cache:item:2"},
+		{"UNLINK", "cache:item:2"},
+		{"PEXPIRE", "cache:item:2", 1},
+		{"FLUSHDB"},
+	} {
 		t.Run(fmt.Sprint(command[0], " reaches every variant in memory"), func(t *testing.T) {
 			wantRemovalReachesMemory(t, p.backend, func() { p.redis.Do(t, command...) }, p.a, p.b)
 		})
@@ -87,7 +99,9 @@ func wantRemovalReachesMemory(t *testing.T, backend *rig.Backend, remove func(),
 	remove()
 	for _, node := range nodes {
 		for _, target := range targets {
-			rig.Eventually(t, "the removal reaches "+target, func() bool { return node.Get(t, target).Version() == version })
+			rig.Eventually(t, "the removal reaches "+target, func() bool {
+				return node.Get(t, target).Version() == version
+			})
 		}
 	}
 }
@@ -97,7 +111,10 @@ func TestMemoryTierIsBounded(t *testing.T) {
 	backend := rig.StartBackend(t)
 	backend.Handle("*", rig.Respond(http.StatusOK, strings.Repeat("x", 32<<10)))
 	node := rig.StartNode(t, rig.Site{
-		Store: rig.StartRedis(t), Backend: backend, Options: patientTimeout + "\nmemory 1MiB", Directive: itemRoute,
+		Store:     rig.StartRedis(t),
+		Backend:   backend,
+		Options:   rig.LongTimeout + "memory 1MiB",
+		Directive: itemRoute,
 	})
 	const entries = 100 // Three times what fits.
 	node.WarmMemory(t, "/items/0")

@@ -11,7 +11,8 @@ import (
 
 func TestForeignValuesAreLeftAlone(t *testing.T) {
 	t.Parallel()
-	server, backend := rig.StartRedis(t), rig.StartBackend(t)
+	server := rig.StartRedis(t)
+	backend := rig.StartBackend(t)
 	node := rig.StartNode(t, rig.Site{Store: server, Backend: backend, Options: patientTimeout, Directive: itemRoute})
 	node.Warm(t, "/items/ours")
 	for id, create := range map[string][]any{
@@ -45,7 +46,10 @@ func TestUnreadableEntryIsAMiss(t *testing.T) {
 	t.Parallel()
 	server := rig.StartRedis(t)
 	node := rig.StartNode(t, rig.Site{
-		Store: server, Backend: rig.StartBackend(t), Options: patientTimeout + "\nmemory off", Directive: itemRoute,
+		Store:     server,
+		Backend:   rig.StartBackend(t),
+		Options:   rig.LongTimeout + "memory off",
+		Directive: itemRoute,
 	})
 	for _, damage := range []func(string) string{
 		func(entry string) string { return entry[:len(entry)/4] },
@@ -76,7 +80,8 @@ func TestEvictedBookkeepingLosesNoPurge(t *testing.T) {
 	p := startPair(t, patientTimeout)
 	scriptRacedRoute(p.backend)
 	for i, purge := range racedPurges {
-		stored, inFlight := fmt.Sprint("/raced/a/stored-", i), fmt.Sprint("/raced/a/in-flight-", i)
+		stored := fmt.Sprint("/raced/a/stored-", i)
+		inFlight := fmt.Sprint("/raced/a/in-flight-", i)
 		p.b.WarmMemory(t, stored)
 		evictBookkeeping(t, p.redis)
 		version := p.backend.Version.Add(1)
@@ -94,7 +99,8 @@ func TestEvictedBookkeepingLosesNoPurge(t *testing.T) {
 
 func TestEvictionReachesMemory(t *testing.T) {
 	t.Parallel()
-	server, backend := rig.StartRedis(t, "--maxmemory-policy", "allkeys-random"), rig.StartBackend(t)
+	server := rig.StartRedis(t, "--maxmemory-policy", "allkeys-random")
+	backend := rig.StartBackend(t)
 	node := rig.StartNode(t, rig.Site{Store: server, Backend: backend, Directive: itemRoute})
 	wantRemovalReachesMemory(t, backend, func() {
 		server.Do(t, "CONFIG", "SET", "maxmemory", 1)

@@ -44,7 +44,8 @@ var keyScenarios = []scenario{{
 		s.Send(t, http.MethodPost, "/find", `{"filter":{"name":"json"}}`).Want(t, "stored")
 		s.wantStored(t, "find:json")
 		s.Send(t, http.MethodPost, "/find", `{"filter":{"name":12.5}}`).Want(t, "stored")
-		s.Send(t, http.MethodPost, "/find", `{"filter":{"name":12.50}}`).Want(t, "detail=ambiguous") // A purge might spell it 12.5.
+		// A purge might spell it 12.5.
+		s.Send(t, http.MethodPost, "/find", `{"filter":{"name":12.50}}`).Want(t, "detail=ambiguous")
 	},
 }, {
 	name: "a form body gives params too",
@@ -165,7 +166,15 @@ var keyScenarios = []scenario{{
 	routes: `route /docs/:id`,
 	play: func(t *testing.T, s *stage) {
 		s.Warm(t, "/docs/1")
-		for _, path := range []string{"//docs/1", "/docs//1", "/docs/2/../1", "/docs/./1", "/docs%2F1", "/docs/a%2Fb", "/DOCS/1"} {
+		for _, path := range []string{
+			"//docs/1",
+			"/docs//1",
+			"/docs/2/../1",
+			"/docs/./1",
+			"/docs%2F1",
+			"/docs/a%2Fb",
+			"/DOCS/1",
+		} {
 			s.Get(t, path).Want(t, "fwd=bypass", "detail=ambiguous").WantJSON(t, "path", path)
 		}
 	},
@@ -266,10 +275,14 @@ var routingScenarios = []scenario{{
 
 func TestPrefixIsAnyTextOrNone(t *testing.T) {
 	t.Parallel()
-	server, backend := rig.StartRedis(t), rig.StartBackend(t)
+	server := rig.StartRedis(t)
+	backend := rig.StartBackend(t)
 	for _, prefix := range []string{"shop/", ""} {
 		node := rig.StartNode(t, rig.Site{
-			Store: server, Backend: backend, Options: fmt.Sprintf("%s\nprefix %q", patientTimeout, prefix), Directive: itemRoute,
+			Store:     server,
+			Backend:   backend,
+			Options:   fmt.Sprintf("%s\nprefix %q", patientTimeout, prefix),
+			Directive: itemRoute,
 		})
 		wantReadThrough(t, node, node, "/items/1")
 		if len(server.Keys(t, prefix+"item:1")) != 1 || len(server.Keys(t, "cache:*")) != 0 {

@@ -63,7 +63,8 @@ func TestOwedPurgesAreAppliedBeforeTheCacheIsTrusted(t *testing.T) {
 
 func TestTooManyOwedPurgesWidenToTheRoute(t *testing.T) {
 	t.Parallel()
-	link, backend := rig.StartLink(t, rig.StartRedis(t).Addr), rig.StartBackend(t)
+	link := rig.StartLink(t, rig.StartRedis(t).Addr)
+	backend := rig.StartBackend(t)
 	node := rig.StartNode(t, rig.Site{Store: link, Backend: backend, Directive: `route /items/:id {
 		ttl 10m
 		purge_on POST /batch id={body.ids}
@@ -71,7 +72,10 @@ func TestTooManyOwedPurgesWidenToTheRoute(t *testing.T) {
 	node.Warm(t, "/items/never-written")
 	link.Cut()
 	backend.Version.Store(2)
-	const batches, batchSize = 300, 100
+	const (
+		batches   = 300
+		batchSize = 100
+	)
 	var writers []*rig.Pending
 	for batch := range batches {
 		var ids []string
@@ -107,7 +111,10 @@ func TestSnapshotBringsNothingBack(t *testing.T) {
 
 func TestRedisThatRefusesWritesLosesNoPurge(t *testing.T) {
 	p := startPair(t, "")
-	for name, setting := range map[string]string{"out of memory": "maxmemory", "short of replicas": "min-replicas-to-write"} {
+	for name, setting := range map[string]string{
+		"out of memory":     "maxmemory",
+		"short of replicas": "min-replicas-to-write",
+	} {
 		t.Run(name, func(t *testing.T) {
 			p.a.WarmMemory(t, "/items/1")
 			p.b.WarmMemory(t, "/items/1")
@@ -123,7 +130,11 @@ func TestRedisThatRefusesWritesLosesNoPurge(t *testing.T) {
 
 func TestFlushedScriptsAndKilledConnections(t *testing.T) {
 	p := startPair(t, patientTimeout)
-	for _, command := range [][]any{{"SCRIPT", "FLUSH"}, {"CLIENT", "KILL", "TYPE", "pubsub"}, {"CLIENT", "KILL", "TYPE", "normal"}} {
+	for _, command := range [][]any{
+		{"SCRIPT", "FLUSH"},
+		{"CLIENT", "KILL", "TYPE", "pubsub"},
+		{"CLIENT", "KILL", "TYPE", "normal"},
+	} {
 		p.b.WarmMemory(t, "/items/1")
 		p.redis.Do(t, command...)
 		version := p.a.Send(t, http.MethodPut, "/items/1", nil).Version()

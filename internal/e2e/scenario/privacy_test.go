@@ -15,7 +15,15 @@ func TestPrivacy(t *testing.T) {
 }
 
 var credentialHeaders = []string{
-	"Authorization", "Cookie", "X-Auth-Id", "X-Access-Token", "Session-Id", "X-Jwt", "X-Api-Key", "Apikey", "X-Remote-User",
+	"Authorization",
+	"Cookie",
+	"X-Auth-Id",
+	"X-Access-Token",
+	"Session-Id",
+	"X-Jwt",
+	"X-Api-Key",
+	"Apikey",
+	"X-Remote-User",
 }
 
 // basicAuth admits ann and bob with the password "pw", then hides their header
@@ -67,7 +75,8 @@ var privacyScenarios = []scenario{{
 	play: func(t *testing.T, s *stage) {
 		s.backend.Handle("*", s.backend.EchoWith("Vary", "Authorization, Cookie"))
 		s.wantKey(t, "vault", "/vault", "Authorization", "Bearer hunter2", "Cookie", "sid=hunter2")
-		if stored := fmt.Sprint(s.redis.HGetAll(t.Context(), "cache:vault").Val()); strings.Contains(stored, "hunter2") {
+		stored := fmt.Sprint(s.redis.HGetAll(t.Context(), "cache:vault").Val())
+		if strings.Contains(stored, "hunter2") {
 			t.Errorf("the entry has the credential: %q", stored)
 		}
 	},
@@ -139,7 +148,8 @@ var privacyScenarios = []scenario{{
 		finish().Want(t, "stored").WantHeader(t, "Set-Cookie", "id=secret")
 		waiter.Reply(t).WantHeader(t, "Set-Cookie", "")
 		s.peer.Get(t, "/forced").Want(t, "hit").WantHeader(t, "Set-Cookie", "")
-		if stored := fmt.Sprint(s.redis.HGetAll(t.Context(), "cache:forced").Val()); strings.Contains(stored, "secret") {
+		stored := fmt.Sprint(s.redis.HGetAll(t.Context(), "cache:forced").Val())
+		if strings.Contains(stored, "secret") {
 			t.Errorf("the entry has the cookie: %q", stored)
 		}
 	},
@@ -149,14 +159,18 @@ func TestSchemeAndClientCertificateSetRequestsApart(t *testing.T) {
 	t.Parallel()
 	certs := rig.NewCerts(t)
 	site := rig.Site{
-		Store: rig.StartRedis(t), Backend: rig.StartBackend(t), Options: patientTimeout, Directive: itemRoute,
+		Store:     rig.StartRedis(t),
+		Backend:   rig.StartBackend(t),
+		Options:   patientTimeout,
+		Directive: itemRoute,
 	}
 	rig.StartNode(t, site).Warm(t, "/items/1")
 
 	site.Global = "servers {\nstrict_sni_host insecure_off\n}"
 	site.Before = fmt.Sprintf("tls %s %s {\nclient_auth {\nmode request\n}\n}", certs.Cert, certs.Key)
 	secure := rig.StartNode(t, site)
-	known, anonymous := certs.ClientConfig(t), certs.ClientConfig(t)
+	known := certs.ClientConfig(t)
+	anonymous := certs.ClientConfig(t)
 	anonymous.Certificates = nil
 	secure.OverTLS(t, anonymous).Get(t, "/items/1").Want(t, "stored")
 	secure.OverTLS(t, known).Get(t, "/items/1").Want(t, "fwd=bypass", "detail=credentials")
@@ -164,6 +178,7 @@ func TestSchemeAndClientCertificateSetRequestsApart(t *testing.T) {
 
 func TestABrowserIsToldOfEachCredential(t *testing.T) {
 	t.Parallel()
-	node := rig.StartNode(t, rig.Site{Backend: rig.StartBackend(t), Directive: "ttl 1h\nscope private\nbrowser_cache private"})
+	site := rig.Site{Backend: rig.StartBackend(t), Directive: "ttl 1h\nscope private\nbrowser_cache private"}
+	node := rig.StartNode(t, site)
 	node.Warm(t, "/me", "X-User-Token", "a").WantHeader(t, "Vary", "Authorization, Cookie, X-User-Token")
 }

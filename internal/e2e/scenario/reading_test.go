@@ -90,7 +90,8 @@ func wantTTL(t *testing.T, hit *rig.Reply, want time.Duration) {
 	t.Helper()
 	left, _ := strconv.Atoi(hit.Want(t, "hit", "ttl").CacheStatus()["ttl"])
 	age, err := strconv.Atoi(hit.Header.Get("Age"))
-	if sum := time.Duration(age+left) * time.Second; err != nil || (want-sum).Abs() > time.Second {
+	sum := time.Duration(age+left) * time.Second
+	if err != nil || (want-sum).Abs() > time.Second {
 		t.Errorf("%s\n\twith Age %q, want a TTL of %s", hit, hit.Header.Get("Age"), want)
 	}
 }
@@ -104,14 +105,24 @@ var hitScenarios = []scenario{{
 			strip X-Shard
 		}`,
 	play: func(t *testing.T, s *stage) {
-		stripped := []string{"X-Request-Id", "Traceparent", "Server-Timing", "X-Ratelimit-Remaining", "Ratelimit", "X-Worker", "X-Shard"}
+		stripped := []string{
+			"X-Request-Id",
+			"Traceparent",
+			"Server-Timing",
+			"X-Ratelimit-Remaining",
+			"Ratelimit",
+			"X-Worker",
+			"X-Shard",
+		}
 		header := []string{"Link", "</a>", "Link", "</b>"}
 		for _, name := range stripped {
 			header = append(header, name, "1")
 		}
 		s.backend.Handle("*", s.backend.EchoWith(header...))
 		miss := s.Get(t, "/headers?who=first").WantHeader(t, "X-Outer", "first")
-		hit := s.peer.Get(t, "/headers?who=second").Want(t, "hit").WantHeader(t, "X-Outer", "second").WantHeader(t, "Link", "</a>, </b>")
+		hit := s.peer.Get(t, "/headers?who=second").Want(t, "hit").
+			WantHeader(t, "X-Outer", "second").
+			WantHeader(t, "Link", "</a>, </b>")
 		for _, name := range stripped {
 			miss.WantHeader(t, name, "1")
 			hit.WantHeader(t, name, "")
@@ -127,7 +138,8 @@ var hitScenarios = []scenario{{
 		made := s.Warm(t, "/file/bare").Header.Get("ETag")
 		s.peer.Get(t, "/file/bare", "If-None-Match", made).Want(t, "hit").WantStatus(t, http.StatusNotModified)
 		s.Get(t, "/file/bare", "If-None-Match", `"other"`).WantBody(t, "0123456789")
-		s.Get(t, "/file/bare", "Range", "bytes=2-4").Want(t, "hit").WantStatus(t, http.StatusPartialContent).WantBody(t, "234")
+		s.Get(t, "/file/bare", "Range", "bytes=2-4").Want(t, "hit").
+			WantStatus(t, http.StatusPartialContent).WantBody(t, "234")
 		s.Warm(t, "/file/tagged").WantHeader(t, "ETag", `"v1"`)
 		s.Get(t, "/file/tagged", "If-Modified-Since", modified).WantStatus(t, http.StatusNotModified)
 	},
@@ -200,9 +212,15 @@ var freshnessScenarios = []scenario{{
 		}
 
 		unavailable := rig.Respond(http.StatusServiceUnavailable, nil)
-		for _, failure := range []http.HandlerFunc{hangUp, cutShort, rig.Respond(http.StatusOK, `{"error":1}`), unavailable} {
+		for _, failure := range []http.HandlerFunc{
+			hangUp,
+			cutShort,
+			rig.Respond(http.StatusOK, `{"error":1}`),
+			unavailable,
+		} {
 			s.backend.Handle("*", failure)
-			s.peer.Get(t, "/kept/failing").Want(t, "fwd=stale", "detail=served-stale").WantStatus(t, http.StatusOK).WantVersion(t, 1)
+			s.peer.Get(t, "/kept/failing").Want(t, "fwd=stale", "detail=served-stale").
+				WantStatus(t, http.StatusOK).WantVersion(t, 1)
 		}
 		s.Get(t, "/kept/failing").Want(t, "fwd-status=503")
 		s.Get(t, "/brief").WantStatus(t, http.StatusServiceUnavailable)

@@ -58,7 +58,9 @@ func (v venue) play(t *testing.T, lists ...[]scenario) {
 	var backends []*rig.Backend
 	for i, s := range scenarios {
 		backends = append(backends, rig.StartBackend(t))
-		site := fmt.Sprintf("http://*.site%d.test:$PORT {\nbind 127.0.0.1\n%s\nredis_cache {\nttl %s\n%s\n}\nreverse_proxy $BACKEND\n}\n",
+		const form = "http://*.site%d.test:$PORT {\nbind 127.0.0.1\n%s\n" +
+			"redis_cache {\nttl %s\n%s\n}\nreverse_proxy $BACKEND\n}\n"
+		site := fmt.Sprintf(form,
 			i, s.site, cmp.Or(s.ttl, "10m"), s.routes)
 		config += strings.ReplaceAll(site, "$BACKEND", backends[i].Addr)
 	}
@@ -69,8 +71,15 @@ func (v venue) play(t *testing.T, lists ...[]scenario) {
 	for i, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
 			host := fmt.Sprintf("api.site%d.test", i)
-			stage := &stage{Client: nodes[0].Client, peer: nodes[len(nodes)-1].Client, node: nodes[0], backend: backends[i], redis: v.redis}
-			stage.Host, stage.peer.Host = host, host
+			stage := &stage{
+				Client:  nodes[0].Client,
+				peer:    nodes[len(nodes)-1].Client,
+				node:    nodes[0],
+				backend: backends[i],
+				redis:   v.redis,
+			}
+			stage.Host = host
+			stage.peer.Host = host
 			s.play(t, stage)
 		})
 	}
@@ -170,5 +179,4 @@ func cutShort(w http.ResponseWriter, r *http.Request) {
 	rig.Respond(http.StatusOK, `{"cut`, "Content-Length", "99")(w, r)
 }
 
-// hangUp closes the connection with no answer.
-func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+var hangUp = rig.HangUp

@@ -47,7 +47,8 @@ func TestRedisURLFromTheEnvironment(t *testing.T) {
 	server := rig.StartRedis(t)
 	site := rig.Site{Backend: rig.StartBackend(t), Options: "url {env.CACHE_URL}", Directive: itemRoute}
 	rig.StartNode(t, site, "CACHE_URL="+server.URL()+"/3").Warm(t, "/items/1")
-	if keyspace := server.Client.Info(t.Context(), "keyspace").Val(); !strings.Contains(keyspace, "db3:") || strings.Contains(keyspace, "db0:") {
+	keyspace := server.Client.Info(t.Context(), "keyspace").Val()
+	if !strings.Contains(keyspace, "db3:") || strings.Contains(keyspace, "db0:") {
 		t.Errorf("want keys in database 3 alone:\n%s", keyspace)
 	}
 }

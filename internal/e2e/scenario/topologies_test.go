@@ -8,7 +8,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
-// leastACL is all that caching and purging need, as docs/redis.md gives it.
+// leastACL is all that caching and purging need, as docs/production.md gives it.
 const leastACL = `~cache:* &cache:* &__redis__:invalidate
 +eval +evalsha +time +info +ping +publish +subscribe +client|id +client|tracking
 +del +exists +get +pexpire +pttl +rename +set +type +unlink
@@ -25,7 +25,8 @@ func TestLeastACL(t *testing.T) {
 	t.Parallel()
 	server := rig.StartRedis(t)
 	user := server.AddUser(t, "cache", leastACL)
-	venue{store: user, redis: server.Client, nodes: 2}.play(t, fillScenarios, ruleScenarios, outcomeScenarios, groupScenarios, variantScenarios)
+	venue{store: user, redis: server.Client, nodes: 2}.
+		play(t, fillScenarios, ruleScenarios, outcomeScenarios, groupScenarios, variantScenarios)
 	a, b, backend := startTwo(t, user)
 	wantRemovalReachesMemory(t, backend, func() { server.Do(t, "DEL", "cache:item:2") }, a, b)
 	a.Stop(t)
@@ -77,7 +78,8 @@ func TestSentinelFailoverToAReplicaThatLagged(t *testing.T) {
 	a, b, backend := startTwo(t, sentinel)
 	wantReadThrough(t, a, b, "/items/1")
 
-	primary, replica := sentinel.Servers[0], sentinel.Servers[1]
+	primary := sentinel.Servers[0]
+	replica := sentinel.Servers[1]
 	detach(t, primary, replica)
 	version := a.Send(t, http.MethodPut, "/items/1", nil).Version()
 	primary.Kill()
@@ -93,7 +95,8 @@ func TestSentinelFailoverToAReplicaThatLagged(t *testing.T) {
 func TestCluster(t *testing.T) {
 	t.Parallel()
 	cluster := rig.StartCluster(t)
-	venue{store: cluster, redis: cluster.Client, nodes: 2}.play(t, fillScenarios, ruleScenarios, outcomeScenarios, groupScenarios)
+	venue{store: cluster, redis: cluster.Client, nodes: 2}.
+		play(t, fillScenarios, ruleScenarios, outcomeScenarios, groupScenarios)
 	for _, primary := range cluster.Primaries {
 		wantAllKeysExpire(t, primary)
 	}

@@ -37,9 +37,18 @@ var variantScenarios = []scenario{{
 	routes: `route POST /search`,
 	play: func(t *testing.T, s *stage) {
 		for _, body := range []string{
-			`{"a":1,"b":{"c":[1,2],"d":null}}`, `{"a":1,"b":{"c":[2,1],"d":null}}`, `{"a":"1","b":{"c":[1,2],"d":null}}`,
-			`{"a":1,"b":{"c":[1,2]}}`, `{"n":9007199254740992}`, `{"n":9007199254740993}`, `{"s":"a b"}`, `{"s":"ab"}`,
-			`{"s":"\ud800"}`, `{"s":"\ud801"}`, `{"x":1,"x":2}`, `{"x":2,"x":1}`,
+			`{"a":1,"b":{"c":[1,2],"d":null}}`,
+			`{"a":1,"b":{"c":[2,1],"d":null}}`,
+			`{"a":"1","b":{"c":[1,2],"d":null}}`,
+			`{"a":1,"b":{"c":[1,2]}}`,
+			`{"n":9007199254740992}`,
+			`{"n":9007199254740993}`,
+			`{"s":"a b"}`,
+			`{"s":"ab"}`,
+			`{"s":"\ud800"}`,
+			`{"s":"\ud801"}`,
+			`{"x":1,"x":2}`,
+			`{"x":2,"x":1}`,
 		} {
 			s.Send(t, http.MethodPost, "/search", body).Want(t, "!hit").WantJSON(t, "body", body)
 		}
@@ -75,7 +84,8 @@ var variantScenarios = []scenario{{
 	routes: `route /language`,
 	play: func(t *testing.T, s *stage) {
 		s.backend.Handle("*", func(w http.ResponseWriter, r *http.Request) {
-			rig.Respond(http.StatusOK, r.Header.Get("Accept-Language"), "Vary", "Accept-Encoding", "Vary", "accept-language")(w, r)
+			rig.Respond(http.StatusOK, r.Header.Get("Accept-Language"),
+				"Vary", "Accept-Encoding", "Vary", "accept-language")(w, r)
 		})
 		for _, want := range []string{"stored", "hit"} {
 			for _, language := range []string{"de", "fr", ""} {
@@ -141,7 +151,9 @@ var variantScenarios = []scenario{{
 			}
 			return s.redis.HLen(t.Context(), "cache:capped").Val()
 		}
-		if atCap, later := size(0, 4), size(4, 40); later == 0 || later > atCap {
+		atCap := size(0, 4)
+		later := size(4, 40)
+		if later == 0 || later > atCap {
 			t.Errorf("the entry had %d fields at the cap, and then %d", atCap, later)
 		}
 		s.Warm(t, "/capped?n=new")

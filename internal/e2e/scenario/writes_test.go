@@ -15,7 +15,8 @@ var outcomeScenarios = []scenario{{
 	name:   "any answer but a 4xx purges",
 	routes: `route /outcome`,
 	play: func(t *testing.T, s *stage) {
-		shelf, put := s.shelf("/outcome"), write{method: "PUT", target: "/outcome"}
+		shelf := s.shelf("/outcome")
+		put := write{method: "PUT", target: "/outcome"}
 		for _, status := range []int{200, 204, 303, 500, 503} {
 			s.backend.Handle("PUT /outcome", rig.Respond(status, nil))
 			shelf.wantPurged(t, put, "/outcome")
@@ -231,9 +232,11 @@ var racedPurges = []func(t *testing.T, writer rig.Client, path string){
 
 func TestPurgesArePublished(t *testing.T) {
 	t.Parallel()
-	server, backend := rig.StartRedis(t), rig.StartBackend(t)
+	server := rig.StartRedis(t)
+	backend := rig.StartBackend(t)
 	scriptRacedRoute(backend)
-	node := rig.StartNode(t, rig.Site{Store: server, Backend: backend, Options: patientTimeout, Directive: "ttl 10m\n" + racedRoute})
+	site := rig.Site{Backend: backend, Directive: "ttl 10m\n" + racedRoute}
+	node := rig.StartNode(t, site.Using(t, server))
 	node.Warm(t, "/raced/a/1")
 	listener := server.Client.Subscribe(t.Context(), "cache:purges")
 	defer listener.Close()
@@ -253,7 +256,8 @@ func TestPurgesArePublished(t *testing.T) {
 		message, err := listener.ReceiveTimeout(t.Context(), rig.Patience)
 		rig.Must(t, err)
 		payload := message.(*redis.Message).Payload
-		if gjson.Get(payload, "[v,keys,groups,routes,soft]").Raw != c.want || gjson.Get(payload, "cause").String() == "" {
+		if gjson.Get(payload, "[v,keys,groups,routes,soft]").Raw != c.want ||
+			gjson.Get(payload, "cause").String() == "" {
 			t.Errorf("%v published %s, want %s and a cause", c.write, payload, c.want)
 		}
 	}
@@ -283,7 +287,12 @@ func TestRulesReadAWriteAsItReachedTheDirective(t *testing.T) {
 			request_header X-Id 2
 			reverse_proxy ` + backend.Addr + `
 		}`})
-	for write, read := range map[string]string{"/any/7": "/any/7", "/query?id=1": "/items/1", "/header": "/items/1", "/path/1": "/items/1"} {
+	for write, read := range map[string]string{
+		"/any/7":      "/any/7",
+		"/query?id=1": "/items/1",
+		"/header":     "/items/1",
+		"/path/1":     "/items/1",
+	} {
 		node.Warm(t, read)
 		node.Send(t, http.MethodPost, write, nil, "X-Id", "1").WantStatus(t, http.StatusOK)
 		node.Get(t, read).Want(t, "!hit")

@@ -42,14 +42,28 @@ func TestEnqueue(t *testing.T) {
 
 func (s *system) jobValuesKeepTheirTypes(t *testing.T) {
 	member := s.login(t, "uploader", inClass(5))
-	for _, value := range []string{`77`, `"77"`, `9007199254740993`, `1.5`, `true`, `false`, `"a\"b\\c"`, `[1,"2"]`, `{"a":1}`} {
+	for _, value := range []string{
+		`77`,
+		`"77"`,
+		`9007199254740993`,
+		`1.5`,
+		`true`,
+		`false`,
+		`"a\"b\\c"`,
+		`[1,"2"]`,
+		`{"a":1}`,
+	} {
 		s.backend.Handle("/uploads/7", rig.Respond(http.StatusCreated, `{"id":`+value+`}`))
 		s.a.Send(t, http.MethodPost, "/uploads/7", `{"tag":`+value+`}`, member...).WantBody(t, `{"id":`+value+`}`)
-		rig.WantSame(t, "jobs", s.takeJobs(t, "jobs"), []string{`{"class":5,"folder":"7","tag":` + value + `,"upload":` + value + `}`})
+		want := `{"class":5,"folder":"7","tag":` + value + `,"upload":` + value + `}`
+		rig.WantSame(t, "jobs", s.takeJobs(t, "jobs"), []string{want})
 	}
 	s.a.Send(t, http.MethodPost, "/signups?to=1", nil)
 	s.b.Send(t, http.MethodPost, "/signups?to=%22,%7Benv.HOME%7D", nil)
-	rig.WantSame(t, "jobs", s.takeJobs(t, "mails"), []string{`{"kind":"welcome","to":"1"}`, `{"kind":"welcome","to":"\",{env.HOME}"}`})
+	rig.WantSame(t, "jobs", s.takeJobs(t, "mails"), []string{
+		`{"kind":"welcome","to":"1"}`,
+		`{"kind":"welcome","to":"\",{env.HOME}"}`,
+	})
 }
 
 func (s *system) jobReadsACompressedResponse(t *testing.T) {
@@ -72,7 +86,16 @@ func (s *system) enqueueIsNeverGenerous(t *testing.T) {
 	}
 	const body = `{"tag":1}`
 	s.backend.Handle("*", rig.Respond(http.StatusOK, `{"id":1}`))
-	for _, path := range []string{"/Uploads/a", "/uploads//a", "/uploads/a/", "/x/../uploads/a", "/uploads/a%2Fb", "/signups", "/signups?to=", "/signups?to=a&to=b"} {
+	for _, path := range []string{
+		"/Uploads/a",
+		"/uploads//a",
+		"/uploads/a/",
+		"/x/../uploads/a",
+		"/uploads/a%2Fb",
+		"/signups",
+		"/signups?to=",
+		"/signups?to=a&to=b",
+	} {
 		wantNoJob(s.a.Send(t, http.MethodPost, path, body, member...))
 	}
 	for _, body := range []string{`{}`, `{"tag":1`, `{"tag":1,"tag":2}`} {
@@ -82,8 +105,11 @@ func (s *system) enqueueIsNeverGenerous(t *testing.T) {
 	wantNoJob(s.a.Send(t, http.MethodPost, "/uploads/a", body))
 	wantNoJob(s.a.Send(t, http.MethodPost, "/uploads/a", body, append(member, "X-HTTP-Method-Override", "DELETE")...))
 	for _, answer := range []http.HandlerFunc{
-		rig.Respond(http.StatusSeeOther, `{"id":1}`), rig.Respond(http.StatusConflict, `{"id":1}`),
-		rig.Respond(http.StatusBadGateway, `{"id":1}`), rig.Respond(http.StatusOK, `{}`), rig.Respond(http.StatusOK, `{"id":1`),
+		rig.Respond(http.StatusSeeOther, `{"id":1}`),
+		rig.Respond(http.StatusConflict, `{"id":1}`),
+		rig.Respond(http.StatusBadGateway, `{"id":1}`),
+		rig.Respond(http.StatusOK, `{}`),
+		rig.Respond(http.StatusOK, `{"id":1`),
 	} {
 		s.backend.Handle("/uploads/a", answer)
 		wantNoJob(s.a.Send(t, http.MethodPost, "/uploads/a", body, member...))
@@ -113,7 +139,8 @@ func TestJobsAreOwedWhileRedisIsAway(t *testing.T) {
 	s.link.Restore()
 	rig.Eventually(t, "the jobs are queued", func() bool { return s.redis.LLen(t.Context(), "mails").Val() >= 3 })
 	s.a.Warm(t, "/ready")
-	a, b := `{"kind":"welcome","to":"a"}`, `{"kind":"welcome","to":"b"}`
+	a := `{"kind":"welcome","to":"a"}`
+	b := `{"kind":"welcome","to":"b"}`
 	rig.WantSame(t, "jobs", s.takeJobs(t, "mails"), []string{a, b, b})
 
 	t.Run("a job that cannot be queued is logged whole", func(t *testing.T) {

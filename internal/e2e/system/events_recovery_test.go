@@ -115,13 +115,15 @@ func TestAGapInAStreamWidens(t *testing.T) {
 		version := s.warmItems(t)
 		s.do(t, "EVAL", `
 			redis.call('XADD', KEYS[1], '*', 'type', 'Changed', 'tenant', 't', 'id', 1)
-			return redis.call('XADD', KEYS[1], 'MAXLEN', 1, '*', 'type', 'Changed', 'tenant', 't', 'id', 9)`, 1, "stream")
+			return redis.call('XADD', KEYS[1], 'MAXLEN', 1, '*', 'type', 'Changed', 'tenant', 't', 'id', 9)`,
+			1, "stream")
 		s.a.AwaitVersion(t, version, "/t/items/1")
 	})
 	t.Run("an unread entry is deleted", func(t *testing.T) {
 		s.awaitDrained(t)
 		version := s.warmItems(t)
-		s.do(t, "EVAL", `return redis.call('XDEL', KEYS[1], redis.call('XADD', KEYS[1], '*', 'type', 'Changed'))`, 1, "stream")
+		s.do(t, "EVAL", `return redis.call('XDEL', KEYS[1], redis.call('XADD', KEYS[1], '*', 'type', 'Changed'))`,
+			1, "stream")
 		s.a.AwaitVersion(t, version, "/t/items/1")
 		s.awaitDrained(t)
 	})
@@ -149,7 +151,9 @@ func TestEventReadersRecover(t *testing.T) {
 	}{
 		{"a flush", func(t *testing.T) {
 			s.do(t, "FLUSHALL")
-			rig.Eventually(t, "the flush reaches the memory tier", func() bool { return !s.a.Get(t, "/ready").Has("hit") })
+			rig.Eventually(t, "the flush reaches the memory tier", func() bool {
+				return !s.a.Get(t, "/ready").Has("hit")
+			})
 		}},
 		{"a deleted stream", func(t *testing.T) { s.do(t, "DEL", "stream") }},
 		{"a destroyed group", func(t *testing.T) { s.do(t, "XGROUP", "DESTROY", "stream", "cache:") }},
@@ -170,7 +174,9 @@ func TestEachPrefixReadsTheWholeStream(t *testing.T) {
 	other := s.site
 	other.Options = rig.LongTimeout + "prefix other:\nevents stream stream"
 	s.b = rig.StartReady(t, other)
-	rig.Eventually(t, "each has a group", func() bool { return len(s.redis.XInfoGroups(t.Context(), "stream").Val()) == 2 })
+	rig.Eventually(t, "each has a group", func() bool {
+		return len(s.redis.XInfoGroups(t.Context(), "stream").Val()) == 2
+	})
 	s.b.Warm(t, "/t/items/1")
 	version := s.warmItems(t)
 	s.emit(t, "stream", changed(1))

@@ -116,10 +116,25 @@ func (s *system) eventsBindParams(t *testing.T, source string) {
 		{name: "empty value", event: event{"type": "Changed", "id": ""}, want: allItems},
 		{name: "no integer", event: event{"type": "Changed", "id": "two"}, want: allItems},
 		{name: "two routes", event: event{"type": "Everything"}, want: tenantPaths},
-		{name: "array", event: event{"type": "Changed", "id": []int{1, 3}}, want: []string{"items/1", "items/3"}, jsonOnly: true},
-		{name: "array past the cap", event: event{"type": "Changed", "id": numbers(4, 20000)}, want: allItems, jsonOnly: true},
+		{
+			name:     "array",
+			event:    event{"type": "Changed", "id": []int{1, 3}},
+			want:     []string{"items/1", "items/3"},
+			jsonOnly: true,
+		},
+		{
+			name:     "array past the cap",
+			event:    event{"type": "Changed", "id": numbers(4, 20000)},
+			want:     allItems,
+			jsonOnly: true,
+		},
 		{name: "object", event: event{"type": "Changed", "id": event{"a": 1}}, want: allItems, jsonOnly: true},
-		{name: "nested", event: event{"type": "Nested", "data": event{"id": 3}}, want: []string{"items/3"}, jsonOnly: true},
+		{
+			name:     "nested",
+			event:    event{"type": "Nested", "data": event{"id": 3}},
+			want:     []string{"items/3"},
+			jsonOnly: true,
+		},
 	} {
 		if c.jsonOnly && source == "stream" {
 			continue
@@ -173,7 +188,8 @@ func (s *system) eventVoidsASlowFill(t *testing.T) {
 		slow := s.a.Begin(http.MethodGet, path, nil)
 		hold.AwaitReached(t)
 		version := s.backend.Version.Add(1)
-		e["type"], e["tenant"] = "Changed", tenant
+		e["type"] = "Changed"
+		e["tenant"] = tenant
 		s.emit(t, "stream", e)
 		s.awaitDrained(t)
 		hold.Release()
@@ -187,7 +203,8 @@ func (s *system) eventBurstIsDrained(t *testing.T) {
 	s.wantPurged(t, "burst", []string{"items/1", "items/3"}, func() {
 		_, err := s.redis.Pipelined(t.Context(), func(pipe redis.Pipeliner) error {
 			for _, id := range slices.Concat(numbers(10, 300), []int{0}, numbers(301, 600)) {
-				pipe.XAdd(t.Context(), &redis.XAddArgs{Stream: "stream", Values: event{"type": "Changed", "tenant": "burst", "id": max(id, 1)}})
+				values := event{"type": "Changed", "tenant": "burst", "id": max(id, 1)}
+				pipe.XAdd(t.Context(), &redis.XAddArgs{Stream: "stream", Values: values})
 				pipe.LPush(t.Context(), "list", fmt.Sprintf(`{"type":"Changed","tenant":"burst","id":%d}`, max(id, 3)))
 			}
 			return nil
@@ -218,7 +235,8 @@ func (s *system) followPurges(t *testing.T) func(key string) gjson.Result {
 func (s *system) eventPurgeIsPublished(t *testing.T) {
 	next := s.followPurges(t)
 	s.emit(t, "stream", event{"type": "Changed", "tenant": "told", "id": 7})
-	if purge := next("item.told.7"); purge.Get("v").Int() != 1 || purge.Get("soft").Bool() || !strings.Contains(purge.Get("cause").Str, "Changed") {
+	purge := next("item.told.7")
+	if purge.Get("v").Int() != 1 || purge.Get("soft").Bool() || !strings.Contains(purge.Get("cause").Str, "Changed") {
 		t.Errorf("published %s", purge.Raw)
 	}
 }
@@ -236,11 +254,15 @@ func (s *system) awaitAcknowledged(t *testing.T, name string) {
 	rig.Eventually(t, "every event is acknowledged", func() bool {
 		groups := s.redis.XInfoGroups(t.Context(), name).Val()
 		stream, err := s.redis.XInfoStream(t.Context(), name).Result()
-		if err != nil || len(groups) != 1 || groups[0].Pending > 0 || groups[0].LastDeliveredID != stream.LastGeneratedID {
+		if err != nil || len(groups) != 1 {
+			return false
+		}
+		if groups[0].Pending > 0 || groups[0].LastDeliveredID != stream.LastGeneratedID {
 			return false
 		}
 		consumers := s.redis.XInfoConsumers(t.Context(), name, groups[0].Name).Val()
-		return !slices.ContainsFunc(consumers, func(c redis.XInfoConsumer) bool { return strings.HasPrefix(c.Name, "gap:") })
+		marksGap := func(c redis.XInfoConsumer) bool { return strings.HasPrefix(c.Name, "gap:") }
+		return !slices.ContainsFunc(consumers, marksGap)
 	})
 }
 
@@ -260,7 +282,8 @@ func TestPurgeAgainRepeatsEventsAndWrites(t *testing.T) {
 		"item:by-write": func() { s.a.Send(t, http.MethodPost, "/items/by-write/touch", nil) },
 	} {
 		act()
-		if causes := []string{next(key).Get("cause").Str, next(key).Get("cause").Str}; !slices.Contains(causes, "purge_again") {
+		causes := []string{next(key).Get("cause").Str, next(key).Get("cause").Str}
+		if !slices.Contains(causes, "purge_again") {
 			t.Errorf("%s was purged for %q", key, causes)
 		}
 	}

@@ -40,7 +40,8 @@ func port(t *testing.T, addr string) string {
 
 func (e *example) startBackend(t *testing.T, cmd *exec.Cmd, env ...string) {
 	t.Helper()
-	cmd.Dir, cmd.Env = e.dir, slices.Concat(os.Environ(), e.env, env)
+	cmd.Dir = e.dir
+	cmd.Env = slices.Concat(os.Environ(), e.env, env)
 	e.process = rig.Spawn(t, cmd, filepath.Join(t.TempDir(), "log"))
 	e.process.AwaitListening(t, e.direct.Addr)
 }
@@ -74,9 +75,15 @@ func TestRaffleIndexerExample(t *testing.T) {
 	e := startGoExample(t, "raffle-indexer")
 	e.awaitAcknowledged(t, "raffle-events")
 	paths := map[string]string{
-		"raffle:active": "/raffles?status=open", "raffle:1": "/raffles/1", "raffle:2": "/raffles/2",
-		"leaderboard": "/users/leaderboard", "leaderboard:wins:50:0": "/leaderboard", "user:A": "/users/A", "user:B": "/users/B",
-		"stats:platform": "/stats", "transparency:20:0:1": "/transparency?raffleId=1",
+		"raffle:active":         "/raffles?status=open",
+		"raffle:1":              "/raffles/1",
+		"raffle:2":              "/raffles/2",
+		"leaderboard":           "/users/leaderboard",
+		"leaderboard:wins:50:0": "/leaderboard",
+		"user:A":                "/users/A",
+		"user:B":                "/users/B",
+		"stats:platform":        "/stats",
+		"transparency:20:0:1":   "/transparency?raffleId=1",
 	}
 	for _, c := range []struct {
 		event  string
@@ -85,7 +92,10 @@ func TestRaffleIndexerExample(t *testing.T) {
 		{`{"type":"RaffleCreated","id":3}`, []string{"raffle:active", "stats:platform"}},
 		{`{"type":"TicketPurchased","id":1,"buyer":"A"}`, []string{"raffle:1", "user:A"}},
 		{`{"type":"TicketRefunded","id":2,"recipient":"B"}`, []string{"raffle:2", "user:B"}},
-		{`{"type":"RaffleFinalized","id":1,"winner":"B"}`, []string{"raffle:1", "leaderboard", "stats:platform", "user:B"}},
+		{
+			`{"type":"RaffleFinalized","id":1,"winner":"B"}`,
+			[]string{"raffle:1", "leaderboard", "stats:platform", "user:B"},
+		},
 		{`{"type":"RaffleCancelled","id":2}`, []string{"raffle:2", "raffle:active"}},
 	} {
 		// From an empty cache, so that no entry is near the end of its short TTL.
@@ -103,7 +113,11 @@ func TestRaffleIndexerExample(t *testing.T) {
 			}
 		}
 	}
-	for _, uncached := range []string{"/raffles?status=cancelled", "/users/leaderboard?offset=20", "/leaderboard?offset=50"} {
+	for _, uncached := range []string{
+		"/raffles?status=cancelled",
+		"/users/leaderboard?offset=20",
+		"/leaderboard?offset=50",
+	} {
 		e.a.Get(t, uncached)
 		e.a.Get(t, uncached).Want(t, "!hit").WantBody(t, e.direct.Get(t, uncached).Body)
 	}
@@ -112,12 +126,16 @@ func TestRaffleIndexerExample(t *testing.T) {
 func TestLearningPlatformExample(t *testing.T) {
 	t.Parallel()
 	e := startGoExample(t, "learning-platform")
-	first, second := []string{"X-Authenticated-User-Token", "u1"}, []string{"X-Authenticated-User-Token", "u2"}
+	first := []string{"X-Authenticated-User-Token", "u1"}
+	second := []string{"X-Authenticated-User-Token", "u2"}
 	wrap := func(request string) string { return `{"request":` + request + `}` }
 
 	t.Run("each caller has its own view and no cookie is replayed", func(t *testing.T) {
-		e.a.Warm(t, "/v1/user/read/u1", first...).WantJSON(t, "result.email", "first@example.com").WantHeader(t, "Set-Cookie", "")
-		if filled := e.a.Get(t, "/v1/user/read/u1", second...).Want(t, "stored").WantJSON(t, "result.email", ""); filled.Header.Get("Set-Cookie") == "" {
+		e.a.Warm(t, "/v1/user/read/u1", first...).
+			WantJSON(t, "result.email", "first@example.com").
+			WantHeader(t, "Set-Cookie", "")
+		filled := e.a.Get(t, "/v1/user/read/u1", second...).Want(t, "stored").WantJSON(t, "result.email", "")
+		if filled.Header.Get("Set-Cookie") == "" {
 			t.Error("the client that fetched the response lost its cookie")
 		}
 		e.a.Get(t, "/v1/user/read/u1").WantStatus(t, http.StatusUnauthorized)
@@ -125,14 +143,19 @@ func TestLearningPlatformExample(t *testing.T) {
 	})
 	t.Run("the envelope's noise is ignored", func(t *testing.T) {
 		const read = "/v1/org/read"
-		e.a.Send(t, http.MethodPost, read, `{"ts":1,"params":{"msgid":"a"},"request":{"organisationId":"o1"}}`, first...).Want(t, "stored")
-		e.a.Send(t, http.MethodPost, read, `{"request":{"organisationId":"o1"}, "params":{"msgid":"b"}, "ts":2}`, second...).Want(t, "hit")
+		const (
+			asked    = `{"ts":1,"params":{"msgid":"a"},"request":{"organisationId":"o1"}}`
+			reworded = `{"request":{"organisationId":"o1"}, "params":{"msgid":"b"}, "ts":2}`
+		)
+		e.a.Send(t, http.MethodPost, read, asked, first...).Want(t, "stored")
+		e.a.Send(t, http.MethodPost, read, reworded, second...).Want(t, "hit")
 	})
 	t.Run("a failure with status 200 is not stored", func(t *testing.T) {
 		e.a.Get(t, "/v1/note/read/none", first...).WantStatus(t, http.StatusOK).Want(t, "!stored")
 	})
 	t.Run("issuers are cut from one entry", func(t *testing.T) {
-		e.a.Get(t, "/v1/issuer/list?status=active&fields=id").Want(t, "stored").WantJSON(t, "result.issuers", `[{"id":"i1"}]`)
+		e.a.Get(t, "/v1/issuer/list?status=active&fields=id").Want(t, "stored").
+			WantJSON(t, "result.issuers", `[{"id":"i1"}]`)
 		e.a.Get(t, "/v1/issuer/list").Want(t, "hit").WantJSON(t, "result.issuers.#", "2")
 	})
 	for _, c := range []struct{ read, readBody, write, writeBody string }{
@@ -161,7 +184,8 @@ func TestLearningPlatformExample(t *testing.T) {
 			send(e.a.Client, c.read, c.readBody, second)
 			send(e.a.Client, c.read, c.readBody, second).Want(t, "hit")
 			send(e.a.Client, c.write, c.writeBody, first).WantJSON(t, "responseCode", "OK")
-			send(e.a.Client, c.read, c.readBody, second).Want(t, "!hit").WantBody(t, send(e.direct, c.read, c.readBody, second).Body)
+			reply := send(e.a.Client, c.read, c.readBody, second).Want(t, "!hit")
+			reply.WantBody(t, send(e.direct, c.read, c.readBody, second).Body)
 		})
 	}
 }

@@ -42,7 +42,8 @@ func envelope(items string) string {
 func TestFilter(t *testing.T) {
 	t.Parallel()
 	onFleets(t, filterSite, func(t *testing.T, s *system) {
-		s.backend.Handle("GET /things/all", rig.Respond(http.StatusOK, envelope(array(thing1, thing2, thing3)), "ETag", `"whole"`))
+		s.backend.Handle("GET /things/all",
+			rig.Respond(http.StatusOK, envelope(array(thing1, thing2, thing3)), "ETag", `"whole"`))
 		s.run(t, "one entry serves every cut", (*system).oneEntryServesEveryCut)
 		s.run(t, "the ETag is that of the body sent", (*system).etagIsOfTheCutBody)
 		s.run(t, "other shapes", (*system).filterOnOtherShapes)
@@ -92,7 +93,12 @@ func (s *system) filterOnOtherShapes(t *testing.T) {
 	s.backend.Handle("/things/one", rig.Respond(http.StatusOK, envelope(thing3)))
 	s.a.Warm(t, "/things/one?fields=id").WantBody(t, envelope(`{"id":3}`))
 
-	for name, body := range map[string]string{"no-rows": `{"error":1}`, "scalar": envelope("7"), "text": "plain", "broken": envelope("[" + thing1)} {
+	for name, body := range map[string]string{
+		"no-rows": `{"error":1}`,
+		"scalar":  envelope("7"),
+		"text":    "plain",
+		"broken":  envelope("[" + thing1),
+	} {
 		s.backend.Handle("/things/"+name, rig.Respond(http.StatusOK, body))
 		s.a.Get(t, "/things/"+name+"?fields=id&status=shut").WantBody(t, body)
 		s.b.Get(t, "/things/"+name+"?fields=id&status=shut").WantBody(t, body)
@@ -105,7 +111,8 @@ func (s *system) filterOnOtherShapes(t *testing.T) {
 func (s *system) bypassIsCutToo(t *testing.T) {
 	want := envelope(`[{"id":2}]`)
 	s.a.Get(t, "/things/all?status=shut&fields=id", bearer("any")...).Want(t, "fwd=bypass").WantBody(t, want)
-	s.backend.Handle("/things/unstored", rig.Respond(http.StatusOK, envelope(array(thing1, thing2)), "Cache-Control", "no-store"))
+	s.backend.Handle("/things/unstored",
+		rig.Respond(http.StatusOK, envelope(array(thing1, thing2)), "Cache-Control", "no-store"))
 	s.a.Get(t, "/things/unstored?status=shut&fields=id").Want(t, "!stored").WantBody(t, want)
 }
 

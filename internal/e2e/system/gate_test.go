@@ -190,12 +190,14 @@ func (s *system) yesExpires(t *testing.T) {
 
 func (s *system) staleYesIsNoYes(t *testing.T) {
 	for _, leave := range []string{"stale-if-error", "stale-while-revalidate"} {
-		s.backend.Handle("/internal/tenant", rig.Respond(http.StatusOK, "{}", "Cache-Control", "max-age=0, "+leave+"=3600"))
+		s.backend.Handle("/internal/tenant",
+			rig.Respond(http.StatusOK, "{}", "Cache-Control", "max-age=0, "+leave+"=3600"))
 		s.a.Get(t, "/tenant", "X-Tenant", leave).WantStatus(t, http.StatusOK)
 		s.backend.Handle("/internal/tenant", rig.Respond(http.StatusServiceUnavailable, "{}"))
 		wantRefused(t, s.a.Get(t, "/tenant", "X-Tenant", leave))
 	}
-	rig.WantSame(t, "the header that a param reads", s.backend.Received("GET /internal/tenant")[0].Header["X-Tenant"], []string{"stale-if-error"})
+	check := s.backend.Received("GET /internal/tenant")[0]
+	rig.WantSame(t, "the header that a param reads", check.Header["X-Tenant"], []string{"stale-if-error"})
 }
 
 func (s *system) gateFailsClosed(t *testing.T) {
@@ -206,7 +208,7 @@ func (s *system) gateFailsClosed(t *testing.T) {
 		"error":        {rig.Respond(http.StatusInternalServerError, "{}"), http.StatusInternalServerError},
 		"redirect":     {rig.Respond(http.StatusFound, nil, "Location", "/ready"), http.StatusFound},
 		"not-modified": {rig.Respond(http.StatusNotModified, nil), http.StatusNotModified},
-		"hang-up":      {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, http.StatusBadGateway},
+		"hang-up":      {rig.HangUp, http.StatusBadGateway},
 		"cut-short":    {rig.Respond(http.StatusOK, "{", "Content-Length", "100"), http.StatusBadGateway},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -227,7 +229,18 @@ func (s *system) gateFailsClosed(t *testing.T) {
 }
 
 func (s *system) gateMatchesGenerously(t *testing.T) {
-	for _, path := range []string{"/ME/x", "//me/x", "/me//x", "/x/../me/x", "/%6De/x", "/me%2Fx", "/me/", "/me", "/me/../x", "/me/%2e%2e/x"} {
+	for _, path := range []string{
+		"/ME/x",
+		"//me/x",
+		"/me//x",
+		"/x/../me/x",
+		"/%6De/x",
+		"/me%2Fx",
+		"/me/",
+		"/me",
+		"/me/../x",
+		"/me/%2e%2e/x",
+	} {
 		wantRefused(t, s.a.Get(t, path, bearer("bad")...))
 	}
 	s.backend.Handle("/internal/projects/theirs", admit)
@@ -242,10 +255,12 @@ func (s *system) gateMatchesGenerously(t *testing.T) {
 
 func (s *system) checkValuesAreEscaped(t *testing.T) {
 	const name = "a/../b?c=d&e#f {env.HOME}%41"
-	s.a.Get(t, "/files?name=a%2F..%2Fb%3Fc%3Dd%26e%23f+%7Benv.HOME%7D%2541", bearer("good")...).WantStatus(t, http.StatusOK)
+	s.a.Get(t, "/files?name=a%2F..%2Fb%3Fc%3Dd%26e%23f+%7Benv.HOME%7D%2541", bearer("good")...).
+		WantStatus(t, http.StatusOK)
 	s.backend.WantCalls(t, "GET /internal/files/"+name, 1)
 	for _, check := range s.backend.Received("GET /internal/files/" + name) {
-		if strings.Count(check.RequestURI, "/") != 3 || len(check.URL.Query()) != 1 || check.URL.Query().Get("owner") != name {
+		query := check.URL.Query()
+		if strings.Count(check.RequestURI, "/") != 3 || len(query) != 1 || query.Get("owner") != name {
 			t.Errorf("the check asked for %s", check.RequestURI)
 		}
 	}
@@ -315,7 +330,8 @@ func TestGateAtAFixedURL(t *testing.T) {
 
 func TestGateInsideHandleBlocks(t *testing.T) {
 	t.Parallel()
-	api, sibling := rig.StartBackend(t), rig.StartBackend(t)
+	api := rig.StartBackend(t)
+	sibling := rig.StartBackend(t)
 	api.Handle("/internal/me", admit)
 	block := func(opening string) string {
 		return fmt.Sprintf(`%s {
@@ -342,13 +358,17 @@ func TestGateInsideHandleBlocks(t *testing.T) {
 	}
 	// The sibling says yes to all, so a check that strays there opens the gate.
 	node := rig.StartNode(t, rig.Site{
-		Store: rig.StartRedis(t), Options: rig.LongTimeout,
-		Before: block("handle /api/*") + block("handle_path /v2/*") + "handle {\nreverse_proxy " + sibling.Addr + "\n}",
+		Store:   rig.StartRedis(t),
+		Options: rig.LongTimeout,
+		Before: block("handle /api/*") + block("handle_path /v2/*") +
+			"handle {\nreverse_proxy " + sibling.Addr + "\n}",
 	})
 	for target, path := range map[string]string{"/api/a": "/api/a", "/v2/b": "/b"} {
 		node.Warm(t, target, bearer("good")...).WantJSON(t, "path", path)
 		node.Get(t, target, bearer("bad")...).WantStatus(t, http.StatusForbidden)
-		node.Send(t, http.MethodPost, target, "x", bearer("good-writer")...).WantJSON(t, "path", path).WantJSON(t, "body", "x")
+		node.Send(t, http.MethodPost, target, "x", bearer("good-writer")...).
+			WantJSON(t, "path", path).
+			WantJSON(t, "body", "x")
 	}
 	sibling.WantCalls(t, "GET /internal/me", 0)
 }
@@ -364,7 +384,8 @@ func TestGateBehindCaddysOwnAuthentication(t *testing.T) {
 			purge_on POST /ban id={body.user}
 		}`})
 	as := func(user, device string) []string {
-		return []string{"Authorization", "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":password")), "Cookie", "device=" + device}
+		credentials := base64.StdEncoding.EncodeToString([]byte(user + ":password"))
+		return []string{"Authorization", "Basic " + credentials, "Cookie", "device=" + device}
 	}
 	s.backend.Handle("/internal/users/two", admit)
 	s.a.Get(t, "/area/x", as("one", "phone")...).WantStatus(t, http.StatusOK)
@@ -407,7 +428,12 @@ func TestGatesLeaveNoWayAround(t *testing.T) {
 	}
 	s.a.Get(t, "/orgs/1/x").WantStatus(t, http.StatusOK)
 	s.a.Get(t, "/orgs/1/../2/x").WantStatus(t, http.StatusBadRequest)
-	for body, want := range map[string]int{`{"buyer":{}}`: 200, `{"buyer":{"org":2}}`: 403, `{"buyer":{"Org":2}}`: 400, `{"Buyer":{"org":2}}`: 400} {
+	for body, want := range map[string]int{
+		`{"buyer":{}}`:        200,
+		`{"buyer":{"org":2}}`: 403,
+		`{"buyer":{"Org":2}}`: 400,
+		`{"Buyer":{"org":2}}`: 400,
+	} {
 		s.a.Send(t, http.MethodPost, "/orders", body).WantStatus(t, want)
 	}
 }

@@ -31,11 +31,17 @@ type board struct {
 func (b *board) view(account string) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	visible := slices.DeleteFunc(append([]row{}, b.rows...), func(r row) bool { return r.By != nil && fmt.Sprint(r.By) != account })
-	rank := map[bool]int{true: 0, false: 1}
+	ofAnother := func(r row) bool { return r.By != nil && fmt.Sprint(r.By) != account }
+	visible := slices.DeleteFunc(append([]row{}, b.rows...), ofAnother)
+	rank := func(r row) int {
+		if r.Pinned {
+			return 0
+		}
+		return 1
+	}
 	due := func(r row) int { return *cmp.Or(r.Due, new(1000)) }
 	slices.SortFunc(visible, func(x, y row) int {
-		return cmp.Or(rank[x.Pinned]-rank[y.Pinned], due(x)-due(y), x.ID-y.ID)
+		return cmp.Or(rank(x)-rank(y), due(x)-due(y), x.ID-y.ID)
 	})
 	body, _ := json.Marshal(visible) // Rows always encode.
 	return string(body)
@@ -85,7 +91,9 @@ func TestEachViewerGetsWhatTheBackendWouldSend(t *testing.T) {
 }
 
 func (s *system) playBoard(t *testing.T, seed uint64) {
-	random, model, path := rand.New(rand.NewPCG(seed, 0)), &board{}, fmt.Sprint("/lists/", seed)
+	random := rand.New(rand.NewPCG(seed, 0))
+	model := &board{}
+	path := fmt.Sprint("/lists/", seed)
 	s.backend.Handle("GET "+path, func(w http.ResponseWriter, r *http.Request) {
 		rig.Respond(http.StatusOK, model.view(r.Header.Get("X-Account")))(w, r)
 	})

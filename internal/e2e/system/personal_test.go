@@ -103,7 +103,8 @@ func (s *system) rulePurgesParts(t *testing.T) {
 		"none":    {`{}`, nil},
 	} {
 		t.Run(list, func(t *testing.T) {
-			path, key := "/lists/"+list, "cache:list:"+list
+			path := "/lists/" + list
+			key := "cache:list:" + list
 			s.warmViews(t, path)
 			s.a.Send(t, http.MethodPost, path+"/rows", c.body)
 			var left []string
@@ -112,7 +113,10 @@ func (s *system) rulePurgesParts(t *testing.T) {
 			}
 			rig.WantSame(t, "parts left", left, c.left)
 			s.b.Get(t, path, viewer("7")...).Want(t, "!hit").WantBody(t, classViews["7"])
-			want := map[bool]string{true: "hit", false: "!hit"}[strings.Contains(fmt.Sprint(c.left), ":acc:8")]
+			want := "!hit"
+			if strings.Contains(fmt.Sprint(c.left), ":acc:8") {
+				want = "hit"
+			}
 			s.b.Get(t, path, viewer("8")...).Want(t, want).WantBody(t, classViews["8"])
 		})
 	}
@@ -132,7 +136,8 @@ func (s *system) mergeKeepsTheOrder(t *testing.T) {
 			var rows []string
 			for i, due := range ascending {
 				// Falling ids, so that the last sort member cannot do the work.
-				rows = append(rows, fmt.Sprintf(`{"id":%d,"by":%s,"pinned":false,"due":%s}`, -i, []string{"null", "7"}[i%2], due))
+				by := []string{"null", "7"}[i%2]
+				rows = append(rows, fmt.Sprintf(`{"id":%d,"by":%s,"pinned":false,"due":%s}`, -i, by, due))
 			}
 			s.serveViews("/lists/"+name, map[string]string{"7": array(rows...)})
 			s.a.Get(t, "/lists/"+name, viewer("7")...).Want(t, "stored")
@@ -175,12 +180,16 @@ func (s *system) envelopeStaysWithItsViewer(t *testing.T) {
 		s.a.Get(t, "/pages/1", viewer(account)...).Want(t, "!hit").WantBody(t, views[account])
 	}
 	for account := range views {
-		s.b.Warm(t, "/pages/1", viewer(account)...).WantBody(t, views[account]).WantHeader(t, "X-Made-For", "<"+account+">")
+		s.b.Warm(t, "/pages/1", viewer(account)...).
+			WantBody(t, views[account]).
+			WantHeader(t, "X-Made-For", "<"+account+">")
 	}
 
 	s.serveViews("/lists/headers", classViews)
 	s.a.Warm(t, "/lists/headers", viewer("7")...).WantHeader(t, "X-Made-For", "<7>")
-	s.a.Get(t, "/lists/headers").Want(t, "hit").WantHeader(t, "X-Made-For", "").WantHeader(t, "Content-Type", "application/json")
+	s.a.Get(t, "/lists/headers").Want(t, "hit").
+		WantHeader(t, "X-Made-For", "").
+		WantHeader(t, "Content-Type", "application/json")
 }
 
 func (s *system) etagIsOfTheMergedBody(t *testing.T) {
@@ -192,14 +201,16 @@ func (s *system) etagIsOfTheMergedBody(t *testing.T) {
 	s.b.Get(t, path, "X-Account", "7", "If-None-Match", filled).WantStatus(t, http.StatusNotModified)
 	s.b.Get(t, path, "X-Account", "8", "If-None-Match", filled).WantBody(t, classViews["8"])
 	s.b.Get(t, path, "X-Account", "8", "Range", "bytes=40-60").WantBody(t, classViews["8"][40:61])
-	s.b.Send(t, http.MethodHead, path, nil, viewer("8")...).WantHeader(t, "Content-Length", fmt.Sprint(len(classViews["8"])))
+	s.b.Send(t, http.MethodHead, path, nil, viewer("8")...).
+		WantHeader(t, "Content-Length", fmt.Sprint(len(classViews["8"])))
 
 	// Another viewer refills the shared part, so account 7's body changes while its own part stays.
 	s.serveViews(path, map[string]string{"8": array(shared1, owned8)})
 	s.a.Send(t, http.MethodPost, path+"/rows", `{"by":null}`)
 	s.a.Get(t, path, viewer("8")...)
 	s.b.Get(t, path, "X-Account", "7", "If-None-Match", filled).Want(t, "hit").WantBody(t, array(owned7, shared1))
-	s.b.Get(t, path, "X-Account", "7", "If-Modified-Since", "Fri, 01 Jan 2100 00:00:00 GMT").WantBody(t, array(owned7, shared1))
+	s.b.Get(t, path, "X-Account", "7", "If-Modified-Since", "Fri, 01 Jan 2100 00:00:00 GMT").
+		WantBody(t, array(owned7, shared1))
 }
 
 func (s *system) purgeVoidsAPersonalFill(t *testing.T) {

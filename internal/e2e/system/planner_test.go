@@ -18,7 +18,8 @@ func TestSchoolPlannerExample(t *testing.T) {
 	p := planner{newExample(t, "school-planner")}
 	p.env = append(p.env, "SESSION_SECRET=first-secret", "NEXT_SECRET=second-secret")
 	p.startBackend(t, exec.Command("node", "server.js"))
-	p.a, p.b = rig.StartNode(t, p.caddyfile(t), p.env...), rig.StartNode(t, p.caddyfile(t), p.env...)
+	p.a = rig.StartNode(t, p.caddyfile(t), p.env...)
+	p.b = rig.StartNode(t, p.caddyfile(t), p.env...)
 	p.a.Warm(t, "/stats").WantHeader(t, "Cache-Control", "public, max-age=300")
 	p.b.Warm(t, "/stats")
 
@@ -40,7 +41,9 @@ func (p planner) logIn(t *testing.T, body string) []string {
 }
 
 func (p planner) viewersGetTheirLists(t *testing.T) {
-	first, second, guest := p.logIn(t, `{"classId":5,"accountId":11}`), p.logIn(t, `{"classId":5,"accountId":12}`), p.logIn(t, `{"classId":5}`)
+	first := p.logIn(t, `{"classId":5,"accountId":11}`)
+	second := p.logIn(t, `{"classId":5,"accountId":12}`)
+	guest := p.logIn(t, `{"classId":5}`)
 	neighbour := p.logIn(t, `{"classId":6}`)
 	for _, list := range []string{"/api/homework", "/api/events"} {
 		for _, write := range []struct {
@@ -63,7 +66,9 @@ func (p planner) viewersGetTheirLists(t *testing.T) {
 		}
 		p.a.Get(t, list, second...).WantJSON(t, "#.title", `["also mine","soon"]`)
 	}
-	p.wantKeys(t, "cache:homework:5", "cache:homework:5:acc:11", "cache:events:5:acc:12", "cache:auth_class:5", "cache:auth_account:11")
+	p.wantKeys(t,
+		"cache:homework:5", "cache:homework:5:acc:11", "cache:events:5:acc:12",
+		"cache:auth_class:5", "cache:auth_account:11")
 
 	p.b.Warm(t, "/api/events/types/styles", guest...)
 	p.a.Send(t, http.MethodPut, "/api/events/types", `{"exam":"red"}`, first...)
@@ -74,7 +79,12 @@ func (p planner) strangersStayOut(t *testing.T) {
 	member := p.logIn(t, `{"classId":5,"accountId":11}`)
 	p.a.Warm(t, "/api/homework", member...)
 	unsigned, _, _ := strings.Cut(member[1], ".")
-	for _, header := range [][]string{nil, {"Cookie", unsigned}, {"Cookie", member[1] + "A"}, {"Cookie", strings.ToLower(member[1][:9]) + member[1][9:]}} {
+	for _, header := range [][]string{
+		nil,
+		{"Cookie", unsigned},
+		{"Cookie", member[1] + "A"},
+		{"Cookie", strings.ToLower(member[1][:9]) + member[1][9:]},
+	} {
 		p.direct.Get(t, "/api/homework", header...).WantStatus(t, http.StatusUnauthorized)
 		p.a.Get(t, "/api/homework", header...).WantStatus(t, http.StatusUnauthorized)
 	}
@@ -98,14 +108,16 @@ func (p planner) uploadBecomesAJob(t *testing.T) {
 }
 
 func (p planner) deletedAccountIsShutOut(t *testing.T) {
-	phone, laptop := p.logIn(t, `{"classId":5,"accountId":12}`), p.logIn(t, `{"classId":5,"accountId":12}`)
+	phone := p.logIn(t, `{"classId":5,"accountId":12}`)
+	laptop := p.logIn(t, `{"classId":5,"accountId":12}`)
 	p.b.Warm(t, "/api/homework", laptop...)
 	p.a.Send(t, http.MethodDelete, "/api/account", nil, phone...).WantStatus(t, http.StatusNoContent)
 	p.b.Get(t, "/api/homework", laptop...).WantStatus(t, http.StatusUnauthorized)
 }
 
 func (p planner) deletedClassEndsItsSessions(t *testing.T) {
-	admin, elsewhere := p.logIn(t, `{"classId":6,"accountId":13}`), p.logIn(t, `{"classId":5}`)
+	admin := p.logIn(t, `{"classId":6,"accountId":13}`)
+	elsewhere := p.logIn(t, `{"classId":5}`)
 	silent := p.logIn(t, `{"classId":6}`) // Only ever issued, never seen.
 	id, _, _ := strings.Cut(strings.TrimPrefix(silent[1], "UserLogin=s%3A"), ".")
 	rig.Eventually(t, "the issued session joins", func() bool {
@@ -120,7 +132,9 @@ func (p planner) deletedClassEndsItsSessions(t *testing.T) {
 
 func (p planner) substitutionsArePrefetched(t *testing.T) {
 	p.b.Stop(t)
-	p.a.Reload(t, p.caddyfile(t, "peak Mon-Fri 06:00-09:00 60s", "peak daily 00:00-12:00 60s\npeak daily 12:00-00:00 60s", "every 1m", "every 1s"))
+	p.a.Reload(t, p.caddyfile(t,
+		"peak Mon-Fri 06:00-09:00 60s", "peak daily 00:00-12:00 60s\npeak daily 12:00-00:00 60s",
+		"every 1m", "every 1s"))
 	header := []string{"Host", "planner.test", "X-API-Version", "2"}
 	rig.Eventually(t, "a round", func() bool {
 		return len(p.existing(t, "cache:substitutions_data:north", "cache:substitutions_data:south")) == 2

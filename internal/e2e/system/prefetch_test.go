@@ -41,7 +41,8 @@ func TestPrefetchRunsOnceInTheFleet(t *testing.T) {
 		s.backend.Handle("/plan", func(w http.ResponseWriter, r *http.Request) {
 			mu.Lock()
 			busy++
-			if most = max(most, busy); busy == 3 {
+			most = max(most, busy)
+			if busy == 3 {
 				full.Release()
 			}
 			mu.Unlock()
@@ -66,7 +67,8 @@ func TestPrefetchRunsOnceInTheFleet(t *testing.T) {
 		rig.WantSame(t, "most calls at once", []int{most}, []int{3})
 		mu.Unlock()
 		for _, call := range s.backend.Received("GET /plan") {
-			rig.WantSame(t, "host and token", []string{call.Host, call.Header.Get("X-Token")}, []string{rig.Host, "prefetcher"})
+			rig.WantSame(t, "host and token",
+				[]string{call.Host, call.Header.Get("X-Token")}, []string{rig.Host, "prefetcher"})
 		}
 
 		t.Run("what was purged is fetched again, also with the other node dead", func(t *testing.T) {
@@ -97,7 +99,8 @@ func TestPrefetch(t *testing.T) {
 		route("class", "ttl 1h\nscope shared\nkey class:{session.classId}\nignore query for",
 			"list /classes\nrequest http://api.test/class?for={item.id}\nbind classId={item.id}") +
 		route("off-peak", "ttl 1h\npeak "+farDay+" 12:00-12:01 1m", "request http://api.test/off-peak\nduring peak") +
-		route("on-peak", "ttl 1h\npeak daily 00:00-12:00 1m\npeak daily 12:00-00:00 1m", "request http://api.test/on-peak\nduring peak"),
+		route("on-peak", "ttl 1h\npeak daily 00:00-12:00 1m\npeak daily 12:00-00:00 1m",
+			"request http://api.test/on-peak\nduring peak"),
 	})
 	s.run(t, "bind stands in for a session, and gates do not apply", (*system).prefetchBindsASessionParam)
 	s.run(t, "a failure leaves the old entry", (*system).prefetchFailureKeepsTheEntry)
@@ -176,7 +179,8 @@ func TestPrefetchStartsOnceRedisIsThere(t *testing.T) {
 	server := rig.StartRedis(t)
 	link := rig.StartLink(t, server.Addr)
 	link.Cut()
-	s := newSystem(t, rig.Site{Directive: "route /daily {\nttl 48h\nprefetch {\nrequest http://api.test/daily\nevery 24h\n}\n}"}, link, server.Client)
+	const daily = "route /daily {\nttl 48h\nprefetch {\nrequest http://api.test/daily\nevery 24h\n}\n}"
+	s := newSystem(t, rig.Site{Directive: daily}, link, server.Client)
 	rig.StartNode(t, s.site)
 	link.Restore()
 	rig.Eventually(t, "the first round", func() bool { return s.backend.Calls("GET /daily") > 0 })
@@ -184,7 +188,9 @@ func TestPrefetchStartsOnceRedisIsThere(t *testing.T) {
 
 func TestPrefetchTakesAClientsWayThroughTheSite(t *testing.T) {
 	t.Parallel()
-	api, sibling, certs := rig.StartBackend(t), rig.StartBackend(t), rig.NewCerts(t)
+	api := rig.StartBackend(t)
+	sibling := rig.StartBackend(t)
+	certs := rig.NewCerts(t)
 	api.Handle("/internal/ids", rig.Respond(http.StatusOK, `[{"id":"a b"}]`))
 	node := rig.StartNode(t, rig.Caddyfile(fmt.Sprintf(`{
 			admin $ADMIN
@@ -224,9 +230,12 @@ func TestPrefetchTakesAClientsWayThroughTheSite(t *testing.T) {
 func TestPrefetchNeitherPublishesNorDestroys(t *testing.T) {
 	t.Parallel()
 	route := func(name, line string) string {
-		return fmt.Sprintf("route /%[1]s {\nttl 1h\n%s\nprefetch {\nlist /lists/%[1]s\nrequest http://api.test/%[1]s\nheader Authorization service\nevery 100ms\n}\n}\n", name, line)
+		const form = "route /%[1]s {\nttl 1h\n%s\nprefetch {\nlist /lists/%[1]s\nrequest http://api.test/%[1]s\n" +
+			"header Authorization service\nevery 100ms\n}\n}\n"
+		return fmt.Sprintf(form, name, line)
 	}
-	s := withRedis(t, rig.Site{Directive: route("own", "scope private") + route("brief", "stale_if_error 1h\npeak daily 00:00-24:00 50ms")})
+	directive := route("own", "scope private") + route("brief", "stale_if_error 1h\npeak daily 00:00-24:00 50ms")
+	s := withRedis(t, rig.Site{Directive: directive})
 	for _, list := range []string{"/lists/own", "/lists/brief"} {
 		s.backend.Handle(list, rig.Respond(http.StatusOK, `[{}]`))
 	}

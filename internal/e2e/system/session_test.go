@@ -86,7 +86,9 @@ func TestSessions(t *testing.T) {
 }
 
 func (s *system) classSharesItsEntry(t *testing.T) {
-	first, second, other := s.login(t, "a1", inClass(1)), s.login(t, "a2", inClass(1)), s.login(t, "a3", inClass(2))
+	first := s.login(t, "a1", inClass(1))
+	second := s.login(t, "a2", inClass(1))
+	other := s.login(t, "a3", inClass(2))
 	s.a.Get(t, "/plan", first...).Want(t, "stored")
 	s.b.Get(t, "/plan", second...).Want(t, "hit")
 	s.b.Get(t, "/plan", other...).Want(t, "stored")
@@ -166,7 +168,8 @@ func (s *system) corruptRecordOpensNothing(t *testing.T) {
 }
 
 func (s *system) repeatedCookieIsAmbiguous(t *testing.T) {
-	first, second := s.join(t, "twin1", 6), s.join(t, "twin2", 7)
+	first := s.join(t, "twin1", 6)
+	second := s.join(t, "twin2", 7)
 	for _, both := range [][]string{{"Cookie", first[1] + "; " + second[1]}, slices.Concat(first, second)} {
 		s.a.Get(t, "/plan", both...).Want(t, "fwd=bypass")
 		wantRefused(t, s.a.Get(t, "/inside", both...))
@@ -186,7 +189,8 @@ func (s *system) strangerPurgesNothing(t *testing.T) {
 }
 
 func (s *system) rulesSeeTheEarlierSession(t *testing.T) {
-	leaver, stayer := s.join(t, "leaver", 9), s.join(t, "stayer", 9)
+	leaver := s.join(t, "leaver", 9)
+	stayer := s.join(t, "stayer", 9)
 	hold := s.backend.Hold("POST /plan/edit")
 	write := s.a.Begin(http.MethodPost, "/plan/edit", nil, leaver...)
 	hold.AwaitReached(t)
@@ -199,7 +203,8 @@ func (s *system) rulesSeeTheEarlierSession(t *testing.T) {
 func (s *system) movedSessionVoidsItsFill(t *testing.T) {
 	for class, change := range map[int][]any{10: {"SET", "sess:mover", inClass(12)}, 11: {"DEL", "sess:mover"}} {
 		hold := s.backend.Hold("GET /plan")
-		slow := []*rig.Node{s.a, s.b}[class%2].Begin(http.MethodGet, "/plan", nil, s.login(t, "mover", inClass(class))...)
+		node := []*rig.Node{s.a, s.b}[class%2]
+		slow := node.Begin(http.MethodGet, "/plan", nil, s.login(t, "mover", inClass(class))...)
 		hold.AwaitReached(t)
 		s.do(t, change...)
 		hold.Release()
@@ -251,7 +256,9 @@ func (s *system) indexOutlivesItsMembers(t *testing.T) {
 		s.a.Get(t, "/plan", cookie(sign(member.id, secret))...)
 	}
 	s.awaitMembers(t, 14, "hour", "minute", "month")
-	if index, longest := s.redis.TTL(t.Context(), "members:14").Val(), s.redis.TTL(t.Context(), "sess:month").Val(); index < longest {
+	index := s.redis.TTL(t.Context(), "members:14").Val()
+	longest := s.redis.TTL(t.Context(), "sess:month").Val()
+	if index < longest {
 		t.Errorf("the index has %s to live, a member %s", index, longest)
 	}
 
@@ -286,7 +293,9 @@ func (s *system) foreignIndexIsKept(t *testing.T) {
 }
 
 func (s *system) destroyDeletesOneIndex(t *testing.T) {
-	admin, pupil, neighbour := s.join(t, "admin", 20), s.join(t, "pupil", 20), s.join(t, "neighbour", 21)
+	admin := s.join(t, "admin", 20)
+	pupil := s.join(t, "pupil", 20)
+	neighbour := s.join(t, "neighbour", 21)
 	s.b.Warm(t, "/plan", pupil...)
 	s.join(t, "moved", 20)
 	s.login(t, "moved", inClass(21))
@@ -304,7 +313,15 @@ func (s *system) destroyDeletesOneIndex(t *testing.T) {
 
 func (s *system) destroyIsNeverGenerous(t *testing.T) {
 	member := s.join(t, "survivor", 22)
-	for _, path := range []string{"/Classes/22", "/classes//22", "/classes/22/", "/x/../classes/22", "/classes%2F22", "/classes/", "/classes/*"} {
+	for _, path := range []string{
+		"/Classes/22",
+		"/classes//22",
+		"/classes/22/",
+		"/x/../classes/22",
+		"/classes%2F22",
+		"/classes/",
+		"/classes/*",
+	} {
 		s.a.Send(t, http.MethodDelete, path, nil, member...)
 	}
 	for _, header := range [][]string{
@@ -313,7 +330,8 @@ func (s *system) destroyIsNeverGenerous(t *testing.T) {
 	} {
 		s.a.Send(t, http.MethodDelete, "/classes/22", nil, header...)
 	}
-	s.a.Send(t, http.MethodPost, "/classes/22", nil, slices.Concat(member, []string{"X-HTTP-Method-Override", "DELETE"})...)
+	overridden := slices.Concat(member, []string{"X-HTTP-Method-Override", "DELETE"})
+	s.a.Send(t, http.MethodPost, "/classes/22", nil, overridden...)
 	for _, status := range []int{http.StatusFound, http.StatusForbidden, http.StatusInternalServerError} {
 		s.backend.Handle("DELETE /classes/22", rig.Respond(status, "{}"))
 		s.a.Send(t, http.MethodDelete, "/classes/22", nil, member...).WantStatus(t, status)
@@ -331,13 +349,16 @@ func (s *system) destroyOnEvent(t *testing.T) {
 	s.wantKeys(t, "sess:spared", "members:24")
 
 	s.emit(t, "list", event{"type": "ClassClosed", "classId": 24})
-	rig.Eventually(t, "the member of the param's name binds it", func() bool { return len(s.existing(t, "sess:spared", "members:24")) == 0 })
+	rig.Eventually(t, "the member of the param's name binds it", func() bool {
+		return len(s.existing(t, "sess:spared", "members:24")) == 0
+	})
 }
 
 func TestAnUnreadableSessionIsUnknown(t *testing.T) {
 	t.Parallel()
 	s := startBehindLink(t, sessionSite)
-	writer, other := s.join(t, "writer", 1), s.join(t, "other", 2)
+	writer := s.join(t, "writer", 1)
+	other := s.join(t, "other", 2)
 	s.link.Cut()
 	s.a.AwaitStatus(t, http.StatusServiceUnavailable, "/inside", writer...)
 	s.a.Get(t, "/plan", writer...).Want(t, "fwd=bypass").WantStatus(t, http.StatusOK)
@@ -369,7 +390,8 @@ func TestDestroyIsOwedWhileRedisIsAway(t *testing.T) {
 	s.wantKeys(t, "sess:admin1")
 	s.link.Restore()
 	rig.Eventually(t, "three classes are gone", func() bool {
-		return len(s.existing(t, "sess:admin1", "sess:admin2", "sess:admin3", "members:1", "members:2", "members:3")) == 0
+		left := s.existing(t, "sess:admin1", "sess:admin2", "sess:admin3", "members:1", "members:2", "members:3")
+		return len(left) == 0
 	})
 	s.wantKeys(t, "sess:admin4", "sess:admin5", "sess:admin6")
 	if !strings.Contains(s.a.Log(), "dropped a job") {

@@ -62,7 +62,8 @@ func startBehindLink(t *testing.T, site rig.Site) *system {
 func onFleets(t *testing.T, site rig.Site, test func(*testing.T, *system)) {
 	t.Helper()
 	run := func(t *testing.T, s *system) {
-		s.a, s.b = rig.StartReady(t, s.site), rig.StartReady(t, s.site)
+		s.a = rig.StartReady(t, s.site)
+		s.b = rig.StartReady(t, s.site)
 		s.awaitReaders(t)
 		test(t, s)
 	}
@@ -101,7 +102,8 @@ func (s *system) do(t *testing.T, words ...any) *redis.Cmd {
 // existing returns those of the keys that Redis has.
 func (s *system) existing(t *testing.T, keys ...string) []string {
 	t.Helper()
-	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return s.do(t, "EXISTS", key).Val() == int64(0) })
+	absent := func(key string) bool { return s.do(t, "EXISTS", key).Val() == int64(0) }
+	return slices.DeleteFunc(slices.Clone(keys), absent)
 }
 
 func (s *system) wantKeys(t *testing.T, keys ...string) {
