@@ -1,4 +1,4 @@
-package rediscache
+package caddyfile
 
 import (
 	"bytes"
@@ -18,6 +18,8 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	_ "github.com/caddyserver/caddy/v2/modules/standard"
 
+	_ "github.com/caddyrediscache/caddy-redis-cache"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 )
 
@@ -120,7 +122,7 @@ func TestCaddyfilesAdaptToJSONThatLoads(t *testing.T) {
 }
 
 func TestCaddyfileLayoutDoesNotMatter(t *testing.T) {
-	for _, name := range append(goldenCaddyfiles(t), "Caddyfile.example") {
+	for _, name := range append(goldenCaddyfiles(t), filepath.Join(rig.Root(), "Caddyfile.example")) {
 		text := readFile(t, name)
 		for layout, other := range map[string]string{
 			"CRLF and a byte order mark": "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"),
@@ -199,8 +201,9 @@ var snippet = regexp.MustCompile("(?s)```(caddyfile|json)\n(.*?)```")
 
 func TestSnippetsOfTheReferenceLoad(t *testing.T) {
 	t.Setenv("REDIS_URL", "redis://127.0.0.1:6379")
-	reference := readFile(t, "docs/caddyfile.md")
-	for _, found := range snippet.FindAllStringSubmatch(reference+readFile(t, "docs/keys.md"), -1) {
+	reference := readFile(t, filepath.Join(rig.Root(), "docs", "caddyfile.md"))
+	keysPage := readFile(t, filepath.Join(rig.Root(), "docs", "keys.md"))
+	for _, found := range snippet.FindAllStringSubmatch(reference+keysPage, -1) {
 		config := []byte(found[2])
 		if found[1] == "caddyfile" && strings.Contains(found[2], "redis_cache") {
 			config = mustAdapt(t, found[2])
