@@ -6,7 +6,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
-// These are the lines that docs/from-cache-handler.md offers for options that the directive lacks.
+// These are the lines that docs/migrating.md offers for options that the directive lacks.
 func TestCaddysOwnLinesStandInForOptions(t *testing.T) {
 	t.Parallel()
 	backend := rig.StartBackend(t)

@@ -13,7 +13,7 @@ import (
 
 // documentedACL is each command that the manual says to allow, and this test's keys.
 func documentedACL(t *testing.T) string {
-	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "redis.md"))
+	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "production.md"))
 	rig.Must(t, err)
 	commands := regexp.MustCompile(`\+[a-z|]+`).FindAllString(strings.ReplaceAll(string(page), `\|`, "|"), -1)
 	return "~cache:* &cache:* &__redis__:invalidate ~stream ~list &channel ~sess:* ~members:* ~jobs " + strings.Join(commands, " ")

@@ -1,0 +1,2 @@
+// Package tutorial tests the manual: it runs the tutorial's commands, and follows every link.
+package tutorial
