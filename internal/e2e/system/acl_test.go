@@ -15,8 +15,10 @@ import (
 func documentedACL(t *testing.T) string {
 	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "production.md"))
 	rig.Must(t, err)
-	commands := regexp.MustCompile(`\+[a-z|]+`).FindAllString(strings.ReplaceAll(string(page), `\|`, "|"), -1)
-	return "~cache:* &cache:* &__redis__:invalidate ~stream ~list &channel ~sess:* ~members:* ~jobs " + strings.Join(commands, " ")
+	unescaped := strings.ReplaceAll(string(page), `\|`, "|")
+	commands := regexp.MustCompile(`\+[a-z|]+`).FindAllString(unescaped, -1)
+	const names = "~cache:* &cache:* &__redis__:invalidate ~stream ~list &channel ~sess:* ~members:* ~jobs "
+	return names + strings.Join(commands, " ")
 }
 
 type option string
@@ -40,10 +42,14 @@ func TestTheDocumentedACLSuffices(t *testing.T) {
 		for _, server := range servers {
 			server.AddUser(t, "cache", documentedACL(t))
 		}
-		s.a = startReady(t, s.site)
+		s.a = rig.StartReady(t, s.site)
 		s.awaitReaders(t)
 		pupil := s.login(t, "pupil", inClass(5))
-		for _, send := range [][]any{{"XADD", "stream", "*", "type", "Changed"}, {"LPUSH", "list", `{"type":"Changed"}`}, {"PUBLISH", "channel", `{"type":"Changed"}`}} {
+		for _, send := range [][]any{
+			{"XADD", "stream", "*", "type", "Changed"},
+			{"LPUSH", "list", `{"type":"Changed"}`},
+			{"PUBLISH", "channel", `{"type":"Changed"}`},
+		} {
 			s.a.Warm(t, "/plan", pupil...)
 			s.do(t, send...)
 			rig.Eventually(t, "the event purges", func() bool { return !s.a.Get(t, "/plan", pupil...).Has("hit") })
