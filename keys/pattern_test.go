@@ -30,7 +30,16 @@ func TestPatternMatches(t *testing.T) {
 		{"/users/:id", "//users//7", no, "7"},
 		{"/users/:id", "/x/../users/./7", no, "7"},
 		{"/users/:id", "/users%2F7", no, "7"},
-		{"/users/:id", "/users/a%2fb", no, "a/b"},
+		{"/users/:id", "/users/a%2fb", "a/b", "a/b"},
+		{"/users/:id", "/users/https%3A%2F%2Fa.test%2F", "https://a.test/", "https://a.test/"},
+		{"/users/:id", "/users/a%2Fb/", no, "a/b"},
+		{"/users/:id", "/USERS/a%2Fb", no, "a/b"},
+		{"/users/:id", "//users/a%2Fb", no, "a/b"},
+		{"/users/:id", "/users/..%2Fadmin", no, "../admin"},
+		{"/users/:id", "/users/a%2Fb{", no, no},
+		{"/users/:id/*rest", "/users/a%2Fb/c/d", "a/b|c/d", "a|b/c/d"},
+		{"/users/:id/*rest", "/users/a/c%2Fd", no, "a|c/d"},
+		{"/users/:a/:b", "/users/a%2Fb", no, "a|b"},
 		{"/users/:id", "/users/%2E%2E", no, ".."},
 		{"/users/", "/users/", "", ""},
 		{"/users/", "/users", no, ""},
@@ -98,6 +107,10 @@ func TestPatternRelations(t *testing.T) {
 	}
 }
 
+func hasReading(readings [][]string, values []string) bool {
+	return slices.ContainsFunc(readings, func(reading []string) bool { return slices.Equal(reading, values) })
+}
+
 // checkTable holds the table, Exact and Overlaps to what trying each pattern with Generous finds.
 func checkTable(t *testing.T, texts []string, path string) {
 	u, err := url.ParseRequestURI(path)
@@ -121,8 +134,8 @@ func checkTable(t *testing.T, texts []string, path string) {
 		if listed := slices.Contains(candidates, i); matches && !listed || matches && len(values) != len(p.Names()) {
 			t.Fatalf("%s on %s: values %q, candidate %t", p, path, values, listed)
 		}
-		if exact, ok := p.Exact(u, nil); ok && (!matches || !slices.Equal(exact, values)) {
-			t.Fatalf("%s on %s: a read finds %q, a purge %q", p, path, exact, values)
+		if exact, ok := p.Exact(u, nil); ok && !hasReading(p.Readings(u), exact) {
+			t.Fatalf("%s on %s: a read finds %q, a purge %q", p, path, exact, p.Readings(u))
 		}
 		if matches && Canonical(u) {
 			matched = append(matched, p)
