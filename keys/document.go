@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"mime"
 	"net/url"
 	"slices"
@@ -78,6 +79,33 @@ func (d *Document) Member(path ...string) Value {
 		return Value{State: Ambiguous}
 	}
 	return fromJSON(found)
+}
+
+// at is Member for the path of a source. With a * in it, the value is an array of all that it finds.
+func (d *Document) at(path jsonpath.Path) Value {
+	switch {
+	case d == nil || d.fault != Missing || !slices.Contains(path, jsonpath.Every):
+		return d.Member(path...)
+	case d.form != nil:
+		return Value{}
+	}
+	var elements []string
+	state := Composite
+	path.Each(d.json, func(found gjson.Result, ambiguous bool) bool {
+		switch {
+		case ambiguous:
+			state = Ambiguous
+		case len(elements) == maxElements:
+			state = Unknown
+		default:
+			elements = append(elements, cmp.Or(found.Raw, `""`)) // an empty string reads as Missing
+		}
+		return state == Composite
+	})
+	if state != Composite {
+		return Value{State: state}
+	}
+	return Value{JSON: "[" + strings.Join(elements, ",") + "]", State: Composite}
 }
 
 // formMember reads a.b from a field named a.b or a[b].

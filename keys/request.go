@@ -73,7 +73,7 @@ func (r *Request) bodyDocument() *Document {
 
 func (r *Request) bodyMember(path jsonpath.Path) Value {
 	body := r.bodyDocument()
-	value := body.Member(path...)
+	value := body.at(path)
 	if value.State == Missing && body.IsObject() && path.Miscased(body.json) {
 		return Value{State: Ambiguous}
 	}
@@ -107,15 +107,15 @@ func (r *Request) Value(s *Source) Value {
 	case FromBody:
 		return r.bodyMember(s.path)
 	case FromSession:
-		return r.Session.Member(s.path...)
+		return r.Session.at(s.path)
 	case FromGate:
-		return r.gates[s.name].Member(s.path...)
+		return r.gates[s.name].at(s.path)
 	case FromResponse:
-		return r.Response.Member(s.path...)
+		return r.Response.at(s.path)
 	case FromResponseHeader:
 		return oneOf(r.ResponseHeader[s.name])
 	case FromEvent, FromItem:
-		return r.Message.Member(s.path...)
+		return r.Message.at(s.path)
 	}
 	return Value{}
 }

@@ -82,6 +82,17 @@ type Source struct {
 // ParseSource reads one whole placeholder or a literal. It must be of an
 // allowed kind; params lists the names that {name} may refer to.
 func ParseSource(text string, allowed Kind, params []string) (Source, error) {
+	s, err := ParseListSource(text, allowed, params)
+	if err == nil && s.isList() {
+		return s, fmt.Errorf("the * in %s gives many values, and one value is needed here: "+
+			"write an index, as in data.items.0", text)
+	}
+	return s, err
+}
+
+// ParseListSource is ParseSource for a place that takes many values. A JSON path may then
+// have * for each element, as in {body.items.*.id}; Value.Elements lists what it finds.
+func ParseListSource(text string, allowed Kind, params []string) (Source, error) {
 	s, err := parseSource(text, params)
 	switch {
 	case err != nil:
@@ -147,9 +158,9 @@ func namespaced(s Source, params []string) (_ Source, err error) {
 		if member == "" {
 			return s, fmt.Errorf("%s names no member: write {gate.NAME.member}", s.text)
 		}
-		s.path, err = jsonpath.Parse(member)
+		s.path, err = jsonpath.ParseEach(member)
 	case FromBody, FromSession, FromResponse, FromEvent, FromItem:
-		s.path, err = jsonpath.Parse(s.name)
+		s.path, err = jsonpath.ParseEach(s.name)
 	}
 	return s, err
 }
@@ -179,6 +190,8 @@ func describeKinds(kinds Kind) string {
 }
 
 func (s Source) String() string { return s.text }
+
+func (s Source) isList() bool { return slices.Contains(s.path, jsonpath.Every) }
 
 // Kind says where the value comes from.
 func (s Source) Kind() Kind { return s.kind }

@@ -9,6 +9,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
 )
 
+const maxElements = 1000
+
 // State says whether a placeholder has a usable value, or why not.
 type State uint8
 
@@ -19,7 +21,7 @@ const (
 	Null                   // JSON null
 	Composite              // JSON with no one spelling as text: an array, an object, 7.0
 	Ambiguous              // repeated, or in a document that is broken
-	Unknown                // its source could not be read
+	Unknown                // its source could not be read, or is past a limit
 )
 
 // Value is what a placeholder stands for in one request.
@@ -66,12 +68,16 @@ func plainNumber(n gjson.Result) bool {
 }
 
 // Elements lists the values of a JSON array; any other value is its own one element.
+// An array of more than 1,000 has one element, which is Unknown.
 func (v Value) Elements() []Value {
 	if !strings.HasPrefix(v.JSON, "[") {
 		return []Value{v}
 	}
 	var values []Value
 	for _, element := range gjson.Parse(v.JSON).ForEach {
+		if len(values) == maxElements {
+			return []Value{{State: Unknown}}
+		}
 		values = append(values, fromJSON(element))
 	}
 	return values

@@ -26,10 +26,13 @@ func Parse(text string) (Path, error) {
 		return nil, nil
 	}
 	if foreign.MatchString(text) {
-		return nil, fmt.Errorf(
-			"%q is not a JSON path: write member names and indexes joined by dots, as in data.items.0", text)
+		return nil, notAPath(text)
 	}
 	return strings.Split(text, "."), nil
+}
+
+func notAPath(text string) error {
+	return fmt.Errorf("%q is not a JSON path: write member names and indexes joined by dots, as in data.items.0", text)
 }
 
 // Document parses data, if it is whole and valid JSON.
