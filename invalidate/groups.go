@@ -2,6 +2,7 @@ package invalidate
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/dunglas/httpsfv"
@@ -17,11 +18,15 @@ const (
 // cannot tell them all: such a response could miss its purge.
 func NamedGroups(header http.Header) (marks []string, ok bool) {
 	groups, ok := groupList(header["Cache-Groups"])
-	groups = append(groups, strings.Fields(strings.Join(header["Surrogate-Key"], " "))...)
-	if !ok || len(groups) > maxGroupsOfEntry {
+	line := strings.Join(header["Surrogate-Key"], " ")
+	// Fastly separates names by spaces, so that one may hold a comma. Others separate them by commas.
+	bySpaces := strings.Fields(line)
+	byBoth := strings.Fields(strings.ReplaceAll(line, ",", " "))
+	if !ok || len(groups)+max(len(bySpaces), len(byBoth)) > maxGroupsOfEntry {
 		return nil, false
 	}
-	return distinct((&Purge{Groups: groups}).GroupMarks()), true
+	purge := Purge{Groups: slices.Concat(groups, bySpaces, byBoth)}
+	return distinct(purge.GroupMarks()), true
 }
 
 // InvalidatedGroups reads Cache-Group-Invalidation (RFC 9875 section 3). It
