@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddyrediscache/caddy-redis-cache/keys"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/override"
 )
 
 // Match is a rule of a target that a write or an event has matched.
@@ -15,20 +15,31 @@ type Match struct {
 	Target *Target
 }
 
-// OnWrite appends the rules that a write matches. In doubt, a rule matches.
+// OnWrite appends the rules that a write matches, by its method or one that its headers or query name.
 func (t *Target) OnWrite(r *http.Request, into []Match) []Match {
-	methods := append(keys.MethodOverrides(r.Header), strings.ToUpper(r.Method))
+	return t.OnWriteAs(r, override.InHead(r), into)
+}
+
+// OnWriteAs appends the rules that a write matches, by its method or an override. In doubt, a rule matches.
+func (t *Target) OnWriteAs(r *http.Request, overrides override.Methods, into []Match) []Match {
+	method := strings.ToUpper(r.Method)
 	before := len(into)
 	for _, trigger := range t.Triggers {
-		if slices.ContainsFunc(methods, trigger.hasMethod) {
+		if trigger.hasMethod(method) || slices.ContainsFunc(trigger.Methods, overrides.Allows) {
 			into = t.appendIfAt(r.URL, trigger, into)
 		}
 	}
 	// With an override, the backend may act on a method that no rule has matched.
-	if len(into) == before || len(methods) > 1 {
+	if overrides.InDoubt() || !slices.ContainsFunc(into[before:], Match.replacesOwnPath) {
 		return t.OnOwnPath(r.URL, into)
 	}
 	return into
+}
+
+// replacesOwnPath reports whether the rule has the route's own pattern. A wider
+// one says nothing of what a write does to the resource at that path.
+func (m Match) replacesOwnPath() bool {
+	return m.Target.ownPath != nil && m.pattern.Twin(m.Target.ownPath.pattern)
 }
 
 // OnOwnPath appends the match of a change to the resource at a URL, if that is one of the target's.
@@ -40,7 +51,7 @@ func (t *Target) OnOwnPath(u *url.URL, into []Match) []Match {
 }
 
 func (t *Target) appendIfAt(u *url.URL, trigger *Trigger, into []Match) []Match {
-	if values, ok := trigger.pattern.Generous(u); ok {
+	for _, values := range trigger.pattern.Readings(u) {
 		into = append(into, Match{Firing{trigger, values}, t})
 	}
 	return into

@@ -54,7 +54,7 @@ func (t *Target) inKey() (set paramSet) {
 
 // AddRule adds a purge_on rule.
 func (t *Target) AddRule(rule Rule) (*Trigger, error) {
-	trigger, err := NewTrigger(rule, t.bindable())
+	trigger, err := newTrigger(rule, t.bindable(), keys.ParseListSource)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,8 @@ func (t *Target) AddRule(rule Rule) (*Trigger, error) {
 	return trigger, nil
 }
 
-// SetOwnPath makes any write to the path that no rule matches purge by the path params, and by bind.
+// SetOwnPath makes any write to the path purge by the path params, and by bind,
+// unless it matches a rule with that same pattern.
 func (t *Target) SetOwnPath(path string, bind map[string]string) (err error) {
 	t.ownPath, err = NewTrigger(Rule{Methods: writeMethods, Path: path, Bind: bind}, t.bindable())
 	if err != nil {
@@ -77,7 +78,7 @@ func (t *Target) SetOwnPath(path string, bind map[string]string) (err error) {
 	return nil
 }
 
-// OwnPath is the rule for writes to the target's own path that no other matches; nil if it has none.
+// OwnPath is the implied rule for writes to the target's own path; nil if it has none.
 func (t *Target) OwnPath() *Trigger { return t.ownPath }
 
 // bindable lists the params' names. It is never nil, which would let a rule bind any name.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/override"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -20,6 +21,13 @@ type Trigger struct {
 
 // NewTrigger compiles a rule that may bind the given params, or with nil any name.
 func NewTrigger(rule Rule, params []string) (*Trigger, error) {
+	return newTrigger(rule, params, keys.ParseSource)
+}
+
+// sourceParser decides whether a binding may have a * in its JSON path.
+type sourceParser func(text string, allowed keys.Kind, params []string) (keys.Source, error)
+
+func newTrigger(rule Rule, params []string, parse sourceParser) (*Trigger, error) {
 	t := &Trigger{Rule: rule, sources: map[string]keys.Source{}}
 	allowed, err := t.compileCause()
 	if err != nil {
@@ -38,7 +46,7 @@ func NewTrigger(rule Rule, params []string) (*Trigger, error) {
 		if rule.Bind[name] == "*" && params != nil {
 			continue
 		}
-		source, err := keys.ParseSource(rule.Bind[name], allowed|keys.FromLiteral, t.pathNames())
+		source, err := parse(rule.Bind[name], allowed|keys.FromLiteral, t.pathNames())
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", rule, err)
 		}
@@ -101,7 +109,10 @@ type Firing struct {
 
 // Exact matches a write that no backend could read in another way.
 func (t *Trigger) Exact(r *http.Request) (Firing, bool) {
-	if !t.hasMethod(r.Method) || keys.Misleading(r.Header) {
+	if !t.hasMethod(r.Method) || !keys.Canonical(r.URL) {
+		return Firing{}, false
+	}
+	if keys.Misleading(r.Header) || override.InHead(r).Contradicts(r.Method) {
 		return Firing{}, false
 	}
 	values, ok := t.pattern.Exact(r.URL, nil)
