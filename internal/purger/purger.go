@@ -1,10 +1,9 @@
-// Package purger sends purges to a store: it counts them, repeats them for
-// purge_again, and passes them on when a reload replaces the store.
+// Package purger sends purges to a store: it counts them, repeats those that may have
+// come too early, and passes them on when a reload replaces the store.
 package purger
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,12 +15,12 @@ import (
 )
 
 const (
-	// Repeats that fall due within one tick go out as one purge, which bounds their number.
-	tick            = 50 * time.Millisecond
-	maxTickNames    = 10_000
 	longestRetire   = 5 * time.Minute
 	longestShutdown = 10 * time.Second
 )
+
+// unsettledDelays are when the purge of a write that may commit later is repeated.
+var unsettledDelays = [...]time.Duration{time.Second, 5 * time.Second, 30 * time.Second}
 
 // Purger lives as long as its store.
 type Purger struct {
@@ -30,24 +29,28 @@ type Purger struct {
 	// Successor returns the Purger of the config now running, or nil.
 	Successor func() *Purger
 
-	mu      sync.Mutex
-	repeats map[due]*invalidate.Purge
+	repeats repeats
 	closed  atomic.Bool
-}
-
-type due struct {
-	at   time.Time
-	soft bool
 }
 
 // Apply purges a plan, and schedules its repeats.
 func (p *Purger) Apply(plan invalidate.Plan, cause string, soft bool) error {
 	for after, purge := range plan {
-		if after > 0 && purge.Size() > 0 {
-			p.repeat(due{time.Now().Add(after + tick).Truncate(tick), soft}, purge)
+		if after > 0 {
+			p.repeat(dueAfter(after, soft), purge)
 		}
 	}
 	return p.Purge(plan.Whole(cause, soft))
+}
+
+// ApplyUnsettled is Apply for a write that may yet commit, such as one that was only accepted or never answered.
+// All of its purge is repeated after 1, 5 and 30 s.
+func (p *Purger) ApplyUnsettled(plan invalidate.Plan, cause string, soft bool) error {
+	whole := plan.Whole(cause, soft)
+	for _, after := range unsettledDelays {
+		p.repeat(dueAfter(after, soft), whole)
+	}
+	return p.Apply(plan, cause, soft)
 }
 
 // Purge returns once the purge is final, or with store.ErrOwed.
@@ -56,14 +59,18 @@ func (p *Purger) Purge(purge *invalidate.Purge) error {
 		return nil
 	}
 	notice := purge.Notice()
-	for kind, count := range map[string]int{"key": len(notice.Keys), "group": len(notice.Groups), "route": len(notice.Routes)} {
-		p.Report.Purges.WithLabelValues(kind).Add(float64(count))
-	}
-	if purge.All {
-		p.Report.Purges.WithLabelValues("all").Inc()
-	}
+	p.count(notice)
 	p.Report.Log().Debug("purge", zap.Reflect("purge", notice))
 	return p.send(purge)
+}
+
+func (p *Purger) count(notice *invalidate.Notice) {
+	p.Report.Purges.WithLabelValues("key").Add(float64(len(notice.Keys)))
+	p.Report.Purges.WithLabelValues("group").Add(float64(len(notice.Groups)))
+	p.Report.Purges.WithLabelValues("route").Add(float64(len(notice.Routes)))
+	if notice.All {
+		p.Report.Purges.WithLabelValues("all").Inc()
+	}
 }
 
 // send also purges the store of the config now running, if that is another: a write may outlast a reload.
@@ -72,52 +79,54 @@ func (p *Purger) send(purge *invalidate.Purge) error {
 	if !p.closed.Load() {
 		err = p.Store.Purge(purge)
 	}
-	if successor := p.Successor(); successor != nil && successor != p {
+	if successor := p.successor(); successor != nil {
 		return successor.send(purge)
 	}
 	if err != nil && p.closed.Load() {
-		p.Report.Log().Error("lost a purge: Redis could not be reached before shutdown, so its entries serve until their TTL", zap.Reflect("purge", purge.Notice()))
+		p.Report.Log().Error(
+			"lost a purge: Redis could not be reached before shutdown, so its entries serve until their TTL",
+			zap.Reflect("purge", purge.Notice()))
 	}
 	return err
 }
 
+// successor is the Purger that has replaced this one, or nil.
+func (p *Purger) successor() *Purger {
+	if successor := p.Successor(); successor != p {
+		return successor
+	}
+	return nil
+}
+
+// repeat schedules a purge, on the successor if this Purger takes no more. Without one there is no later.
 func (p *Purger) repeat(when due, purge *invalidate.Purge) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.repeats == nil {
-		p.repeats = map[due]*invalidate.Purge{}
+	if purge.Size() == 0 || p.repeats.add(when, purge, p.sendRepeat) {
+		return
 	}
-	if p.repeats[when] == nil {
-		p.repeats[when] = &invalidate.Purge{Soft: when.soft, Cause: "purge_again"}
-		time.AfterFunc(time.Until(when.at), func() { p.sendRepeats(func(d due) bool { return d == when }) })
-	}
-	if p.repeats[when].Merge(purge); p.repeats[when].Size() > maxTickNames {
-		p.repeats[when].Widen()
+	if successor := p.successor(); successor != nil {
+		successor.repeat(when, purge)
 	}
 }
 
-// sendRepeats sends the chosen repeats as one purge, which is soft only if they all are.
-func (p *Purger) sendRepeats(chosen func(due) bool) {
-	whole := &invalidate.Purge{Soft: true, Cause: "purge_again"}
-	p.mu.Lock()
-	for when, purge := range p.repeats {
-		if chosen(when) {
-			whole.Merge(purge)
-			whole.Soft = whole.Soft && when.soft
-			delete(p.repeats, when)
-		}
-	}
-	p.mu.Unlock()
-	whole.Tidy()
-	_ = p.Purge(whole) // one that fails is owed
+func (p *Purger) sendRepeat(purge *invalidate.Purge) {
+	defer p.Report.Recover()
+	purge.Tidy()
+	_ = p.Purge(purge) // one that fails is owed
 }
 
-// Retire closes the store once the writes that use it have ended. Repeats still
-// to come go to the successor when they are due.
+// Retire closes the store once the writes that use it have ended. Repeats still to come
+// go to the successor, or go out early if there is none.
 func (p *Purger) Retire() {
 	ctx, cancel := context.WithTimeout(context.Background(), longestRetire)
 	defer cancel()
 	_ = p.Store.Drain(ctx) // a later write's purge goes to the successor
+	pending := p.repeats.stop()
+	if p.successor() == nil {
+		p.sendRepeat(merged(pending))
+	}
+	for when, purge := range pending {
+		p.repeat(when, purge)
+	}
 	p.close()
 }
 
@@ -127,9 +136,10 @@ func (p *Purger) Shutdown() {
 	ctx, cancel := context.WithTimeout(context.Background(), longestShutdown)
 	defer cancel()
 	if p.Store.Drain(ctx) != nil {
-		p.Report.Log().Error("stopping while a write is still at the backend: its purges are lost, so its entries serve until their TTL")
+		p.Report.Log().Error("stopping while a write is still at the backend: " +
+			"its purges are lost, so its entries serve until their TTL")
 	}
-	p.sendRepeats(func(due) bool { return true })
+	p.sendRepeat(merged(p.repeats.stop()))
 	p.close()
 }
 

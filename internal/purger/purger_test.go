@@ -95,13 +95,62 @@ func TestPurgeAgainRepeatsOnceAndNeverEarly(t *testing.T) {
 		apply(t, p, false, time.Second, "b", "a")
 		apply(t, p, true, time.Minute, "c")
 		apply(t, p, false, time.Second)
-		r.want(t, "write [once] all=false soft=false", "write [a] all=false soft=false", "write [a b] all=false soft=false", "write [c] all=false soft=true")
+		r.want(t,
+			"write [once] all=false soft=false",
+			"write [a] all=false soft=false",
+			"write [a b] all=false soft=false",
+			"write [c] all=false soft=true")
 		time.Sleep(time.Second - 1)
 		r.want(t)
 		time.Sleep(100 * time.Millisecond)
 		r.want(t, "purge_again [a b] all=false soft=false")
 		time.Sleep(time.Hour)
 		r.want(t, "purge_again [c] all=false soft=true")
+	})
+}
+
+func TestAnUnsettledWriteIsPurgedAgainAfter1And5And30Seconds(t *testing.T) {
+	for _, soft := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			p, r := start()
+			began := time.Now()
+			plan := invalidate.Plan{0: {Keys: []string{"a"}}, time.Minute: {Keys: []string{"b"}}}
+			if err := p.ApplyUnsettled(plan, "write", soft); err != nil {
+				t.Error(err)
+			}
+			r.want(t, fmt.Sprintf("write [a b] all=false soft=%t", soft))
+			for _, after := range []time.Duration{time.Second, 5 * time.Second, 30 * time.Second} {
+				time.Sleep(time.Until(began.Add(after - 1)))
+				r.want(t)
+				time.Sleep(100 * time.Millisecond)
+				r.want(t, fmt.Sprintf("purge_again [a b] all=false soft=%t", soft))
+			}
+			time.Sleep(time.Hour)
+			r.want(t, fmt.Sprintf("purge_again [b] all=false soft=%t", soft))
+		})
+	}
+}
+
+func TestRepeatsFromBeforeAReloadGoOutAtShutdown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := start()
+		apply(t, p, false, time.Minute, "a")
+		successor := reload(p)
+		p.Retire()
+		successor.want(t)
+		p.Successor().Shutdown()
+		successor.want(t, "purge_again [a] all=false soft=false")
+	})
+}
+
+func TestRepeatsGoOutEarlyIfNoConfigUsesTheCacheAnyMore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, r := start()
+		apply(t, p, false, time.Minute, "a")
+		r.forget()
+		p.Successor = func() *purger.Purger { return nil }
+		p.Retire()
+		r.want(t, "purge_again [a] all=false soft=false")
 	})
 }
 
@@ -150,7 +199,8 @@ func TestAReloadHandsEachPurgeOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, old := start()
 		old.owed = []*invalidate.Purge{{Keys: []string{"a"}, Cause: "owed"}}
-		endWrite, successor := old.BeginWrite(), reload(p)
+		endWrite := old.BeginWrite()
+		successor := reload(p)
 		time.Sleep(time.Millisecond)
 		go p.Retire()
 		successor.want(t)
@@ -201,9 +251,9 @@ func TestPurgesAreCountedByKind(t *testing.T) {
 	p, _ := start()
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(p.Report.Purges)
-	err := p.Purge(&invalidate.Purge{Keys: []string{"a", "b", "c"}, Groups: []string{"g", "h"}, All: true})
+	purgeErr := p.Purge(&invalidate.Purge{Keys: []string{"a", "b", "c"}, Groups: []string{"g", "h"}, All: true})
 	families, gatherErr := registry.Gather()
-	if err = errors.Join(err, gatherErr); err != nil {
+	if err := errors.Join(purgeErr, gatherErr); err != nil {
 		t.Fatal(err)
 	}
 	counts := map[string]float64{}
