@@ -43,10 +43,8 @@ type consumer struct {
 
 // Consume reads a source until the context ends.
 func Consume(ctx context.Context, s Source, conn *redisconn.Conn, sink Sink) {
-	c := &consumer{s, conn, sink, batchSize}
-	step := map[string]func(context.Context) error{
-		"stream": (&stream{consumer: c}).step, "list": (&list{consumer: c}).step, "channel": c.listen,
-	}[s.Kind]
+	c := &consumer{Source: s, conn: conn, sink: sink, count: batchSize}
+	step := c.stepper()
 	for ctx.Err() == nil {
 		if c.attempt(ctx, step) {
 			c.count = min(c.count+1+c.count/4, batchSize)
@@ -58,6 +56,17 @@ func Consume(ctx context.Context, s Source, conn *redisconn.Conn, sink Sink) {
 		case <-time.After(retryPause):
 		}
 	}
+}
+
+// stepper returns what reads the next messages of the source.
+func (c *consumer) stepper() func(context.Context) error {
+	switch c.Kind {
+	case "stream":
+		return (&stream{consumer: c}).step
+	case "list":
+		return (&list{consumer: c}).step
+	}
+	return c.listen
 }
 
 func (c *consumer) attempt(ctx context.Context, step func(context.Context) error) bool {
@@ -80,25 +89,4 @@ func (c *consumer) block(ctx context.Context, command func(context.Context, redi
 		return err
 	}
 	return nil
-}
-
-// listen hears a channel. Each node gets each message, and none gets those sent while it was away.
-func (c *consumer) listen(ctx context.Context) error {
-	subscription, err := c.conn.Subscribe(ctx, c.conn.Client(), c.Name)
-	if err != nil {
-		return err
-	}
-	messages := make(chan string, 20*batchSize)
-	defer close(messages)
-	go func() {
-		defer c.conn.Report.Recover()
-		for first := range messages {
-			batch := []string{first}
-			for len(messages) > 0 && len(batch) < batchSize {
-				batch = append(batch, <-messages)
-			}
-			_ = c.sink.Apply(batch) // a purge that fails is owed
-		}
-	}()
-	return subscription.Listen(ctx, func(message *redis.Message) { messages <- message.Payload })
 }

@@ -52,7 +52,8 @@ func (l *list) takeOver() error {
 	}
 	messages, _ := call.StringSlice()
 	before := l.lingering
-	l.lingering, l.looked = map[string]bool{}, time.Now()
+	l.lingering = map[string]bool{}
+	l.looked = time.Now()
 	for _, message := range messages {
 		l.lingering[message] = true
 	}

@@ -34,7 +34,8 @@ func (s *stream) step(ctx context.Context) error {
 	if s.started {
 		start = "0"
 	}
-	call := redisconn.Script(streamScript, []string{s.Name}, s.group(), s.count, takeoverAfter.Milliseconds(), start, rand.Text())
+	call := redisconn.Script(streamScript, []string{s.Name},
+		s.group(), s.count, takeoverAfter.Milliseconds(), start, rand.Text())
 	if err := s.conn.Run(call); err != nil {
 		return err
 	}
@@ -51,14 +52,16 @@ func (s *stream) step(ctx context.Context) error {
 	s.conn.Report.EventLag.WithLabelValues(s.String()).Set(0)
 	last, _ := reply[1].(string)
 	return s.block(ctx, func(ctx context.Context, client redis.UniversalClient) error {
-		return client.XRead(ctx, &redis.XReadArgs{Streams: []string{s.Name, last}, Count: 1, Block: longestBlock}).Err()
+		next := &redis.XReadArgs{Streams: []string{s.Name, last}, Count: 1, Block: longestBlock}
+		return client.XRead(ctx, next).Err()
 	})
 }
 
 // makeUpFor purges widely, and only then removes the notes of lost events.
 func (s *stream) makeUpFor(notes []any) error {
 	s.conn.Report.Events.WithLabelValues(s.String(), "gap").Inc()
-	s.conn.Report.Quiet().Warn("events may have been missed, since the stream was trimmed or its group is new: purging each route that events purge", zap.Stringer("source", s.Source))
+	s.conn.Report.Quiet().Warn("events may have been missed, since the stream was trimmed or its group is new: "+
+		"purging each route that events purge", zap.Stringer("source", s.Source))
 	if err := s.sink.Widen(); err != nil {
 		return err
 	}
@@ -75,7 +78,8 @@ func (s *stream) handle(entries []any) error {
 	for _, each := range entries {
 		entry, _ := each.([]any)
 		fields, _ := entry[1].([]any)
-		ack, messages = append(ack, entry[0]), append(messages, objectOf(fields))
+		ack = append(ack, entry[0])
+		messages = append(messages, objectOf(fields))
 	}
 	oldest, _ := ack[3].(string)
 	millis, _, _ := strings.Cut(oldest, "-")
@@ -94,10 +98,15 @@ func objectOf(fields []any) string {
 		name, _ := json.Marshal(fields[i])
 		text, _ := fields[i+1].(string)
 		value := []byte(text)
-		if start := strings.TrimSpace(text); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") || !json.Valid(value) {
+		if !isStructured(text) {
 			value, _ = json.Marshal(text)
 		}
 		members = append(members, string(name)+":"+string(value))
 	}
 	return "{" + strings.Join(members, ",") + "}"
+}
+
+func isStructured(text string) bool {
+	start := strings.TrimSpace(text)
+	return (strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[")) && json.Valid([]byte(text))
 }
