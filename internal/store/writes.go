@@ -2,29 +2,58 @@ package store
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-// Writes are the requests that are changing something at the backend now.
-type Writes struct {
-	mu   sync.Mutex
-	open map[*time.Time]struct{} // by when they began
+// ShortWrite is how long any write is taken to be changing any entry. After that it counts only for what it is
+// expected to purge, so that an upload or a stream holds up no wait for other entries.
+const ShortWrite = 5 * time.Second
+
+// WriteTracker knows which writes are at the backend.
+type WriteTracker interface {
+	// BeginWrite notes that a write is on its way to the backend.
+	BeginWrite() (end func())
+	// ExpectPurge notes what an open write could purge, until that write ends. The scope must not change meanwhile.
+	ExpectPurge(scope *invalidate.Purge) (end func())
+	// Drain returns once each write that this node began before now has ended.
+	Drain(ctx context.Context) error
+	// AwaitWritesTo returns once no write that any node began before now may still purge an entry with this key
+	// or one of these marks: each has ended, or has run for ShortWrite and is not expected to.
+	AwaitWritesTo(ctx context.Context, key string, marks ...[]string) error
 }
 
-// BeginWrite implements Store.
-func (w *Writes) BeginWrite() (end func()) {
-	began := time.Now()
+// Writes are the requests that are changing something at the backend now.
+// On their own they are the WriteTracker of a single node.
+type Writes struct {
+	mu   sync.Mutex
+	open map[*openWrite]struct{}
+}
+
+type openWrite struct {
+	began time.Time
+	scope *invalidate.Purge // nil if it is not known
+}
+
+// BeginWrite implements WriteTracker.
+func (w *Writes) BeginWrite() (end func()) { return w.ExpectPurge(nil) }
+
+// ExpectPurge implements WriteTracker.
+func (w *Writes) ExpectPurge(scope *invalidate.Purge) (end func()) {
+	write := &openWrite{began: time.Now(), scope: scope}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.open == nil {
-		w.open = map[*time.Time]struct{}{}
+		w.open = map[*openWrite]struct{}{}
 	}
-	w.open[&began] = struct{}{}
+	w.open[write] = struct{}{}
 	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		delete(w.open, &began)
+		delete(w.open, write)
 	}
 }
 
@@ -33,18 +62,45 @@ func (w *Writes) Oldest() time.Time {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	oldest := time.Now()
-	for began := range w.open {
-		if began.Before(oldest) {
-			oldest = *began
+	for write := range w.open {
+		if write.began.Before(oldest) {
+			oldest = write.began
 		}
 	}
 	return oldest
 }
 
-// Drain implements Store.
+// Expected is what the open writes that began before a time could purge.
+func (w *Writes) Expected(before time.Time) *invalidate.Purge {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	expected := new(invalidate.Purge)
+	for write := range w.open {
+		if write.scope != nil && write.began.Before(before) {
+			expected.Merge(write.scope)
+		}
+	}
+	return expected
+}
+
+// Drain implements WriteTracker.
 func (w *Writes) Drain(ctx context.Context) error {
 	asked := time.Now()
 	return Until(ctx, func() bool { return !w.Oldest().Before(asked) })
+}
+
+// AwaitWritesTo implements WriteTracker.
+func (w *Writes) AwaitWritesTo(ctx context.Context, key string, marks ...[]string) error {
+	asked := time.Now()
+	entryMarks := slices.Concat(marks...)
+	isEntrys := func(mark string) bool { return slices.Contains(entryMarks, mark) }
+	return Until(ctx, func() bool {
+		if time.Since(asked) < ShortWrite {
+			return !w.Oldest().Before(asked)
+		}
+		expected := w.Expected(asked)
+		return !expected.All && !slices.Contains(expected.Keys, key) && !slices.ContainsFunc(expected.Marks(), isEntrys)
+	})
 }
 
 // Until polls, for waits that are rare and off the path of a hit.

@@ -48,6 +48,7 @@ type Fleet struct {
 	outbox *outbox.Outbox
 	node   string
 	serial atomic.Uint64
+	fences store.Fences
 
 	// Deadlines count from origin, on the monotonic clock.
 	origin       time.Time
