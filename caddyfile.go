@@ -2,8 +2,6 @@ package rediscache
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig"
@@ -30,7 +28,8 @@ func init() {
 // Both parsers check the config as Provision will, since only here can an error name its line.
 
 func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (_ any, err error) {
-	a, line := new(App), conf.Read(d)
+	a := new(App)
+	line := conf.Read(d)
 	memory := conf.Parsed("SIZE|off", &a.Memory, func(text string) (*int64, error) {
 		size, err := conf.Size(text)
 		return &size, err
@@ -49,17 +48,18 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (_ any, err error) {
 	switch {
 	case err != nil:
 	case len(line.Args) > 0:
-		err = a.at.Wrap("", 0, errors.New("the global option redis_cache takes a block, not arguments: write url ADDRESS inside { }"))
+		err = a.at.Errorf("", "the global option redis_cache takes a block, not arguments: write url ADDRESS inside { }")
 	case earlier != nil:
-		err = a.at.Wrap("", 0, errors.New("the global option redis_cache is given twice: join the two blocks"))
+		err = a.at.Errorf("", "the global option redis_cache is given twice: join the two blocks")
 	default:
-		_, err = a.settings(conf.Unexpanded)
+		_, err = a.config().Settings(conf.Unexpanded)
 	}
 	return httpcaddyfile.App{Name: appName, Value: caddyconfig.JSON(a, nil)}, err
 }
 
 func parseDirective(helper httpcaddyfile.Helper) (_ caddyhttp.MiddlewareHandler, err error) {
-	h, line := new(Handler), conf.Read(helper.Dispenser)
+	h := new(Handler)
+	line := conf.Read(helper.Dispenser)
 	options := h.Defaults.Options()
 	maps.Copy(options, conf.Options{
 		"route":   conf.Each("[METHODS] PATH [{ ... }]", 1, &h.Routes, route.Parse).WithBlock(),
@@ -71,14 +71,14 @@ func parseDirective(helper httpcaddyfile.Helper) (_ caddyhttp.MiddlewareHandler,
 		return nil, err
 	}
 	if len(line.Args) > 0 {
-		return nil, h.Defaults.At.Wrap("", 0, fmt.Errorf("%q is not a matcher: write redis_cache [matcher] { ... }", line.Args[0]))
+		return nil, h.Defaults.At.Errorf("", "%q is not a matcher: write redis_cache [matcher] { ... }", line.Args[0])
 	}
 	var app App
 	if option, given := helper.Option(appName).(httpcaddyfile.App); given {
 		err = json.Unmarshal(option.Value, &app)
 	}
 	if err == nil {
-		_, err = h.compile(app.hasRedis(), conf.Unexpanded)
+		_, err = h.compile(app.config().HasRedis(), conf.Unexpanded)
 	}
 	h.Defaults.At = nil // or the JSON would hold an empty "defaults"
 	return h, err

@@ -11,6 +11,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 )
 
@@ -30,6 +31,7 @@ type Handler struct {
 	app       *App
 	server    *caddyhttp.Server
 	directive *directive.Directive
+	pipeline  *pipeline.Pipeline
 }
 
 // CaddyModule implements caddy.Module.
@@ -40,29 +42,18 @@ func (*Handler) CaddyModule() caddy.ModuleInfo {
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	h.app.prepare()
-	x := h.directive.Begin(w, r, next)
-	if errand := x.Errand(); errand != nil {
-		return errand(x)
-	}
-	defer x.IndexSession()
-
-	if passed, err := x.PassGates(); !passed {
-		return err
-	}
-	onRoute, err := x.MatchRoute()
-	switch {
-	case err != nil:
-		return err
-	case x.IsWrite():
-		return x.Write()
-	case onRoute:
-		return x.Read()
-	}
-	return x.PassOn()
+	return h.pipeline.ServeHTTP(w, r, next)
 }
 
 func (h *Handler) compile(hasRedis bool, expand conf.Expander) (*directive.Directive, error) {
-	return directive.Compile(directive.Config{Defaults: h.Defaults, Routes: h.Routes, Session: h.Session, Gates: h.Gates, Enqueue: h.Enqueue}, hasRedis, expand)
+	config := directive.Config{
+		Defaults: h.Defaults,
+		Routes:   h.Routes,
+		Session:  h.Session,
+		Gates:    h.Gates,
+		Enqueue:  h.Enqueue,
+	}
+	return directive.Compile(config, hasRedis, expand)
 }
 
 // Provision implements caddy.Provisioner.
@@ -73,13 +64,13 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	}
 	h.app = app.(*App)
 	h.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	if h.directive, err = h.compile(h.app.hasRedis(), conf.FromEnvironment); err != nil {
+	if h.directive, err = h.compile(h.app.config().HasRedis(), conf.FromEnvironment); err != nil {
 		return err
 	}
 	if err := h.directive.LoadMatchers(ctx); err != nil {
 		return err
 	}
-	h.app.add(h, h.directive)
+	h.pipeline = h.app.add(h)
 	return nil
 }
 

@@ -13,14 +13,17 @@ var usualCredentials = []string{"Authorization", "Cookie"}
 
 // namesTheUser reports whether a param comes from a login, which no Vary can tell other caches about.
 func namesTheUser(p keys.Param) bool {
+	return p.Source.Kind() == keys.FromSession || fromCaddysAuth(p)
+}
+
+func fromCaddysAuth(p keys.Param) bool {
 	name := p.Source.Name()
-	return p.Source.Kind() == keys.FromSession ||
-		p.Source.Kind() == keys.FromCaddy && (strings.HasPrefix(name, "http.auth.") || strings.HasPrefix(name, "http.request.tls.client."))
+	return p.Source.Kind() == keys.FromCaddy &&
+		(strings.HasPrefix(name, "http.auth.") || strings.HasPrefix(name, "http.request.tls.client."))
 }
 
 func byCredentials(r *route.Route) bool {
-	return r.Coverage.Private || r.Needs&keys.FromGate != 0 ||
-		slices.ContainsFunc(r.Target.Params, func(p keys.Param) bool { return p.Source.Kind() == keys.FromCaddy && namesTheUser(p) })
+	return r.Coverage.Private || r.Needs&keys.FromGate != 0 || slices.ContainsFunc(r.Target.Params, fromCaddysAuth)
 }
 
 // varyOf names the request headers that select a route's response, for the caches that browser_cache invites.
@@ -40,8 +43,9 @@ func varyOf(r *route.Route) string {
 	return varyList(names)
 }
 
-// varyFor adds a request's other credential headers, which are known only by the words in their names.
-func (r *Route) varyFor(header http.Header) string {
+// VaryFor is the Vary of browser_cache. It adds a request's other credential
+// headers, which are known only by the words in their names.
+func (r *Route) VaryFor(header http.Header) string {
 	if !r.byCredentials {
 		return r.browserVary
 	}

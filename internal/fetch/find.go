@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"slices"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
@@ -10,83 +11,88 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// holding is what the store has for one of a job's slots.
-type holding struct {
+// slotState is what the store has for one of a read's slots.
+type slotState struct {
 	store.Found
 	slot  store.Slot   // past any signpost
 	base  keys.Variant // before it
 	fresh bool
 }
 
-func (h *holding) release() {
-	if h.Lease != nil {
-		h.Lease.Release()
-		h.Lease = nil
+func (s *slotState) release() {
+	if s.Lease != nil {
+		s.Lease.Release()
+		s.Lease = nil
 	}
 }
 
-type holdings []holding
+// atSignpost reports whether the lookup has found a signpost that is still to be followed.
+func (s *slotState) atSignpost() bool {
+	return s.Entry != nil && s.Entry.IsSignpost() && s.Entry.Vary != nil && s.slot.Variant == s.base
+}
 
-func (held holdings) release() {
-	for i := range held {
-		held[i].release()
+type slotStates []slotState
+
+func (states slotStates) release() {
+	for i := range states {
+		states[i].release()
 	}
+}
+
+func (states slotStates) leased() bool {
+	return slices.ContainsFunc(states, func(s slotState) bool { return s.Lease != nil })
 }
 
 // forward is why the backend is asked: for a miss if any part is missing.
-func (held holdings) forward() cachestatus.Forward {
-	for i := range held {
-		if held[i].Entry == nil {
-			return cachestatus.Miss
-		}
+func (states slotStates) forward() cachestatus.Forward {
+	if slices.ContainsFunc(states, func(s slotState) bool { return s.Entry == nil }) {
+		return cachestatus.Miss
 	}
 	return cachestatus.Stale
 }
 
 // blocked is the slot to wait for: the first that needs a fill, if another request is at it.
-func (held holdings) blocked() *holding {
-	for i := range held {
-		if h := &held[i]; !h.fresh {
-			if h.Busy == "" {
-				return nil
-			}
-			return h
-		}
+func (states slotStates) blocked() *slotState {
+	first := slices.IndexFunc(states, func(s slotState) bool { return !s.fresh })
+	if first < 0 || states[first].Busy == "" {
+		return nil
 	}
-	return nil
+	return &states[first]
 }
 
 // find looks up each slot, and leases those that need a fill.
-func (j *Job) find(maxAge time.Duration) (holdings, error) {
-	held := make(holdings, len(j.Slots))
-	for i := range held {
-		held[i].slot, held[i].base = j.Slots[i], j.Slots[i].Variant
-		if err := j.lookup(&held[i], maxAge); err != nil {
-			held.release()
+func (r *Read) find(maxAge time.Duration) (slotStates, error) {
+	states := make(slotStates, len(r.Slots))
+	for i, slot := range r.Slots {
+		states[i] = slotState{slot: slot, base: slot.Variant}
+		if err := r.lookup(&states[i], maxAge); err != nil {
+			states.release()
 			return nil, err
 		}
-		if held[:i+1].blocked() != nil {
+		if states[:i+1].blocked() != nil {
 			maxAge = store.NoLease // or two requests might each hold what the other needs
 		}
 	}
-	return held, nil
+	return states, nil
 }
 
-func (j *Job) lookup(h *holding, maxAge time.Duration) (err error) {
-	for asked := maxAge; ; {
-		if h.Found, err = j.Store.Lookup(&h.slot, asked); err != nil {
+func (r *Read) lookup(state *slotState, maxAge time.Duration) (err error) {
+	asked := maxAge
+	for {
+		if state.Found, err = r.Store.Lookup(&state.slot, asked); err != nil {
 			return err
 		}
-		if h.Entry != nil && h.Entry.IsSignpost() && h.Entry.Vary != nil && h.slot.Variant == h.base {
-			h.release()
-			h.slot.Variant, asked = h.base.Varying(h.Entry.Vary, j.Request.Header), maxAge
+		if state.atSignpost() {
+			state.release()
+			state.slot.Variant = state.base.Varying(state.Entry.Vary, r.Request.Header)
+			asked = maxAge
 			continue
 		}
-		if !j.allowed(h.Entry) {
-			h.Entry = nil
+		if !r.mayUse(state.Entry) {
+			state.Entry = nil
 		}
-		h.fresh = j.use(h, j.Now(), new(reply.Reply)) == policy.UseAsIs
-		if h.fresh || h.Lease != nil || h.Busy != "" || asked <= 0 {
+		state.fresh = r.judgeSlot(state, r.Now(), new(reply.Reply)) == policy.UseAsIs
+		if state.fresh || state.Lease != nil || state.Busy != "" || asked <= 0 {
 			return nil
 		}
 		asked = 0 // the store took it for usable, but it is not
@@ -94,10 +100,13 @@ func (j *Job) lookup(h *holding, maxAge time.Duration) (err error) {
 }
 
 // leaseRest leases the parts that are still fresh, so that one fetch renews them all.
-func (j *Job) leaseRest(held holdings) {
-	for i := range held {
-		if h := &held[i]; j.Parts != nil && h.Lease == nil && h.Busy == "" {
-			_ = j.lookup(h, 0) // without the lease, that part is not stored
+func (r *Read) leaseRest(states slotStates) {
+	if r.Parts == nil {
+		return
+	}
+	for i := range states {
+		if state := &states[i]; state.Lease == nil && state.Busy == "" {
+			_ = r.lookup(state, 0) // without the lease, that part is not stored
 		}
 	}
 }

@@ -24,42 +24,42 @@ var perRequest = keys.Globs{
 }
 
 // keep stores a response if it may be, and makes the reply to the request that fetched it.
-func (j *Job) keep(response *backend.Response, held holdings, delay time.Duration) Result {
+func (r *Read) keep(response *backend.Response, states slotStates, delay time.Duration) Result {
 	switch {
 	case response.Spilled != "":
-		return Result{Reply: reply.Reply{Status: cachestatus.Status{Detail: response.Spilled}}}
+		return passOn(cachestatus.Status{Detail: response.Spilled})
 	case response.CutShort():
-		return passing(response, cachestatus.CutShort)
+		return notStored(response, cachestatus.CutShort)
 	case response.Err != nil || response.Status == 0:
-		return passing(response, cachestatus.Failed)
+		return notStored(response, cachestatus.Failed)
 	}
-	now := j.Store.Clock(j.Now())
-	terms, reason := j.Rules.Admit(&policy.Response{
-		Status: response.Status, Header: response.Header, Body: j.plainBody(response),
-		Received: now, Delay: delay, Credentialed: j.Credentialed,
+	now := r.Store.Clock(r.Now())
+	terms, reason := r.Rules.Admit(&policy.Response{
+		Status: response.Status, Header: response.Header, Body: r.bodyToTest(response),
+		Received: now, Delay: delay, Credentialed: r.Credentialed,
 	})
 	if reason != "" {
-		return passing(response, reason)
+		return notStored(response, reason)
 	}
-	entry, own, reason := j.entryOf(response, terms, now)
+	entry, own, reason := r.entryOf(response, terms, now)
 	if reason == "" {
-		entry, reason = j.commit(entry, held)
+		entry, reason = r.commit(entry, states)
 	}
 	if reason != "" {
-		return passing(response, reason)
+		return notStored(response, reason)
 	}
 	if response.Trailer != nil { // this client gets the stripped ones too
 		fetched := *entry
 		fetched.Trailer, entry = store.FieldsOf(response.Trailer), &fetched
 	}
-	return Result{Reply: reply.Reply{
+	return Result{Kind: Entry, Reply: reply.Reply{
 		Entry: entry, Own: own, Status: cachestatus.Status{Stored: true},
-		Cached: true, Age: terms.InitialAge, Lifetime: j.Rules.Lifetime(terms, now),
+		Cached: true, Age: terms.InitialAge, Lifetime: r.Rules.Lifetime(terms, now),
 	}}
 }
 
 // entryOf separates what is stored from the fields that only the fetching client gets.
-func (j *Job) entryOf(response *backend.Response, terms policy.Terms, now time.Time) (_ *store.Entry, own store.Fields, _ cachestatus.Detail) {
+func (r *Read) entryOf(response *backend.Response, terms policy.Terms, now time.Time) (_ *store.Entry, own store.Fields, _ cachestatus.Detail) {
 	groups, ok := invalidate.NamedGroups(response.Header)
 	if !ok {
 		return nil, nil, cachestatus.Groups
@@ -71,7 +71,7 @@ func (j *Job) entryOf(response *backend.Response, terms policy.Terms, now time.T
 	if entry.ETag = response.Header.Get("Etag"); entry.ETag == "" {
 		entry.ETag, entry.MadeETag = reply.ETag(entry.Body), true
 	}
-	if j.BodyOnly {
+	if r.BodyOnly {
 		entry.Vary = nil
 		return entry, nil, ""
 	}
@@ -81,52 +81,52 @@ func (j *Job) entryOf(response *backend.Response, terms policy.Terms, now time.T
 	for _, field := range store.FieldsOf(response.Header) {
 		switch {
 		case field.Name == "Etag", field.Name == "Content-Length", field.Name == "Age", policy.HopByHop(field.Name, response.Header):
-		case j.stripped(field.Name):
+		case r.stripped(field.Name):
 			own = append(own, field)
 		default:
 			entry.Header = append(entry.Header, field)
 		}
 	}
 	for _, field := range store.FieldsOf(response.Trailer) {
-		if !j.stripped(field.Name) {
+		if !r.stripped(field.Name) {
 			entry.Trailer = append(entry.Trailer, field)
 		}
 	}
-	if j.Parts == nil && policy.Transformable(response.Header) {
-		entry.Encodings = reply.Compress(entry.Body, j.Encode)
+	if r.Parts == nil && policy.Transformable(response.Header) {
+		entry.Encodings = reply.Compress(entry.Body, r.Encode)
 	}
 	return entry, own, ""
 }
 
-func (j *Job) stripped(name string) bool {
+func (r *Read) stripped(name string) bool {
 	name = strings.ToLower(name)
-	return perRequest.Match(name) || j.Strip.Match(name)
+	return perRequest.Match(name) || r.Strip.Match(name)
 }
 
 // commit stores the entry, or its parts. It returns the entry with the body and tag that later hits will have.
-func (j *Job) commit(entry *store.Entry, held holdings) (*store.Entry, cachestatus.Detail) {
+func (r *Read) commit(entry *store.Entry, states slotStates) (*store.Entry, cachestatus.Detail) {
 	parts, seen := []*store.Entry{entry}, entry
-	if j.Parts != nil {
+	if r.Parts != nil {
 		var ok bool
-		if parts, ok = j.Parts.Split(entry); !ok {
+		if parts, ok = r.Parts.Split(entry); !ok {
 			return nil, cachestatus.Rows
 		}
-		joined, _ := j.Parts.Join(parts)
+		joined, _ := r.Parts.Join(parts)
 		seen = reply.WithBody(entry, joined.Body)
 		// One part can change without the other, so no date may answer a later If-Modified-Since.
 		seen.Header = slices.DeleteFunc(seen.Header, func(f store.Field) bool { return f.Name == "Last-Modified" || f.Name == "Date" })
 	}
-	if j.Unchanged != nil && !j.Unchanged() {
+	if r.Session != nil && !r.Session.Unchanged() {
 		return nil, cachestatus.SessionChanged
 	}
 	reason, stored := cachestatus.Busy, false
 	// The first part goes last, so that those who wait for it find the others.
-	for i := len(held) - 1; i >= 0; i-- {
-		if held[i].Lease == nil {
+	for i := len(states) - 1; i >= 0; i-- {
+		if states[i].Lease == nil {
 			continue
 		}
-		if err := held[i].Lease.Commit(j.Rules.Retention(entry.Terms), j.writesOf(parts[i], held[i].base)...); err != nil {
-			reason = j.explain(err)
+		if err := states[i].Lease.Commit(r.Rules.Retention(entry.Terms), r.writesOf(parts[i], states[i].base)...); err != nil {
+			reason = r.detailOf(err)
 		} else {
 			stored = true
 		}
@@ -134,17 +134,17 @@ func (j *Job) commit(entry *store.Entry, held holdings) (*store.Entry, cachestat
 	if !stored {
 		return nil, reason
 	}
-	j.Changes.Saw(held[0].slot.Variant, seen.ETag, j.Now())
+	r.changes.Saw(states[0].slot.Variant, seen.ETag, r.Now())
 	return seen, ""
 }
 
 // writesOf puts a response with Vary behind a signpost, at the place that the request's own headers select.
-func (j *Job) writesOf(entry *store.Entry, base keys.Variant) []store.Write {
+func (r *Read) writesOf(entry *store.Entry, base keys.Variant) []store.Write {
 	if entry.Vary == nil {
 		return []store.Write{{Variant: base, Entry: entry}}
 	}
 	return []store.Write{
 		{Variant: base, Entry: &store.Entry{Vary: entry.Vary}},
-		{Variant: base.Varying(entry.Vary, j.Request.Header), Entry: entry},
+		{Variant: base.Varying(entry.Vary, r.Request.Header), Entry: entry},
 	}
 }

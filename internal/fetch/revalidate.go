@@ -11,30 +11,39 @@ import (
 
 // decisiveFields say for whom and how long a response is stored, and what
 // purges it. A 304 need not repeat them, so the entry has to hold them.
-var decisiveFields = []string{"cache-control", "cdn-cache-control", "expires", "vary", "cache-groups", "surrogate-key"}
+var decisiveFields = []string{
+	"cache-control", "cdn-cache-control", "expires", "vary", "cache-groups", "surrogate-key",
+}
 
 // askOrRevalidate gets the current response, by way of a 304 if the backend can confirm the one that is held.
-func (j *Job) askOrRevalidate(held holdings, call backend.Call) *backend.Response {
-	if !j.revalidates(&held[0]) {
-		return j.ask(nil, call)
+func (r *Read) askOrRevalidate(states slotStates) *backend.Response {
+	if !r.revalidates(&states[0]) {
+		return r.Ask()
 	}
-	entry, retry := held[0].Entry, *j
-	retry.Request = backend.Again(j.Request.Context(), j.Request, j.Body) // before the first call leaves its marks
-	response := j.ask(entry, call)
+	entry := states[0].Entry
+	retry := *r
+	retry.Request = backend.Again(r.Request.Context(), r.Request, r.Body) // before the first call changes it
+	response := r.askWhether(entry)
 	switch {
-	case response.Status != http.StatusNotModified || response.Err != nil || response.Streamed:
+	case response.Status != http.StatusNotModified || !response.Whole():
 	case entry.MadeETag || policy.Confirms(response.Header, entry.ETag):
 		freshen(response, entry)
 	default:
-		return retry.ask(nil, call)
+		return retry.Ask()
 	}
 	return response
 }
 
-// revalidates is false for a purged entry: the write may fall within the second of its Last-Modified.
-func (j *Job) revalidates(h *holding) bool {
-	return h.Entry != nil && h.Entry.Terms.Validator && !h.Soft && j.Request.Method != http.MethodPost &&
-		j.Parts == nil && !j.BodyOnly && !slices.ContainsFunc(decisiveFields, j.Strip.Match)
+func (r *Read) revalidates(state *slotState) bool {
+	switch {
+	case state.Entry == nil || !state.Entry.Terms.Validator:
+		return false
+	case state.Soft: // the write may fall within the second of its Last-Modified
+		return false
+	case r.Request.Method == http.MethodPost || r.Parts != nil || r.BodyOnly:
+		return false
+	}
+	return !slices.ContainsFunc(decisiveFields, r.Strip.Match)
 }
 
 // freshen turns a 304 into the response that it confirms.
@@ -43,7 +52,9 @@ func freshen(response *backend.Response, entry *store.Entry) {
 	if !entry.MadeETag {
 		header["Etag"] = []string{entry.ETag}
 	}
-	response.Status, response.Header, response.Body = entry.Status, policy.Freshened(header, response.Header), entry.Body
+	response.Status = entry.Status
+	response.Header = policy.Freshened(header, response.Header)
+	response.Body = entry.Body
 	if entry.Trailer != nil {
 		response.Trailer = entry.Trailer.Map()
 	}

@@ -35,7 +35,7 @@ type Route struct {
 	Pattern  *keys.Pattern
 	Target   invalidate.Target
 	Coverage keys.Coverage
-	Reader   fetch.Reader
+	Fetch    fetch.Settings
 	// Needs is the set of sources that its params read.
 	Needs keys.Kind
 	// Matchers are loaded from Config.MatchRaw by whoever has Caddy's context.
@@ -58,25 +58,25 @@ type condition struct {
 }
 
 // Compile checks a route.
-func Compile(config Config, defaults Settings, around *Surroundings) (*Route, error) {
-	return compile(&Route{Config: config}, defaults, around)
+func Compile(config Config, defaults Settings, cc *CompileContext) (*Route, error) {
+	return compile(&Route{Config: config}, defaults, cc)
 }
 
 // EveryURL is the one route of a directive that has none. A query may hold a
 // secret, so it enters the key as a hash.
-func EveryURL(defaults Settings, around *Surroundings) (*Route, error) {
+func EveryURL(defaults Settings, cc *CompileContext) (*Route, error) {
 	return compile(&Route{everyURL: true, Config: Config{
 		Path: "/*", Key: "{param.host}{param.path}[?{param.query}]",
 		Params: []Param{{Name: "host", From: "{hostport}", As: "lower"}, {Name: "path", From: "{path}"}, {Name: "query", From: "{query}"}},
-	}}, defaults, around)
+	}}, defaults, cc)
 }
 
-func compile(r *Route, defaults Settings, around *Surroundings) (*Route, error) {
-	for _, step := range []func(*Surroundings) error{
-		func(*Surroundings) error { return r.compileSettings(defaults) },
+func compile(r *Route, defaults Settings, cc *CompileContext) (*Route, error) {
+	for _, step := range []func(*CompileContext) error{
+		func(*CompileContext) error { return r.compileSettings(defaults) },
 		r.compilePath, r.compileParams, r.compileKey, r.compileConditions, r.compileFilter, r.compileRules, r.compilePrefetch,
 	} {
-		if err := step(around); err != nil {
+		if err := step(cc); err != nil {
 			return nil, r.Config.At.Wrap("", 0, fmt.Errorf("route %s: %w", r.Config.Path, err))
 		}
 	}
@@ -99,12 +99,12 @@ func (r *Route) compileSettings(defaults Settings) (err error) {
 		return c.At.Errorf("browser_cache", "browser_cache public would let caches further out share one user's response: write browser_cache private")
 	}
 	r.Coverage = c.coverage()
-	r.Reader = fetch.Reader{MaxBody: c.MaxBody, Strip: sorted(c.Strip, strings.ToLower), Encode: slices.Compact(slices.Clone(c.Encode))}
-	r.Reader.Rules, err = c.rules()
+	r.Fetch = fetch.Settings{MaxBody: c.MaxBody, Strip: sorted(c.Strip, strings.ToLower), Encode: slices.Compact(slices.Clone(c.Encode))}
+	r.Fetch.Rules, err = c.rules()
 	return err
 }
 
-func (r *Route) compilePath(*Surroundings) (err error) {
+func (r *Route) compilePath(*CompileContext) (err error) {
 	c := &r.Config
 	if r.Pattern, err = keys.ParsePattern(c.Path); err != nil {
 		return err
@@ -123,15 +123,15 @@ func (r *Route) compilePath(*Surroundings) (err error) {
 	if !CodePattern.MatchString(c.Code) {
 		return c.At.Errorf("code", "code %q is not a name: use up to 128 of A-Z a-z 0-9 . _ @ -", c.Code)
 	}
-	r.Reader.Code = c.Code
+	r.Fetch.Code = c.Code
 	r.Target = invalidate.Target{Code: c.Code, Account: -1, Observed: c.Observe, Again: time.Duration(c.PurgeAgain)}
 	return nil
 }
 
-func (r *Route) compileParams(around *Surroundings) (err error) {
+func (r *Route) compileParams(cc *CompileContext) (err error) {
 	c, params := &r.Config, &r.Target.Params
 	*params = keys.PathParams(r.Pattern.Names())
-	if err := around.Declare(params, c.Params, c.At); err != nil || c.Personal == nil {
+	if err := cc.Declare(params, c.Params, c.At); err != nil || c.Personal == nil {
 		return err
 	}
 	if r.Layout, err = c.Personal.Compile(); err != nil {
@@ -141,7 +141,7 @@ func (r *Route) compileParams(around *Surroundings) (err error) {
 	switch {
 	case err != nil:
 	case source.Kind() != keys.FromParam:
-		err = cmp.Or(params.Declare(accountParam, c.Personal.Account, "", "", keys.FromRequest), around.Check(source))
+		err = cmp.Or(params.Declare(accountParam, c.Personal.Account, "", "", keys.FromRequest), cc.Check(source))
 	case source.Name() != accountParam:
 		err = fmt.Errorf("%s is a param of its own: name that param account, or write its placeholder here", source)
 	}
@@ -149,7 +149,7 @@ func (r *Route) compileParams(around *Surroundings) (err error) {
 	return c.Personal.At.Wrap("account", 0, err)
 }
 
-func (r *Route) compileKey(around *Surroundings) (err error) {
+func (r *Route) compileKey(cc *CompileContext) (err error) {
 	c, t := &r.Config, &r.Target
 	if c.Key == "" {
 		c.Key = c.Code
@@ -159,12 +159,12 @@ func (r *Route) compileKey(around *Surroundings) (err error) {
 			}
 		}
 	}
-	if t.Key, err = around.Template(c.Key, &t.Params); err != nil {
+	if t.Key, err = cc.Template(c.Key, &t.Params); err != nil {
 		return c.At.Errorf("key", "key: %w", err)
 	}
 	required := len(t.Params)
 	for _, text := range c.Groups {
-		group, err := around.Template(text, &t.Params)
+		group, err := cc.Template(text, &t.Params)
 		if err != nil {
 			return c.At.WrapArg("group", text, fmt.Errorf("group: %w", err))
 		}
@@ -199,7 +199,7 @@ const (
 	urlQuery = 2
 )
 
-func (r *Route) compileConditions(*Surroundings) error {
+func (r *Route) compileConditions(*CompileContext) error {
 	c, params := &r.Config, r.Target.Params
 	for _, name := range slices.Sorted(maps.Keys(c.When)) {
 		i, test := params.Index(name), name+"="+c.When[name]
@@ -215,7 +215,7 @@ func (r *Route) compileConditions(*Surroundings) error {
 	return nil
 }
 
-func (r *Route) compileFilter(*Surroundings) (err error) {
+func (r *Route) compileFilter(*CompileContext) (err error) {
 	if r.Config.Filter == nil {
 		return nil
 	}
@@ -234,8 +234,8 @@ func (r *Route) compileFilter(*Surroundings) (err error) {
 	return nil
 }
 
-func (r *Route) compileRules(around *Surroundings) error {
-	if err := around.AddRules(&r.Target, r.Config.PurgeOn, r.Config.At); err != nil || !r.gets {
+func (r *Route) compileRules(cc *CompileContext) error {
+	if err := cc.AddRules(&r.Target, r.Config.PurgeOn, r.Config.At); err != nil || !r.gets {
 		return err
 	}
 	var bind map[string]string
@@ -245,7 +245,7 @@ func (r *Route) compileRules(around *Surroundings) error {
 	return r.Target.SetOwnPath(r.Config.Path, bind)
 }
 
-func (r *Route) compilePrefetch(around *Surroundings) (err error) {
+func (r *Route) compilePrefetch(cc *CompileContext) (err error) {
 	c := &r.Config
 	if c.Prefetch == nil {
 		return nil
@@ -253,7 +253,7 @@ func (r *Route) compilePrefetch(around *Surroundings) (err error) {
 	if !r.gets {
 		return c.Prefetch.At.Errorf("", "prefetch sends GETs, which this route does not take: add GET to its methods")
 	}
-	r.Prefetch, err = c.Prefetch.Compile(r.Target.Params, len(c.Peaks) > 0, around.Expand)
+	r.Prefetch, err = c.Prefetch.Compile(r.Target.Params, len(c.Peaks) > 0, cc.Expand)
 	return err
 }
 
@@ -262,7 +262,7 @@ func (r *Route) spellMeaning() []string {
 	c, cover := &r.Config, &r.Coverage
 	meaning := append(Meaning(&r.Target), c.Path, c.Scope, fmt.Sprintf("origin %t", c.TTL == Origin),
 		fmt.Sprintf("cover %q %q %q %q %q", cover.Vary, cover.IgnoreQuery, cover.IgnoreBody, cover.Credentials.Headers, cover.Credentials.IgnoredCookies),
-		fmt.Sprintf("store %q %q %q", sorted(c.Force, nil), r.Reader.Strip, c.StoreIf))
+		fmt.Sprintf("store %q %q %q", sorted(c.Force, nil), r.Fetch.Strip, c.StoreIf))
 	for _, name := range slices.Sorted(maps.Keys(c.MatchRaw)) {
 		meaning = append(meaning, fmt.Sprintf("match %s %s", name, c.MatchRaw[name]))
 	}

@@ -27,10 +27,10 @@ func compiled(t *testing.T, lines string) *Route {
 	options["route"] = conf.Each("", 1, &configs, Parse).WithBlock()
 	_, err := conf.Read(caddyfile.NewTestDispenser("redis_cache {\n" + strings.ReplaceAll(lines, " ; ", "\n") + "\n}")).Parse(options)
 	var r *Route
-	if around := (&Surroundings{Expand: conf.Unexpanded}); err == nil && configs == nil {
-		r, err = EveryURL(defaults, around)
+	if cc := (&CompileContext{Expand: conf.Unexpanded}); err == nil && configs == nil {
+		r, err = EveryURL(defaults, cc)
 	} else if err == nil {
-		r, err = Compile(configs[0], defaults, around)
+		r, err = Compile(configs[0], defaults, cc)
 	}
 	if err != nil {
 		t.Fatal(err)

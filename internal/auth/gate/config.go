@@ -71,7 +71,7 @@ type Gate struct {
 	Config   Config
 	Patterns []*keys.Pattern
 	Target   invalidate.Target
-	Reader   fetch.Reader
+	Fetch    fetch.Settings
 	// Needs is the set of sources that its params read.
 	Needs keys.Kind
 	// ByCredentials says that a yes holds only for the credentials that got it.
@@ -86,22 +86,22 @@ type Gate struct {
 
 // Compile checks a gate, all but its rules: those may read gates that come later.
 // credentials names the directive's further credential headers, in lower case.
-func Compile(c Config, credentials []string, around *route.Surroundings) (*Gate, error) {
+func Compile(c Config, credentials []string, cc *route.CompileContext) (*Gate, error) {
 	g := &Gate{
 		Config: c, credentials: keys.Credentials{Headers: credentials},
 		Target: invalidate.Target{Code: "gate." + c.Name, Account: -1, Again: time.Duration(c.PurgeAgain)},
 	}
-	g.Reader = fetch.Reader{Code: g.Target.Code, MaxBody: route.DefaultMaxBody, BodyOnly: true, Rules: rulesOf(time.Duration(c.TTL))}
-	switch _, taken := around.Gates[c.Name]; {
+	g.Fetch = fetch.Settings{Code: g.Target.Code, MaxBody: route.DefaultMaxBody, BodyOnly: true, Rules: rulesOf(time.Duration(c.TTL))}
+	switch _, taken := cc.Gates[c.Name]; {
 	case !route.CodePattern.MatchString(c.Name) || strings.Contains(c.Name, ".") || taken:
 		return nil, c.At.Errorf("", "gate %q needs a name of its own, of A-Z a-z 0-9 _ -: write gate NAME [PATH...]", c.Name)
 	case c.Check == "":
 		return nil, c.At.Errorf("", "gate %s has no check: add one, as in check /internal/me", c.Name)
 	}
-	if err := cmp.Or(route.CheckDuration("ttl", c.TTL), route.CheckDuration("purge_again", c.PurgeAgain), g.compileNames(around)); err != nil {
+	if err := cmp.Or(route.CheckDuration("ttl", c.TTL), route.CheckDuration("purge_again", c.PurgeAgain), g.compileNames(cc)); err != nil {
 		return nil, c.At.Wrap("", 0, fmt.Errorf("gate %s: %w", c.Name, err))
 	}
-	around.Gates[c.Name] = false
+	cc.Gates[c.Name] = false
 	return g, nil
 }
 
@@ -114,7 +114,7 @@ func rulesOf(ttl time.Duration) policy.Rules {
 	return rules
 }
 
-func (g *Gate) compileNames(around *route.Surroundings) (err error) {
+func (g *Gate) compileNames(cc *route.CompileContext) (err error) {
 	c, t := &g.Config, &g.Target
 	var names []string
 	for _, path := range c.Paths {
@@ -126,7 +126,7 @@ func (g *Gate) compileNames(around *route.Surroundings) (err error) {
 		names = append(names, slices.DeleteFunc(slices.Clone(pattern.Names()), func(name string) bool { return slices.Contains(names, name) })...)
 	}
 	t.Params = keys.PathParams(names)
-	if err := around.Declare(&t.Params, c.Params, c.At); err != nil {
+	if err := cc.Declare(&t.Params, c.Params, c.At); err != nil {
 		return err
 	}
 	if c.Key == "" {
@@ -138,13 +138,13 @@ func (g *Gate) compileNames(around *route.Surroundings) (err error) {
 			_, _ = keys.ParseURL(placeholder, &t.Params, keys.FromRequest) // a mistake is reported below
 		}
 	}
-	if err := around.CheckParams(t.Params); err != nil {
+	if err := cc.CheckParams(t.Params); err != nil {
 		return c.At.Errorf("check", "check: %w", err)
 	}
-	if t.Key, err = around.Template(cmp.Or(c.Key, c.Name+".{"+credentialsParam+"}"), &t.Params); err != nil {
+	if t.Key, err = cc.Template(cmp.Or(c.Key, c.Name+".{"+credentialsParam+"}"), &t.Params); err != nil {
 		return c.At.Errorf("key", "key: %w", err)
 	}
-	if g.check, err = backend.ParseEndpoint(c.Check, &t.Params, keys.FromRequest, around.Expand); err != nil {
+	if g.check, err = backend.ParseEndpoint(c.Check, &t.Params, keys.FromRequest, cc.Expand); err != nil {
 		return c.At.Errorf("check", "check: %w", err)
 	}
 	g.settleParams()

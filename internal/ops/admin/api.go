@@ -11,8 +11,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/process"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 )
 
 // Root starts the path of each call.
@@ -35,7 +34,7 @@ func (API) Routes() []caddy.AdminRoute {
 
 var calls = map[string]struct {
 	method string
-	answer func(*directive.Node, *http.Request) (any, error)
+	answer func(*node.Node, *http.Request) (any, error)
 }{
 	"status": {http.MethodGet, getStatus},
 	"routes": {http.MethodGet, getRoutes},
@@ -47,17 +46,17 @@ var calls = map[string]struct {
 func serve(w http.ResponseWriter, r *http.Request) error {
 	name := strings.TrimPrefix(r.URL.Path, Root)
 	call, known := calls[name]
-	node := process.Running()
+	n := node.Running()
 	switch {
 	case !known:
 		return refuse(http.StatusNotFound, "%q is no call of the cache: use status, routes, entry, purge or events", name)
 	case r.Method != call.method:
 		w.Header().Set("Allow", call.method)
 		return refuse(http.StatusMethodNotAllowed, "%s takes %s", name, call.method)
-	case node == nil:
+	case n == nil:
 		return refuse(http.StatusNotFound, "the running config has no redis_cache")
 	}
-	answer, err := call.answer(node, r)
+	answer, err := call.answer(n, r)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
@@ -32,7 +32,7 @@ type Variant struct {
 	Groups      []string `json:"groups,omitempty"`
 }
 
-func getEntry(node *directive.Node, r *http.Request) (any, error) {
+func getEntry(n *node.Node, r *http.Request) (any, error) {
 	key := r.URL.Query().Get("key")
 	if key == "" {
 		return nil, refuse(http.StatusBadRequest, "entry needs a key: write entry?key=KEY, percent-encoded and without the prefix")
@@ -40,8 +40,8 @@ func getEntry(node *directive.Node, r *http.Request) (any, error) {
 	if err := checkKey(key); err != nil {
 		return nil, err
 	}
-	contents, err := node.Store.Inspect(key)
-	entry := Entry{Key: key, Variants: variantsOf(contents, node.Now()), Fills: contents.Fills}
+	contents, err := n.Store.Inspect(key)
+	entry := Entry{Key: key, Variants: variantsOf(contents, n.Now()), Fills: contents.Fills}
 	switch {
 	case errors.Is(err, store.ErrForeign):
 		return nil, refuse(http.StatusConflict, "%q: %w", key, err)
@@ -49,8 +49,8 @@ func getEntry(node *directive.Node, r *http.Request) (any, error) {
 		return nil, refuse(http.StatusServiceUnavailable, "%w", err)
 	case len(entry.Variants)+entry.Fills > 0:
 		return entry, nil
-	case node.Prefix != "" && strings.HasPrefix(key, node.Prefix):
-		return nil, refuse(http.StatusNotFound, "nothing is stored at %q: name the key without the prefix %q", key, node.Prefix)
+	case n.Prefix != "" && strings.HasPrefix(key, n.Prefix):
+		return nil, refuse(http.StatusNotFound, "nothing is stored at %q: name the key without the prefix %q", key, n.Prefix)
 	}
 	return nil, refuse(http.StatusNotFound, "nothing is stored at %q", key)
 }

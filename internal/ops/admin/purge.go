@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -28,7 +29,7 @@ type Purge struct {
 	Soft   bool     `json:"soft,omitempty"`
 }
 
-func postPurge(node *directive.Node, r *http.Request) (any, error) {
+func postPurge(n *node.Node, r *http.Request) (any, error) {
 	body, err := readBody(r)
 	if err != nil {
 		return nil, err
@@ -37,10 +38,10 @@ func postPurge(node *directive.Node, r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := asked.check(codesOf(node)); err != nil {
+	if err := asked.check(codesOf(n)); err != nil {
 		return nil, err
 	}
-	return asked, final(node.Purge(asked.on(node)))
+	return asked, final(n.Purger.Purge(asked.on(n)))
 }
 
 func parsePurge(body []byte) (p Purge, _ error) {
@@ -98,9 +99,9 @@ func checkKey(key string) error {
 	return nil
 }
 
-func codesOf(node *directive.Node) []string {
+func codesOf(n *node.Node) []string {
 	codes := map[string]bool{}
-	for _, d := range node.Directives {
+	for _, d := range n.Directives {
 		for _, target := range d.Targets {
 			codes[target.Code] = true
 		}
@@ -109,17 +110,17 @@ func codesOf(node *directive.Node) []string {
 }
 
 // on makes the purge, which in doubt names more.
-func (p *Purge) on(node *directive.Node) *invalidate.Purge {
+func (p *Purge) on(n *node.Node) *invalidate.Purge {
 	purge := &invalidate.Purge{Keys: slices.Clone(p.Keys), Groups: p.Groups, Routes: p.Routes, All: p.All, Soft: p.Soft, Cause: "admin"}
 	if p.All {
-		purge.Routes = codesOf(node) // whose marks list the entries to free
+		purge.Routes = codesOf(n) // whose marks list the entries to free
 	}
 	for _, key := range p.Keys {
-		if bare, copiedFromRedis := strings.CutPrefix(key, node.Prefix); copiedFromRedis && bare != "" {
+		if bare, copiedFromRedis := strings.CutPrefix(key, n.Prefix); copiedFromRedis && bare != "" {
 			purge.Keys = append(purge.Keys, bare)
 		}
 	}
-	if observes(node) {
+	if observes(n) {
 		for _, key := range slices.Clone(purge.Keys) {
 			purge.Keys = append(purge.Keys, invalidate.ObservePrefix+key)
 		}
@@ -128,8 +129,8 @@ func (p *Purge) on(node *directive.Node) *invalidate.Purge {
 	return purge
 }
 
-func observes(node *directive.Node) bool {
-	return slices.ContainsFunc(node.Directives, func(d *directive.Directive) bool {
+func observes(n *node.Node) bool {
+	return slices.ContainsFunc(n.Directives, func(d *directive.Directive) bool {
 		return slices.ContainsFunc(d.Targets, func(t *invalidate.Target) bool { return t.Observed })
 	})
 }
@@ -142,17 +143,17 @@ func final(err error) error {
 	return nil
 }
 
-func postEvent(node *directive.Node, r *http.Request) (any, error) {
+func postEvent(n *node.Node, r *http.Request) (any, error) {
 	body, err := readBody(r)
 	if err != nil {
 		return nil, err
 	}
-	event, err := parseEvent(body, node.Sources)
+	event, err := parseEvent(body, n.Sources)
 	if err != nil {
-		node.Report.Events.WithLabelValues("admin", "malformed").Inc()
+		n.Telemetry.Events.WithLabelValues("admin", "malformed").Inc()
 		return nil, refuse(http.StatusBadRequest, "%w", err)
 	}
-	purge, err := node.ApplyEvents("admin", []invalidate.Event{event})
+	purge, err := n.ApplyEvents("admin", []invalidate.Event{event})
 	notice := purge.Notice()
 	return Purge{Keys: notice.Keys, Groups: notice.Groups, Routes: notice.Routes}, final(err)
 }

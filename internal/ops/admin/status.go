@@ -6,14 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/explain"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 )
 
 // minChanges is how many changes must have been seen before they are advice.
@@ -40,38 +40,39 @@ type RouteStatus struct {
 	Advice                string  `json:"advice,omitempty"`
 }
 
-func getStatus(node *directive.Node, _ *http.Request) (any, error) {
-	s := Status{Status: node.Store.Status(), Prefix: node.Prefix, Events: []string{}, Routes: []RouteStatus{}}
-	for _, source := range node.Sources {
+func getStatus(n *node.Node, _ *http.Request) (any, error) {
+	s := Status{Status: n.Store.Status(), Prefix: n.Prefix, Events: []string{}, Routes: []RouteStatus{}}
+	for _, source := range n.Sources {
 		s.Events = append(s.Events, source.String())
 	}
-	now := node.Store.Clock(node.Now())
-	for _, d := range node.Directives {
+	now := n.Store.Clock(n.Now())
+	for _, d := range n.Directives {
 		for _, r := range d.Routes {
-			s.add(&r.Reader, explain.TTLAt(r.Route, now), r.Requests, len(r.Target.Triggers) > 0)
+			s.add(n.Telemetry, &r.Fetch, explain.TTLAt(r.Route, now), len(r.Target.Triggers) > 0)
 		}
 		for _, g := range d.Gates {
 			ttl := "origin"
 			if g.Config.TTL > 0 {
 				ttl = explain.Duration(time.Duration(g.Config.TTL))
 			}
-			s.add(&g.Reader, ttl, g.Requests, len(g.Target.Triggers) > 0)
+			s.add(n.Telemetry, &g.Fetch, ttl, len(g.Target.Triggers) > 0)
 		}
 	}
 	return s, nil
 }
 
 // add lists a code once: directives that share it share its counts.
-func (s *Status) add(reader *fetch.Reader, ttl string, counters [cachestatus.Results]prometheus.Counter, hasRules bool) {
+func (s *Status) add(t *telemetry.Telemetry, reader *fetch.Settings, ttl string, hasRules bool) {
 	if slices.ContainsFunc(s.Routes, func(r RouteStatus) bool { return r.Code == reader.Code }) {
 		return
 	}
-	between, changes := reader.Changes.Median()
+	between, changes := t.Changes(reader.Code).Median()
 	r := RouteStatus{Code: reader.Code, TTL: ttl, Requests: map[string]uint64{}, SecondsBetweenChanges: between.Seconds(), Changes: changes}
-	for result, counter := range counters {
+	for result := range cachestatus.Results {
+		counter := t.Requests.WithLabelValues(reader.Code, result.String())
 		var metric dto.Metric
 		_ = counter.Write(&metric) // a counter cannot fail
-		r.Requests[cachestatus.Result(result).String()] = uint64(metric.GetCounter().GetValue())
+		r.Requests[result.String()] = uint64(metric.GetCounter().GetValue())
 	}
 	if changes >= minChanges {
 		r.Advice = advise(reader.Rules.TTL, between, hasRules)
@@ -103,9 +104,9 @@ func Rounded(d time.Duration) time.Duration {
 	return d.Round(time.Millisecond)
 }
 
-func getRoutes(node *directive.Node, _ *http.Request) (any, error) {
+func getRoutes(n *node.Node, _ *http.Request) (any, error) {
 	routes := []explain.Route{}
-	for _, d := range node.Directives {
+	for _, d := range n.Directives {
 		routes = append(routes, explain.Routes(d)...)
 	}
 	return routes, nil

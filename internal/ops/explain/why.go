@@ -11,8 +11,8 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/offline"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
@@ -23,9 +23,9 @@ type Verdict struct {
 	// Action is "cache", "bypass", "write", "refuse" or "pass".
 	Action string `json:"action"`
 	// Path is as the directive sees it, after Caddy's rewrites.
-	Path  string                    `json:"path,omitempty"`
-	Gates []directive.GateRehearsal `json:"gates,omitempty"`
-	Route string                    `json:"route,omitempty"`
+	Path  string                  `json:"path,omitempty"`
+	Gates []pipeline.GateForecast `json:"gates,omitempty"`
+	Route string                  `json:"route,omitempty"`
 	// Keys are without the prefix; a personal route has two.
 	Keys []string `json:"keys,omitempty"`
 	// TTL is the one in force now.
@@ -58,21 +58,21 @@ var bypassNotes = map[cachestatus.Detail]string{
 
 // Why says what each directive that a request reaches would do with it at a moment.
 func Why(config *offline.Config, r *http.Request, session []byte, now time.Time) ([]Verdict, error) {
-	visits, err := config.Rehearse(r, session)
+	visits, err := config.DryRun(r, session)
 	if len(visits) == 0 {
 		note := "the request reaches no redis_cache directive: check its host and port, and the handle blocks and rules before the directive"
 		return []Verdict{{Action: "pass", Note: note}}, err
 	}
 	var verdicts []Verdict
 	for _, visit := range visits {
-		v := verdictOf(&visit.Rehearsal, now)
+		v := verdictOf(&visit.Forecast, now)
 		v.Site, v.Path, v.Gates = visit.Site.Name, visit.Path, visit.Gates
 		verdicts = append(verdicts, v)
 	}
 	return verdicts, err
 }
 
-func verdictOf(r *directive.Rehearsal, now time.Time) Verdict {
+func verdictOf(r *pipeline.Forecast, now time.Time) Verdict {
 	switch {
 	case r.Refusal != nil:
 		return Verdict{Action: "refuse", Note: refusal(r.Refusal)}
@@ -92,7 +92,7 @@ func verdictOf(r *directive.Rehearsal, now time.Time) Verdict {
 	return v
 }
 
-func writeVerdict(r *directive.Rehearsal) Verdict {
+func writeVerdict(r *pipeline.Forecast) Verdict {
 	purges := &Purges{Keys: append([]string{}, r.Purge.Keys...), Parts: []string{}, Routes: append([]string{}, r.Purge.Routes...)}
 	for _, mark := range r.Purge.Marks() {
 		if part, ok := strings.CutPrefix(mark, "part:"); ok {
@@ -108,7 +108,7 @@ func writeVerdict(r *directive.Rehearsal) Verdict {
 
 // TTLAt spells the TTL that is in force at a moment.
 func TTLAt(r *route.Route, now time.Time) string {
-	peak, inPeak := r.Reader.Rules.Schedule.At(now)
+	peak, inPeak := r.Fetch.Rules.Schedule.At(now)
 	switch {
 	case r.Config.TTL == route.Origin && inPeak:
 		return "origin, at most " + Duration(peak) + " (peak)"

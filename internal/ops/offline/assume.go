@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
 // assume makes up each value that only Redis or the backend knows: {session.a} is the text SESSION.a.
 // The request has such a session if it has the cookie, whatever that holds.
-func assume(d *directive.Directive, r *http.Request, session []byte) directive.Assumptions {
+func assume(d *directive.Directive, r *http.Request, session []byte) pipeline.Assumptions {
 	made := madeUp{}
 	for _, trigger := range d.Triggers() {
 		for _, source := range trigger.Sources() {
@@ -29,7 +30,7 @@ func assume(d *directive.Directive, r *http.Request, session []byte) directive.A
 		}
 	}
 
-	assumed := directive.Assumptions{Session: keys.JSONDocument(session), Gates: map[string]*keys.Document{}, Response: made.below("response").document(), ResponseHeader: http.Header{}}
+	assumed := pipeline.Assumptions{Session: keys.JSONDocument(session), Gates: map[string]*keys.Document{}, Response: made.below("response").document(), ResponseHeader: http.Header{}}
 	if session == nil && d.Sessions != nil && keys.Cookie(r.Header, d.Sessions.Cookie).State == keys.Present {
 		assumed.Session = made.below("session").document()
 	}

@@ -3,7 +3,6 @@
 package offline
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 )
 
 // Config is a loaded config.
@@ -44,10 +44,7 @@ func Load(configJSON []byte) (*Config, error) {
 	var parsed struct {
 		Apps struct {
 			HTTP  caddyhttp.App `json:"http"`
-			Cache struct {
-				URL, Sentinel, Cluster string
-				Prefix                 *string
-			} `json:"redis_cache"`
+			Cache node.Config   `json:"redis_cache"`
 		}
 	}
 	if err := json.Unmarshal(configJSON, &parsed); err != nil {
@@ -58,7 +55,7 @@ func Load(configJSON []byte) (*Config, error) {
 		return nil, err
 	}
 	app, servers := parsed.Apps.Cache, parsed.Apps.HTTP.Servers
-	c := &Config{Prefix: *cmp.Or(app.Prefix, new(directive.DefaultPrefix)), ctx: ctx, hasRedis: app.URL+app.Sentinel+app.Cluster != ""}
+	c := &Config{Prefix: app.WrittenPrefix(), ctx: ctx, hasRedis: app.HasRedis()}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		server := servers[name]
 		if _, err := c.loadRoutes(server.Routes, place{server: server}); err != nil {

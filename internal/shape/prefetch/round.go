@@ -23,8 +23,8 @@ import (
 
 const (
 	maxItems = 100_000
-	// longestCall starts the end of a call that hangs, which would hold up all later rounds.
-	longestCall = 30 * time.Second
+	// longestCall ends a call that hangs, which would hold up all later rounds.
+	longestCall = 150 * time.Second
 )
 
 // Route is the route that a Plan warms. Its requests pass through the server's handlers as a client's would.

@@ -10,8 +10,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// Surroundings is what the directive around a route or gate offers it.
-type Surroundings struct {
+// CompileContext is what the directive around a route or gate offers it.
+type CompileContext struct {
 	Expand     conf.Expander
 	HasSession bool
 	// Gates maps each gate's name to whether a placeholder reads its answer.
@@ -19,24 +19,24 @@ type Surroundings struct {
 }
 
 // Check refuses a placeholder whose session or gate does not exist.
-func (s *Surroundings) Check(source keys.Source) error {
-	switch _, known := s.Gates[source.Name()]; {
-	case source.Kind() == keys.FromSession && !s.HasSession:
+func (cc *CompileContext) Check(source keys.Source) error {
+	switch _, known := cc.Gates[source.Name()]; {
+	case source.Kind() == keys.FromSession && !cc.HasSession:
 		return fmt.Errorf("%s needs a session block in this directive: add one", source)
 	case source.Kind() == keys.FromGate && !known:
-		return fmt.Errorf("%s names no gate that runs before it: define gate %s, or use one of %v", source, source.Name(), slices.Sorted(maps.Keys(s.Gates)))
+		return fmt.Errorf("%s names no gate that runs before it: define gate %s, or use one of %v", source, source.Name(), slices.Sorted(maps.Keys(cc.Gates)))
 	case source.Kind() == keys.FromGate:
-		s.Gates[source.Name()] = true
+		cc.Gates[source.Name()] = true
 	}
 	return nil
 }
 
 // CheckParams is Check for each param. It also refuses an {env.X} that would leave one without a value.
-func (s *Surroundings) CheckParams(params keys.Params) error {
+func (cc *CompileContext) CheckParams(params keys.Params) error {
 	for _, param := range params {
-		err := s.Check(param.Source)
+		err := cc.Check(param.Source)
 		if err == nil && param.Default == "" && conf.UsesEnvironment(param.Source.String()) {
-			_, err = s.Expand(param.Source.String())
+			_, err = cc.Expand(param.Source.String())
 		}
 		if err != nil {
 			return err
@@ -46,9 +46,9 @@ func (s *Surroundings) CheckParams(params keys.Params) error {
 }
 
 // CheckTrigger is Check for each binding.
-func (s *Surroundings) CheckTrigger(trigger *invalidate.Trigger) error {
+func (cc *CompileContext) CheckTrigger(trigger *invalidate.Trigger) error {
 	for _, source := range trigger.Sources() {
-		if err := s.Check(source); err != nil {
+		if err := cc.Check(source); err != nil {
 			return err
 		}
 	}
@@ -56,14 +56,14 @@ func (s *Surroundings) CheckTrigger(trigger *invalidate.Trigger) error {
 }
 
 // Declare adds the params of param lines.
-func (s *Surroundings) Declare(params *keys.Params, lines []Param, at conf.Places) error {
+func (cc *CompileContext) Declare(params *keys.Params, lines []Param, at conf.Places) error {
 	for i, line := range lines {
 		err := params.Declare(line.Name, line.From, line.Default, line.As, keys.FromRequest)
 		if err == nil && slices.ContainsFunc(lines[:i], func(p Param) bool { return p.Name == line.Name }) {
 			err = fmt.Errorf("param %q has two lines: join them", line.Name)
 		}
 		if err == nil {
-			err = s.CheckParams(*params)
+			err = cc.CheckParams(*params)
 		}
 		if err != nil {
 			return at.Wrap("param", i, err)
@@ -73,20 +73,20 @@ func (s *Surroundings) Declare(params *keys.Params, lines []Param, at conf.Place
 }
 
 // Template reads a key or group whose placeholders become params.
-func (s *Surroundings) Template(text string, params *keys.Params) (*keys.Template, error) {
+func (cc *CompileContext) Template(text string, params *keys.Params) (*keys.Template, error) {
 	template, err := keys.ParseTemplate(text, params, keys.FromRequest)
 	if err == nil {
-		err = s.CheckParams(*params)
+		err = cc.CheckParams(*params)
 	}
 	return template, err
 }
 
 // AddRules adds purge_on rules to a target.
-func (s *Surroundings) AddRules(target *invalidate.Target, rules []invalidate.Rule, at conf.Places) error {
+func (cc *CompileContext) AddRules(target *invalidate.Target, rules []invalidate.Rule, at conf.Places) error {
 	for i, rule := range rules {
 		trigger, err := target.AddRule(rule)
 		if err == nil {
-			err = s.CheckTrigger(trigger)
+			err = cc.CheckTrigger(trigger)
 		}
 		if err != nil {
 			return at.Wrap("purge_on", i, fmt.Errorf("purge_on: %w", err))

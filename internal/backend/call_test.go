@@ -10,18 +10,15 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 )
 
-// callOf is a call whose response streams if it spills, and is collected if it is slow.
 func callOf(ctx context.Context, backend http.HandlerFunc) (*Call, *httptest.ResponseRecorder) {
 	client := httptest.NewRecorder()
 	return &Call{
 		Next:    caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error { backend(w, r); return nil }),
-		Request: httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil), Client: client, Limit: 10,
-		Spill:   func(*Response, cachestatus.Detail) bool { return true },
-		Collect: func(*Response) bool { return true },
+		Request: httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil),
+		Client:  client,
+		Limit:   10,
 	}, client
 }
 
@@ -31,10 +28,11 @@ func TestTheEndOfASlowBodyWaitsForRelay(t *testing.T) {
 			w.Header().Set("Content-Length", "3")
 			for _, piece := range []string{"a", "b", "c"} {
 				_, _ = io.WriteString(w, piece)
-				time.Sleep(2 * patience)
+				time.Sleep(2 * holdLimit)
 			}
 		})
 		response := call.Run()
+		response.Stream(true)
 		if !response.Collected || string(response.Body) != "abc" || client.Body.String() != "ab" {
 			t.Errorf("collected %t %q, and sent %q", response.Collected, response.Body, client.Body)
 		}
@@ -62,7 +60,7 @@ func TestACallOutlivesItsClientForAWhile(t *testing.T) {
 		leave()
 		call, _ := callOf(gone, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 		began := time.Now()
-		if call.Run(); time.Since(began) != afterlife {
+		if call.Run(); time.Since(began) != DetachLimit {
 			t.Errorf("the call ended after %s", time.Since(began))
 		}
 	})

@@ -12,12 +12,12 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 )
 
-// Visit is a request's rehearsal at one directive.
+// Visit is a request's dry run at one directive.
 type Visit struct {
-	directive.Rehearsal
+	pipeline.Forecast
 	Site *Site
 	// Path is after Caddy's rewrites.
 	Path string
@@ -30,8 +30,8 @@ type trip struct {
 
 type tripKey struct{}
 
-// Rehearse sends a client's request through the config. session is the record of its session, or nil to make one up.
-func (c *Config) Rehearse(r *http.Request, session []byte) ([]Visit, error) {
+// DryRun sends a client's request through the config. session is the record of its session, or nil to make one up.
+func (c *Config) DryRun(r *http.Request, session []byte) ([]Visit, error) {
 	t := &trip{session: session}
 	if r.Host == "" { // a bare path is for the first site
 		r.Host = or(c.Sites[0].hosts, []string{"localhost"})[0]
@@ -69,8 +69,8 @@ func (c *Config) serversFor(r *http.Request) []*caddyhttp.Server {
 // ServeHTTP stands in for the handler's.
 func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	t := r.Context().Value(tripKey{}).(*trip)
-	rehearsal, err := s.Directive.Begin(w, r, next).Rehearse(assume(s.Directive, r, t.session))
-	if t.visits = append(t.visits, Visit{rehearsal, s, r.URL.Path}); err != nil || rehearsal.Refusal != nil {
+	forecast, err := pipeline.DryRun(s.Directive, r, assume(s.Directive, r, t.session))
+	if t.visits = append(t.visits, Visit{forecast, s, r.URL.Path}); err != nil || forecast.Refusal != nil {
 		return err
 	}
 	return next.ServeHTTP(w, r)

@@ -1,0 +1,118 @@
+// Package backend calls the next handler and holds its response back, within
+// limits of size and time, so that the cache can act before the client sees it.
+package backend
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+)
+
+const (
+	// holdLimit is how long after its header a response is held back.
+	holdLimit = time.Second
+	// DetachLimit is how long a call goes on with no client to wait for it.
+	DetachLimit = 2 * time.Minute
+
+	// StatusClientClosedRequest is how reverse_proxy reports a client that has left.
+	StatusClientClosedRequest = 499
+)
+
+var (
+	errCutShort = errors.New("the backend's response was cut short")
+	errPanicked = errors.New("a handler after the cache has panicked")
+)
+
+// Call is one request to the backend.
+type Call struct {
+	Next    caddyhttp.Handler
+	Request *http.Request
+	// Client gets 1xx responses at once, and a response that streams. A call
+	// outlives its client by DetachLimit; one that has none ends with its request's context.
+	Client http.ResponseWriter
+
+	// Limit is the most bytes to hold back. At 0 the response spills with its header.
+	Limit int64
+	// Patient calls hold a response back however slowly it arrives.
+	Patient bool
+	// Persistent calls run to their end even if the client leaves while they stream.
+	Persistent bool
+}
+
+// Run returns once the response is whole, or has spilled: it cannot be held back
+// any longer. The backend then waits until the caller streams or abandons it.
+func (c Call) Run() *Response {
+	w := newWriter(c)
+	go w.serve()
+	select {
+	case <-w.ended:
+	case <-w.spilled:
+	}
+	if !w.hasSpilled() {
+		w.join()
+	}
+	return &w.response
+}
+
+// serve runs the next handler. It has a goroutine of its own so that the caller
+// can act on a response that is only slow; join waits for it.
+func (w *writer) serve() {
+	defer close(w.ended)
+	defer w.stopTimers()
+	defer w.recoverPanic()
+	w.err = w.Next.ServeHTTP(w, w.Request.WithContext(w.ctx))
+}
+
+func (w *writer) recoverPanic() {
+	switch cause := recover(); cause {
+	case nil:
+	case http.ErrAbortHandler: //nolint:errorlint // reverse_proxy reports a broken body with this very value
+		w.err = caddyhttp.Error(http.StatusBadGateway, errCutShort)
+	default:
+		caddy.Log().Named("redis_cache").Error(errPanicked.Error(), zap.Any("cause", cause), zap.Stack("stack"))
+		w.err = errPanicked
+	}
+}
+
+// join waits for the next handler, and completes the response with how it ended.
+func (w *writer) join() {
+	<-w.ended
+	defer w.cancel()
+	w.stopWatchingClient()
+	response := &w.response
+	if response.Spilled != "" && !response.Streamed {
+		return // we ended it ourselves
+	}
+	response.Err = w.err
+	if response.Err == nil && w.isShort() {
+		response.Err = caddyhttp.Error(http.StatusBadGateway, errCutShort)
+	}
+	response.Trailer = w.trailer()
+	response.Collected = response.Collected && response.Err == nil && w.ctx.Err() == nil
+}
+
+// Stream sends a spilled response to the client, and returns when the backend has
+// ended. With collect, it also keeps the body while that is within the limit.
+// The client has the whole response only after Relay.
+func (r *Response) Stream(collect bool) {
+	r.writer.startStreaming(collect)
+	r.writer.join()
+}
+
+// Abandon ends the call of a spilled response. It does nothing to any other.
+func (r *Response) Abandon() {
+	if r.Spilled != "" && !r.Streamed {
+		r.writer.cancel()
+		r.writer.join()
+	}
+}
+
+// Detached is a context for a call that no client waits for.
+func Detached(parent context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(parent, DetachLimit)
+}

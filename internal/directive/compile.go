@@ -1,0 +1,151 @@
+package directive
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// Compile checks a directive. It needs no running Caddy.
+func Compile(c Config, hasRedis bool, expand conf.Expander) (*Directive, error) {
+	d := &Directive{
+		Credentials: keys.Credentials{Headers: credentialHeaders(c), IgnoredCookies: c.Defaults.Ignore.Cookie},
+		MaxBody:     cmp.Or(c.Defaults.MaxBody, route.DefaultMaxBody),
+		PurgeAgain:  time.Duration(c.Defaults.PurgeAgain),
+	}
+	cc := &route.CompileContext{Expand: expand, HasSession: c.Session != nil, Gates: map[string]bool{}}
+	if err := cmp.Or(route.CheckDefaults(c.Defaults), needsRedis(c, hasRedis)); err != nil {
+		return nil, err
+	}
+	steps := []func(Config, *route.CompileContext) error{
+		d.compileGates,
+		d.compileRoutes,
+		d.compileSession,
+		d.compileQueues,
+	}
+	for _, step := range steps {
+		if err := step(c, cc); err != nil {
+			return nil, err
+		}
+	}
+	for _, g := range d.Gates {
+		g.AnswerRead = cc.Gates[g.Config.Name]
+	}
+	return d, nil
+}
+
+func credentialHeaders(c Config) []string {
+	names := slices.Clone(c.Defaults.Credentials)
+	for _, r := range c.Routes {
+		names = append(names, r.Credentials...)
+	}
+	for _, g := range c.Gates {
+		names = append(names, g.Credentials...)
+	}
+	names = strings.Fields(strings.ToLower(strings.Join(names, " ")))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func needsRedis(c Config, hasRedis bool) error {
+	var word string
+	switch {
+	case hasRedis:
+		return nil
+	case c.Session != nil:
+		word = "session"
+	case len(c.Enqueue) > 0:
+		word = "enqueue"
+	default:
+		return nil
+	}
+	return c.Defaults.At.Errorf(word, "%s needs Redis: give the global option redis_cache a url", word)
+}
+
+func (d *Directive) compileGates(c Config, cc *route.CompileContext) error {
+	for _, config := range c.Gates {
+		g, err := gate.Compile(config, d.Credentials.Headers, cc)
+		if err != nil {
+			return err
+		}
+		d.Gates = append(d.Gates, &Gate{Gate: g})
+		d.Targets = append(d.Targets, &g.Target)
+	}
+	for _, g := range d.Gates {
+		if err := cc.AddRules(&g.Target, g.Config.PurgeOn, g.Config.At); err != nil {
+			return fmt.Errorf("gate %s: %w", g.Config.Name, err)
+		}
+	}
+	return nil
+}
+
+func (d *Directive) compileRoutes(c Config, cc *route.CompileContext) error {
+	if len(c.Routes) == 0 {
+		return d.addRoute(route.EveryURL(c.Defaults, cc))
+	}
+	for _, config := range c.Routes {
+		if err := d.addRoute(route.Compile(config, c.Defaults, cc)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Directive) addRoute(r *route.Route, err error) error {
+	if err != nil {
+		return err
+	}
+	c := &r.Config
+	if slices.ContainsFunc(d.Targets, func(t *invalidate.Target) bool { return t.Code == c.Code }) {
+		return c.At.Errorf("code",
+			"route %s: code %q is taken in this directive: give the route a code line of its own", c.Path, c.Code)
+	}
+	needsLogin := d.GatesOf(r) != nil || slices.ContainsFunc(r.Target.Params, namesTheUser)
+	if c.BrowserCache == "public" && needsLogin {
+		return c.At.Errorf("browser_cache",
+			"route %s: browser_cache public would let caches further out skip its gate, session or login: "+
+				"write browser_cache private", c.Path)
+	}
+	d.Table.Add(r.Pattern)
+	d.Routes = append(d.Routes, &Route{Route: r, browserVary: varyOf(r), byCredentials: byCredentials(r)})
+	d.Targets = append(d.Targets, &r.Target)
+	d.MaxBody = max(d.MaxBody, c.MaxBody)
+	return nil
+}
+
+func (d *Directive) compileSession(c Config, cc *route.CompileContext) (err error) {
+	if c.Session == nil {
+		return nil
+	}
+	if d.Sessions, err = c.Session.Compile(cc.Expand); err != nil {
+		return err
+	}
+	for i, trigger := range d.Sessions.DestroyOn {
+		if err := cc.CheckTrigger(trigger); err != nil {
+			return c.Session.At.Wrap("destroy_on", i, err)
+		}
+	}
+	return nil
+}
+
+func (d *Directive) compileQueues(c Config, cc *route.CompileContext) error {
+	for i, config := range c.Enqueue {
+		queue, err := config.Compile(cc.Expand)
+		if err == nil {
+			err = cc.CheckTrigger(queue.Trigger)
+		}
+		if err != nil {
+			return c.Defaults.At.Wrap("enqueue", i, err)
+		}
+		d.Queues = append(d.Queues, queue)
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package fetch
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+)
+
+var conditionalFields = []string{
+	"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range", "Range",
+}
+
+// Ask fetches the whole, unconditional, unencoded response. The caller streams or abandons one that spills.
+func (r *Read) Ask() *backend.Response { return r.call(r.plainRequest()) }
+
+// askWhether asks whether an entry still holds (RFC 9111 section 4.3.1).
+func (r *Read) askWhether(entry *store.Entry) *backend.Response {
+	request := r.plainRequest()
+	if !entry.MadeETag {
+		request.Header["If-None-Match"] = []string{entry.ETag}
+	}
+	if modified := entry.Header.Values("Last-Modified"); modified != nil {
+		request.Header["If-Modified-Since"] = modified
+	}
+	return r.call(request)
+}
+
+func (r *Read) plainRequest() *http.Request {
+	request := *r.Request
+	request.Header = request.Header.Clone()
+	if request.Method == http.MethodHead {
+		request.Method = http.MethodGet
+	}
+	for _, name := range conditionalFields {
+		delete(request.Header, name)
+	}
+	request.Header["Accept-Encoding"] = []string{"identity"}
+	return backend.WithBody(&request, r.Body)
+}
+
+func (r *Read) call(request *http.Request) *backend.Response {
+	if r.mayAskTwice() {
+		request = backend.Again(request.Context(), request, r.Body)
+	}
+	return backend.Call{
+		Next:    r.Next,
+		Request: request,
+		Client:  r.Client,
+		Limit:   r.MaxBody,
+		Patient: r.NeedsWhole,
+	}.Run()
+}
+
+// mayAskTwice reports whether a response that spills is of no use to the
+// client, whose own request is then passed on.
+func (r *Read) mayAskTwice() bool {
+	conditional := slices.ContainsFunc(conditionalFields, func(name string) bool {
+		return r.Request.Header[name] != nil
+	})
+	return conditional || r.NeedsWhole || r.Request.Method == http.MethodHead
+}

@@ -1,0 +1,125 @@
+package fetch
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/policy"
+)
+
+// Parts divides a response among several slots.
+type Parts interface {
+	// Split makes one entry for each slot, or reports that the response cannot be divided.
+	Split(whole *store.Entry) ([]*store.Entry, bool)
+	// Join puts the response together, or reports that these parts do not determine it.
+	Join(parts []*store.Entry) (*store.Entry, bool)
+}
+
+// Query is what one request asks of the cache. It is all that a hit from memory needs.
+type Query struct {
+	*Reader
+	Request *http.Request
+
+	// Slots has one slot, unless Parts is set. The first is the most personal.
+	Slots   []store.Slot
+	Parts   Parts
+	Demands policy.Demands
+	// Credentialed requests may use and store only what the backend marked public.
+	Credentialed bool
+}
+
+// Peek answers from this process's memory, if that holds a fresh response. The slots need no marks.
+func (q *Query) Peek() (hit reply.Reply, found bool) {
+	var space [2]*store.Entry
+	entries := space[:0]
+	now := q.Now()
+	hit = newHit()
+	for i := range q.Slots {
+		entry := q.peekSlot(&q.Slots[i], now)
+		if !q.mayUse(entry) || q.judge(entry, now, &hit) != policy.UseAsIs {
+			return hit, false
+		}
+		entries = append(entries, entry)
+	}
+	if q.Parts == nil {
+		hit.Entry = entries[0]
+		return hit, true
+	}
+	hit.Entry, found = q.Parts.Join(slices.Clone(entries)) // the clone keeps space off the heap
+	return hit, found
+}
+
+func (q *Query) peekSlot(slot *store.Slot, now time.Time) *store.Entry {
+	entry := q.Store.Peek(slot.Key, slot.Variant, now)
+	if entry == nil || !entry.IsSignpost() {
+		return entry
+	}
+	return q.Store.Peek(slot.Key, slot.Variant.Varying(entry.Vary, q.Request.Header), now)
+}
+
+func newHit() reply.Reply {
+	return reply.Reply{Cached: true, Status: cachestatus.Status{Detail: cachestatus.Memory, TTL: policy.Unlimited}}
+}
+
+func (q *Query) mayUse(entry *store.Entry) bool {
+	return entry != nil && !entry.IsSignpost() && (entry.Terms.Public || !q.Credentialed)
+}
+
+// judge says what an entry is good for, and makes the hit as old as its oldest part.
+func (q *Query) judge(entry *store.Entry, now time.Time, hit *reply.Reply) policy.Use {
+	age := entry.Age(now)
+	use, lifetime := q.Rules.Use(entry.Terms, age, q.Store.Clock(now), &q.Demands)
+	if left := lifetime - age; left <= hit.Status.TTL {
+		hit.Age = age
+		hit.Lifetime = lifetime
+		hit.Status.TTL = left
+	}
+	return use
+}
+
+// judgeSlot is judge for an entry that may be missing or softly purged.
+func (q *Query) judgeSlot(state *slotState, now time.Time, hit *reply.Reply) policy.Use {
+	entry := state.Entry
+	if entry == nil {
+		return policy.UseToRevalidate
+	}
+	use := q.judge(entry, now, hit)
+	switch {
+	case !state.Soft:
+		return use
+	case q.Rules.ServesOnError(entry.Terms, entry.Age(now), q.Store.Clock(now), &q.Demands):
+		return policy.UseIfError
+	}
+	return policy.UseToRevalidate
+}
+
+// assemble makes a hit of what the store holds, and says what it is good for.
+func (q *Query) assemble(states slotStates) (reply.Reply, policy.Use) {
+	hit := newHit()
+	use := policy.UseAsIs
+	now := q.Now()
+	entries := make([]*store.Entry, 0, 2)
+	for i := range states {
+		state := &states[i]
+		if state.Entry == nil {
+			return hit, policy.UseToRevalidate
+		}
+		use = min(use, q.judgeSlot(state, now, &hit))
+		entries = append(entries, state.Entry)
+		if !state.InMemory {
+			hit.Status.Detail = cachestatus.Redis
+		}
+	}
+	hit.Entry = entries[0]
+	if q.Parts != nil {
+		var joined bool
+		if hit.Entry, joined = q.Parts.Join(entries); !joined {
+			return hit, policy.UseToRevalidate
+		}
+	}
+	return hit, use
+}

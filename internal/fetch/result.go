@@ -1,0 +1,101 @@
+package fetch
+
+import (
+	"net/http"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+)
+
+// Kind says how a Read ended.
+type Kind uint8
+
+// The kinds of Result.
+const (
+	// PassOn has no response: the caller should pass the request on as it came.
+	PassOn Kind = iota
+	// Entry is a whole response, whether or not it is stored.
+	Entry
+	// Stream is a response that the backend is still sending. It must be sent or discarded.
+	Stream
+	// NoAnswer is an error of the next handler, or its silence.
+	NoAnswer
+	// ClientGone says that the client left while it waited for another's fill.
+	ClientGone
+)
+
+// Result is how a Read ended. Each kind has a Status; only Entry has the rest of the Reply.
+type Result struct {
+	Kind Kind
+	reply.Reply
+
+	response *backend.Response // of a Stream or NoAnswer
+	stream   *stream
+}
+
+// Send answers the client with a result of any kind but PassOn.
+func (r *Result) Send(w http.ResponseWriter, request *http.Request) error {
+	switch r.Kind {
+	case Stream:
+		r.Status.AddTo(r.response.Header)
+		r.stream.run(r.response)
+		return r.response.Relay(w)
+	case NoAnswer:
+		return r.Status.Follow(w, r.response.Relay)
+	case ClientGone:
+		r.Status.AddTo(w.Header())
+		w.WriteHeader(backend.StatusClientClosedRequest)
+	default:
+		r.Reply.Send(w, request)
+	}
+	return nil
+}
+
+// Discard ends a result that is not sent.
+func (r *Result) Discard() {
+	if r.Kind == Stream {
+		r.response.Abandon()
+		r.stream.release()
+	}
+}
+
+// Err is the error of a NoAnswer, if it has one.
+func (r *Result) Err() error {
+	if r.Kind != NoAnswer {
+		return nil
+	}
+	return r.response.Err
+}
+
+func passOn(status cachestatus.Status) Result {
+	return Result{Kind: PassOn, Reply: reply.Reply{Status: status}}
+}
+
+// notCached answers only-if-cached (RFC 9111 section 5.2.1.7).
+func notCached() Result {
+	return Result{Kind: Entry, Reply: reply.Reply{
+		Entry:  &store.Entry{Status: http.StatusGatewayTimeout},
+		Status: cachestatus.Status{Forward: cachestatus.Miss, Detail: cachestatus.OnlyIfCached},
+	}}
+}
+
+// notStored is the result of a response that only passes through.
+func notStored(response *backend.Response, why cachestatus.Detail) Result {
+	status := cachestatus.Status{Detail: why}
+	if response.Err != nil || response.Status == 0 {
+		return Result{Kind: NoAnswer, Reply: reply.Reply{Status: status}, response: response}
+	}
+	header := response.Header.Clone()
+	delete(header, "Etag")
+	delete(header, "Content-Length")
+	entry := &store.Entry{
+		Status:  response.Status,
+		Header:  store.FieldsOf(header),
+		Trailer: store.FieldsOf(response.Trailer),
+		Body:    response.Body,
+		ETag:    response.Header.Get("Etag"),
+	}
+	return Result{Kind: Entry, Reply: reply.Reply{Entry: entry, Status: status}}
+}

@@ -1,0 +1,58 @@
+// Package node is the cache as one config of one Caddy runs it, and what outlives that
+// config: the stores, with their connections and owed purges, and the metrics.
+package node
+
+import (
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// Node is what the directives of one config share.
+type Node struct {
+	*instance
+	Telemetry *telemetry.Telemetry
+	Now       func() time.Time
+
+	Prefix     string
+	Sources    []invalidate.Source
+	Directives []*directive.Directive
+}
+
+// Add puts a directive to work on the node.
+func (n *Node) Add(d *directive.Directive) {
+	n.Directives = append(n.Directives, d)
+	if d.Sessions != nil {
+		d.Sessions.Use(n.Redis.Conn())
+	}
+}
+
+// NewReader makes the read-through of a route or gate.
+func (n *Node) NewReader(settings fetch.Settings) *fetch.Reader {
+	return fetch.NewReader(settings, fetch.Environment{
+		Store:      n.Store,
+		Now:        n.Now,
+		Telemetry:  n.Telemetry,
+		Background: n.Background,
+	})
+}
+
+// RedisDown reports whether a configured Redis is out of use.
+func (n *Node) RedisDown() bool { return n.Redis != nil && n.Redis.Conn().Epoch() == 0 }
+
+// Destroy deletes the sessions that a matched destroy_on rule names. If that fails, it is owed.
+func (n *Node) Destroy(d *directive.Directive, rule invalidate.Firing, request *keys.Request) error {
+	job, complete := d.Sessions.Destruction(rule, request)
+	if !complete {
+		n.Telemetry.Quiet().Warn("destroy_on lacks a value, so no session was destroyed",
+			zap.Stringer("rule", rule.Rule))
+		return nil
+	}
+	return n.Redis.Outbox().Do(job)
+}

@@ -1,0 +1,108 @@
+package pipeline
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// Assumptions stand in for what only Redis or the backend could say.
+type Assumptions struct {
+	Session        *keys.Document
+	Gates          map[string]*keys.Document
+	Response       *keys.Document
+	ResponseHeader http.Header
+}
+
+// Forecast is what a directive would do with a request.
+type Forecast struct {
+	Gates []GateForecast
+	// Refusal is that of a gate which cannot even ask. The rest is then empty.
+	Refusal error
+	Intent  Intent
+
+	// A read has a Route, and then Keys or a reason to Bypass.
+	Route  *directive.Route
+	Keys   []string
+	Bypass cachestatus.Detail
+	// Credentialed reads use only what the backend marks public.
+	Credentialed bool
+
+	// A write has the Purge and the Jobs that follow a 200.
+	Purge *invalidate.Purge
+	Jobs  []string
+}
+
+// GateForecast is one gate's check; it has none if the gate is skipped.
+type GateForecast struct {
+	Name  string `json:"name"`
+	Check string `json:"check,omitempty"`
+	Key   string `json:"key,omitempty"`
+}
+
+// DryRun takes a request through a directive's own steps, up to the first that would do I/O.
+func DryRun(d *directive.Directive, r *http.Request, assumed Assumptions) (f Forecast, err error) {
+	x := offline(d).begin(backend.Discard{}, r, nil)
+	x.loaded = keys.FromSession
+	x.request.Session = assumed.Session
+	x.forecastGates(&f, assumed)
+	if f.Refusal != nil {
+		return f, nil
+	}
+	f.Intent, err = x.classify()
+	switch f.Intent {
+	case Read:
+		x.forecastRead(&f)
+	case Write:
+		x.forecastWrite(&f, assumed)
+	}
+	return f, err
+}
+
+func (x *exchange) forecastGates(f *Forecast, assumed Assumptions) {
+	for g, check := range x.checks {
+		name := g.Config.Name
+		switch check.Action {
+		case gate.Refuse:
+			f.Refusal = check.Refusal
+			return
+		case gate.Skip:
+			f.Gates = append(f.Gates, GateForecast{Name: name})
+		case gate.Ask:
+			f.Gates = append(f.Gates, GateForecast{Name: name, Check: check.URL.Redacted(), Key: check.Slot.Key})
+			x.request.SetGate(name, assumed.Gates[name])
+		}
+	}
+}
+
+func (x *exchange) forecastRead(f *Forecast) {
+	f.Route = x.route.Route
+	f.Bypass = x.name()
+	f.Credentialed = x.query.Credentialed
+	for _, slot := range x.query.Slots {
+		f.Keys = append(f.Keys, slot.Key)
+	}
+}
+
+func (x *exchange) forecastWrite(f *Forecast, assumed Assumptions) {
+	effects := x.matchRules()
+	x.request.Response = assumed.Response
+	x.request.ResponseHeader = assumed.ResponseHeader
+	for _, rule := range effects.Destroys {
+		job, complete := x.Sessions.Destruction(rule, &x.request)
+		if complete && x.request.Session.IsObject() {
+			f.Jobs = append(f.Jobs, job.Description)
+		}
+	}
+	for _, queue := range slices.Sorted(maps.Keys(effects.Enqueues)) {
+		f.Jobs = append(f.Jobs, "push a job onto "+x.Queues[queue].List)
+	}
+	f.Purge = x.planOf(effects, Committed).Whole("", false)
+}

@@ -1,0 +1,83 @@
+package pipeline
+
+import (
+	"net/http"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/filter"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// exchange is one request on its way through a directive. It is one
+// allocation, with room for all that a usual hit needs.
+type exchange struct {
+	*Pipeline
+	w    http.ResponseWriter
+	r    *http.Request
+	next caddyhttp.Handler
+
+	// request is what placeholders read.
+	request   keys.Request
+	loaded    keys.Kind
+	body      []byte
+	bodyWhole bool
+	sessionID string
+	// bound are the params that a prefetch gives. It is nil for a client's request.
+	bound map[string]keys.Value
+
+	route  *routeState
+	loose  bool        // the route's path matched only generously
+	values []string    // of the route's params
+	cut    *filter.Cut // what the request asks of the route's filter
+	query  fetch.Query
+
+	pathSpace  [3]string
+	valueSpace [3]string
+	slotSpace  [1]store.Slot
+}
+
+func (p *Pipeline) begin(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) *exchange {
+	return &exchange{Pipeline: p, w: w, r: r, next: next, request: requestOf(r)}
+}
+
+func requestOf(r *http.Request) keys.Request {
+	replacer, _ := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+	return keys.Request{HTTP: r, Replacer: replacer}
+}
+
+// passOn leaves the request to the next handler.
+func (x *exchange) passOn() error { return x.next.ServeHTTP(x.w, x.r) }
+
+// load reads the sources that cost something, the first time that they are needed.
+func (x *exchange) load(needs keys.Kind, maxBody int64) {
+	missing := needs &^ x.loaded
+	x.loaded |= needs
+	if missing&keys.FromSession != 0 {
+		x.readSession()
+	}
+	// A body that was too large may fit this limit.
+	if needs&keys.FromBody != 0 && !x.bodyWhole {
+		x.readBody(maxBody)
+	}
+}
+
+func (x *exchange) readBody(limit int64) {
+	x.body, x.bodyWhole = backend.RequestBody(x.r, limit)
+	plain := x.body
+	switch {
+	case !x.bodyWhole:
+		x.body = nil
+	case x.r.Header["Content-Encoding"] != nil:
+		plain, x.bodyWhole = backend.Decoded(x.r.Header, x.body, limit)
+	}
+	if x.bodyWhole {
+		x.request.SetBody(plain)
+	} else {
+		x.request.SetBodyUnknown()
+	}
+}

@@ -1,0 +1,45 @@
+package pipeline
+
+import (
+	"net/http"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
+)
+
+// takeFilter keeps the filter's query names from the variant and the backend.
+func (x *exchange) takeFilter() {
+	query := x.r.URL.RawQuery
+	if x.route.Filter == nil || query == "" {
+		return
+	}
+	var rest string
+	x.cut, rest = x.route.Filter.Take(query)
+	if rest == query {
+		return
+	}
+	target := *x.r.URL
+	target.RawQuery = rest
+	stripped := *x.r
+	stripped.URL = &target
+	stripped.RequestURI = target.RequestURI()
+	x.query.Request = &stripped
+	x.request.HTTP = &stripped
+}
+
+// applyFilter cuts a response down. Each one of a filtered route is tagged by its body, whole or not.
+func (x *exchange) applyFilter(p *reply.Reply) {
+	entry := p.Entry
+	switch {
+	case x.route.Filter == nil || entry.Status >= http.StatusMultipleChoices:
+	case x.cut != nil:
+		coding := http.Header{"Content-Encoding": entry.Header.Values("Content-Encoding")}
+		if body, ok := backend.Decoded(coding, entry.Body, x.route.Config.MaxBody); ok {
+			p.Entry = reply.WithBody(entry, x.cut.Apply(body))
+		}
+	case !entry.MadeETag:
+		whole := *entry
+		whole.ETag = reply.ETag(whole.Body)
+		p.Entry = &whole
+	}
+}

@@ -1,0 +1,38 @@
+package pipeline
+
+import (
+	"maps"
+	"slices"
+)
+
+// destroySessions runs the destroy_on rules. One that fails is owed.
+func (x *exchange) destroySessions(effects *effects, outcome Outcome) {
+	if outcome != Committed {
+		return
+	}
+	for _, rule := range effects.Destroys {
+		switch {
+		case x.request.Session.IsObject():
+			_ = x.node.Destroy(x.Directive, rule, &x.request)
+		case x.sessionID != "" && x.request.Session != nil: // it is signed, but could not be read
+			owed := x.node.Redis.Outbox()
+			_ = owed.Do(x.Sessions.DestructionFor(x.sessionID, rule, &x.request, owed.Drop))
+		}
+	}
+}
+
+// enqueue pushes the write's jobs. One that fails is owed.
+func (x *exchange) enqueue(effects *effects, outcome Outcome) {
+	if outcome != Committed {
+		return
+	}
+	for _, queue := range slices.Sorted(maps.Keys(effects.Enqueues)) {
+		redis := x.node.Redis
+		job, lacking := x.Queues[queue].Job(redis.Conn(), effects.Enqueues[queue], &x.request)
+		if lacking != "" {
+			redis.Outbox().Drop(job, "it has no value for "+lacking)
+			continue
+		}
+		_ = redis.Outbox().Do(job)
+	}
+}

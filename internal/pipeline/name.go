@@ -1,0 +1,103 @@
+package pipeline
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/personal"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+	"github.com/caddyrediscache/caddy-redis-cache/policy"
+)
+
+// name works out the request's key and variant, or else why it must bypass the cache.
+func (x *exchange) name() cachestatus.Detail {
+	r := x.route
+	x.query = fetch.Query{Reader: r.reader, Request: x.r}
+	if upgrade := x.r.Header["Upgrade"]; upgrade != nil && !slices.Contains(upgrade, "h2c") {
+		return cachestatus.Upgrade
+	}
+	x.load(r.Needs|keys.FromBody, r.Config.MaxBody)
+	if !x.bodyWhole || int64(len(x.body)) > r.Config.MaxBody {
+		return cachestatus.TooLarge
+	}
+	x.takeFilter()
+	if reason := x.admit(); reason != "" {
+		return reason
+	}
+	if reason := x.readParams(); reason != "" {
+		return reason
+	}
+	return x.findSlots()
+}
+
+// admit looks at all that is not the route's params.
+func (x *exchange) admit() cachestatus.Detail {
+	r := x.route
+	if x.loose || keys.Misleading(x.r.Header) {
+		return cachestatus.Ambiguous
+	}
+	x.query.Demands = r.Fetch.Rules.Demands(x.r.Header)
+	if reason := x.query.Demands.Bypass; reason != "" {
+		return reason
+	}
+	if r.Config.Scope != route.Anonymous || x.bound != nil {
+		return ""
+	}
+	x.query.Credentialed = r.Coverage.Credentials.In(&x.request)
+	if x.query.Credentialed && r.Config.TTL != route.Origin {
+		return policy.ReasonCredentials
+	}
+	return ""
+}
+
+func (x *exchange) readParams() cachestatus.Detail {
+	var state keys.State
+	x.values, state = x.route.Values(&x.request, x.bound, x.valueSpace[:0])
+	switch {
+	case state == keys.Present:
+		return ""
+	case state == keys.Missing:
+		return cachestatus.MissingParam
+	case state == keys.Ambiguous:
+		return cachestatus.Ambiguous
+	case x.node != nil && x.node.RedisDown():
+		return cachestatus.RedisDown
+	}
+	return cachestatus.SessionUnknown
+}
+
+func (x *exchange) findSlots() cachestatus.Detail {
+	r := x.route
+	slots, err := r.Slots(x.identity(), x.values, x.slotSpace[:0])
+	switch {
+	case errors.Is(err, keys.ErrTooLarge):
+		return cachestatus.TooLarge
+	case err != nil:
+		return cachestatus.Ambiguous
+	}
+	x.query.Slots = slots
+	if r.Layout != nil {
+		x.query.Parts = &personal.Viewer{Layout: r.Layout, Account: r.Account(x.values)}
+	}
+	return ""
+}
+
+// identity is the request as the variant sees it: a prefetch's credentials are no part of it, unless vary names them.
+func (x *exchange) identity() *keys.Request {
+	cover := &x.route.Coverage
+	if x.bound == nil || !cover.Private {
+		return &x.request
+	}
+	bare := *x.request.HTTP
+	bare.Header = bare.Header.Clone()
+	maps.DeleteFunc(bare.Header, func(name string, _ []string) bool {
+		return cover.Credentials.IsHeader(name) && !slices.Contains(cover.Vary, name)
+	})
+	request := x.request
+	request.HTTP = &bare
+	return &request
+}

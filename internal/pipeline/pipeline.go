@@ -1,0 +1,84 @@
+// Package pipeline takes one request through a directive.
+package pipeline
+
+import (
+	"net/http"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
+)
+
+// Pipeline is a directive at work on a node.
+type Pipeline struct {
+	*directive.Directive
+	node   *node.Node // nil in a dry run
+	routes []*routeState
+	gates  []*gateState
+}
+
+type routeState struct {
+	*directive.Route
+	meter
+	reader *fetch.Reader
+}
+
+type gateState struct {
+	*directive.Gate
+	meter
+	reader *fetch.Reader
+}
+
+// New makes the pipeline of a directive.
+func New(d *directive.Directive, n *node.Node) *Pipeline {
+	p := offline(d)
+	p.node = n
+	for _, r := range p.routes {
+		r.meter = newMeter(n.Telemetry, r.Fetch.Code)
+		r.reader = n.NewReader(r.Fetch)
+	}
+	for _, g := range p.gates {
+		g.meter = newMeter(n.Telemetry, g.Fetch.Code)
+		g.reader = n.NewReader(g.Fetch)
+	}
+	return p
+}
+
+// offline makes a pipeline that can take only the steps which do no I/O.
+func offline(d *directive.Directive) *Pipeline {
+	p := &Pipeline{Directive: d}
+	for _, r := range d.Routes {
+		p.routes = append(p.routes, &routeState{Route: r})
+	}
+	for _, g := range d.Gates {
+		p.gates = append(p.gates, &gateState{Gate: g})
+	}
+	return p
+}
+
+// ServeHTTP is a request's path.
+func (p *Pipeline) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	x := p.begin(w, r, next)
+	if internal := internalRequestOf(r); internal != nil {
+		return internal.serve(x)
+	}
+	defer x.indexSession()
+
+	if passed, err := x.passGates(); !passed {
+		return err
+	}
+	intent, err := x.classify()
+	if err != nil {
+		return err
+	}
+	switch intent {
+	case Read:
+		return x.read()
+	case Write:
+		return x.write()
+	default:
+		return x.passOn()
+	}
+}

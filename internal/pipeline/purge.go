@@ -1,0 +1,100 @@
+package pipeline
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
+
+// purge returns once what the write has changed is purged on each node, or owed.
+func (x *exchange) purge(effects *effects, response *backend.Response, outcome Outcome) {
+	if outcome == Refused {
+		return
+	}
+	plan := x.planOf(effects, outcome)
+	x.addNamedGroups(plan, response.Header)
+	if outcome != Unknown {
+		x.addLocations(plan, response.Header)
+	}
+	_ = x.node.Purger.Apply(plan, x.causeOf(effects), outcome == Unknown) // one that fails is owed
+}
+
+// planOf is what the rules purge.
+func (x *exchange) planOf(effects *effects, outcome Outcome) invalidate.Plan {
+	plan := invalidate.Plan{}
+	stranger := outcome != Committed && !x.Credentials.In(&x.request)
+	for _, match := range effects.Purges {
+		plan.Add(match, &x.request, stranger)
+	}
+	return plan
+}
+
+// causeOf names the write by its rule's path, since the client's may hold anything.
+func (x *exchange) causeOf(effects *effects) string {
+	if len(effects.Purges) == 0 {
+		return "write"
+	}
+	return "write " + strings.ToUpper(x.r.Method) + " " + effects.Purges[0].Path
+}
+
+func (x *exchange) addNamedGroups(plan invalidate.Plan, header http.Header) {
+	purge := plan.Repeated(x.PurgeAgain)
+	if groups, ok := invalidate.InvalidatedGroups(header); ok {
+		purge.Groups = append(purge.Groups, groups...)
+		return
+	}
+	x.node.Telemetry.Quiet().Warn(
+		`Cache-Group-Invalidation is not a list of up to 1000 strings, such as "a", "b": ` +
+			"purging each route of the directive")
+	for _, target := range x.Targets {
+		purge.Routes = append(purge.Routes, target.Code)
+	}
+}
+
+// addLocations follows RFC 9111 section 4.4, for the routes that follow the backend's headers.
+func (x *exchange) addLocations(plan invalidate.Plan, header http.Header) {
+	for _, name := range []string{"Location", "Content-Location"} {
+		target := x.ownURL(header.Get(name))
+		if target == nil {
+			continue
+		}
+		request := requestOf(backend.Get(x.r, target, x.r.Header))
+		for _, i := range x.Table.Candidates(target, nil) {
+			r := x.Routes[i]
+			if r.Config.TTL != route.Origin {
+				continue
+			}
+			for _, match := range r.Target.OnOwnPath(target, nil) {
+				plan.Add(match, &request, true)
+			}
+		}
+	}
+}
+
+// ownURL resolves a reference to this host into a URL as the routes see it, without a prefix that Caddy has stripped.
+func (x *exchange) ownURL(reference string) *url.URL {
+	if reference == "" {
+		return nil
+	}
+	target, err := x.r.URL.Parse(reference)
+	if err != nil || target.Host != "" && !strings.EqualFold(target.Host, x.r.Host) {
+		return nil
+	}
+	own := &url.URL{Path: target.Path, RawPath: target.RawPath, RawQuery: target.RawQuery}
+	original, _ := x.r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
+	if original.URL == nil {
+		return own
+	}
+	prefix, stripped := strings.CutSuffix(original.URL.Path, x.r.URL.Path)
+	if stripped && strings.HasPrefix(own.Path, prefix+"/") {
+		own.Path = own.Path[len(prefix):]
+		own.RawPath = ""
+	}
+	return own
+}

@@ -1,0 +1,97 @@
+package pipeline
+
+import (
+	"net/http"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
+)
+
+// read answers a request on a route.
+func (x *exchange) read() error {
+	if reason := x.name(); reason != "" {
+		return x.bypass(reason)
+	}
+	if x.route.Config.Observe {
+		return x.observe()
+	}
+	result := x.readThrough()
+	x.verifySometimes(&result)
+	return x.answer(&result)
+}
+
+// readThrough looks in this process's memory, and only then asks the store and the backend.
+func (x *exchange) readThrough() fetch.Result {
+	if hit, found := x.query.Peek(); found {
+		return fetch.Result{Kind: fetch.Entry, Reply: hit}
+	}
+	return x.newRead().Run()
+}
+
+// newRead gives the query what a hit from memory does without.
+func (x *exchange) newRead() *fetch.Read {
+	if x.query.Slots != nil {
+		x.route.Mark(x.query.Slots, x.values)
+	}
+	return &fetch.Read{
+		Query:      x.query,
+		Next:       x.next,
+		Body:       x.body,
+		Client:     x.w,
+		Session:    x.sessionOf(x.route.Target.Params),
+		NeedsWhole: x.cut != nil,
+	}
+}
+
+// bypass leaves the request to the backend. A filter still applies, since the backend may have none.
+func (x *exchange) bypass(reason cachestatus.Detail) error {
+	if x.cut == nil {
+		return x.forward(cachestatus.Bypassed(reason))
+	}
+	result := x.newRead().Direct(reason)
+	if result.Kind == fetch.PassOn {
+		return x.forward(result.Status)
+	}
+	return x.answer(&result)
+}
+
+// forward passes the request on as it came, less the names that a filter takes.
+func (x *exchange) forward(status cachestatus.Status) error {
+	x.count(&status)
+	request := x.query.Request
+	if x.body != nil {
+		backend.WithBody(request, x.body)
+	}
+	return status.Follow(x.w, func(w http.ResponseWriter) error { return x.next.ServeHTTP(w, request) })
+}
+
+func (x *exchange) answer(result *fetch.Result) error {
+	switch {
+	case result.Kind == fetch.PassOn && result.Status.Forward == cachestatus.Bypass:
+		return x.bypass(result.Status.Detail)
+	case result.Kind == fetch.PassOn:
+		return x.forward(result.Status)
+	case result.Kind == fetch.Entry:
+		x.applyFilter(&result.Reply)
+		x.inviteBrowsers(&result.Reply)
+	}
+	x.count(&result.Status)
+	return result.Send(x.w, x.r)
+}
+
+func (x *exchange) inviteBrowsers(p *reply.Reply) {
+	if audience := x.route.Config.BrowserCache; audience != "" {
+		p.BrowserCache = audience
+		p.BrowserVary = x.route.VaryFor(x.r.Header)
+	}
+}
+
+// count counts the request on its route, and under debug adds the key to its status.
+func (x *exchange) count(status *cachestatus.Status) {
+	x.route.count(status.Result(), x.request.Replacer)
+	if x.route.Config.Debug && len(x.query.Slots) > 0 {
+		status.Key = x.query.Slots[0].Key
+	}
+}

@@ -1,0 +1,79 @@
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+func (x *exchange) readSession() {
+	id := x.Sessions.ID(x.r.Header)
+	switch {
+	case x.bound != nil: // a prefetch has none
+	case id.State == keys.Ambiguous:
+		x.request.Session = keys.AmbiguousDocument()
+	case id.State == keys.Present:
+		x.sessionID = id.Text
+		x.request.Session = x.Sessions.See(id.Text)
+	}
+}
+
+// sessionOf returns the session that some of the params came from, or nil.
+func (x *exchange) sessionOf(params keys.Params) fetch.Session {
+	if x.sessionID == "" {
+		return nil
+	}
+	if params.Kinds()&keys.FromGate != 0 { // its answer is about the session as it was
+		for _, g := range x.Gates {
+			params = slices.Concat(params, g.Target.Params)
+		}
+	}
+	if params.Kinds()&keys.FromSession == 0 {
+		return nil
+	}
+	return &sessionParams{x, params}
+}
+
+// sessionParams implements fetch.Session.
+type sessionParams struct {
+	x      *exchange
+	params keys.Params
+}
+
+func (s *sessionParams) Unchanged() bool {
+	before := keys.Request{Session: s.x.request.Session}
+	now := keys.Request{Session: s.x.Sessions.Read(s.x.sessionID)}
+	return !slices.ContainsFunc(s.params, func(p keys.Param) bool {
+		return p.Source.Kind() == keys.FromSession && p.Read(&before) != p.Read(&now)
+	})
+}
+
+// indexSession adds to its index the session that the request showed, changed
+// or was given. It runs last, since express-session saves only as its response ends.
+func (x *exchange) indexSession() {
+	if x.Sessions == nil || !x.Sessions.Indexed() {
+		return
+	}
+	id := x.Sessions.Issued(x.w.Header())
+	if id == "" {
+		id = x.shownSessionToIndex()
+	}
+	if id != "" {
+		x.Sessions.See(id)
+	}
+}
+
+// shownSessionToIndex spares a read on a route: it changes no session, and a hit must stay cheap.
+func (x *exchange) shownSessionToIndex() (id string) {
+	onRoute := x.route != nil
+	unreadable := x.request.Session != nil && !x.request.Session.IsObject()
+	if unreadable || onRoute && x.loaded&keys.FromSession != 0 {
+		return ""
+	}
+	id = x.Sessions.ID(x.r.Header).Text
+	if onRoute && x.Sessions.Seen(id) {
+		return ""
+	}
+	return id
+}

@@ -1,0 +1,95 @@
+package pipeline
+
+import (
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// write passes a write on, and acts on its response before the client sees it.
+func (x *exchange) write() error {
+	end := x.node.Store.BeginWrite()
+	defer end()
+
+	effects := x.matchRules()
+	response := x.callBackend(effects)
+	defer response.Abandon()
+	outcome := x.judge(effects, response)
+
+	x.destroySessions(effects, outcome) // first: once a gate's yes is purged, one of them could get it back
+	x.purge(effects, response, outcome)
+	x.enqueue(effects, outcome) // last, so that the workers read nothing old
+
+	if response.Spilled != "" {
+		return x.streamWrite(effects, response, outcome)
+	}
+	return x.relayWrite(effects, response)
+}
+
+// callBackend holds the body back only if a rule has matched. Any write may name groups, but those are in its header.
+func (x *exchange) callBackend(effects *effects) *backend.Response {
+	call := backend.Call{Next: x.next, Request: x.r, Client: x.w}
+	if effects.any() {
+		call.Limit = x.MaxBody
+		call.Persistent = true
+		call.Patient = effects.needs&keys.FromResponse != 0
+	}
+	if call.Patient && x.r.Header["Accept-Encoding"] != nil {
+		narrowed := *x.r
+		narrowed.Header = x.r.Header.Clone()
+		backend.AcceptOnlyDecodable(narrowed.Header)
+		call.Request = &narrowed
+	}
+	x.request.Freeze(effects.sources())
+	x.r = x.request.HTTP
+	return call.Run()
+}
+
+// judge gives the rules the response to read, and says what became of the write.
+func (x *exchange) judge(effects *effects, response *backend.Response) Outcome {
+	x.request.ResponseHeader = response.Header
+	if effects.needs&keys.FromResponse != 0 {
+		x.request.Response = documentOf(response, x.MaxBody)
+	}
+	return outcomeOf(response)
+}
+
+func documentOf(response *backend.Response, limit int64) *keys.Document {
+	if !response.Whole() {
+		return keys.UnknownDocument()
+	}
+	body, ok := backend.Decoded(response.Header, response.Body, limit)
+	if !ok {
+		return keys.UnknownDocument()
+	}
+	return keys.JSONDocument(body)
+}
+
+func (x *exchange) relayWrite(effects *effects, response *backend.Response) error {
+	if status, has := x.writeStatus(effects); has {
+		return status.Follow(x.w, response.Relay)
+	}
+	return response.Relay(x.w)
+}
+
+// streamWrite purges again at the end, since the backend may commit only then.
+func (x *exchange) streamWrite(effects *effects, response *backend.Response, outcome Outcome) error {
+	if status, has := x.writeStatus(effects); has {
+		status.AddTo(response.Header)
+	}
+	response.Stream(false)
+	if effects.any() {
+		x.purge(effects, response, outcome)
+	}
+	return response.Relay(x.w)
+}
+
+// writeStatus counts a POST on a route that had to be taken for a write. A write that fires no rule has no status.
+func (x *exchange) writeStatus(effects *effects) (status cachestatus.Status, has bool) {
+	if x.route == nil {
+		return cachestatus.Bypassed(cachestatus.Write), effects.any()
+	}
+	status = cachestatus.Bypassed(cachestatus.Ambiguous)
+	x.count(&status)
+	return status, true
+}
