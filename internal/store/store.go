@@ -39,10 +39,8 @@ type Store interface {
 	// Clock turns this node's time into that which all nodes agree on.
 	Clock(now time.Time) time.Time
 
-	// BeginWrite notes that a write is on its way to the backend.
-	BeginWrite() (end func())
-	// Drain returns once each write that this node began before now has ended.
-	Drain(ctx context.Context) error
+	WriteTracker
+	Fencer
 	// AwaitWrites returns once each write that any node began before now has ended.
 	AwaitWrites(ctx context.Context) error
 

@@ -20,6 +20,7 @@ import (
 // Store is the store of a process that has no Redis.
 type Store struct {
 	store.Writes
+	store.Fences
 	now    func() time.Time
 	report *telemetry.Telemetry
 
