@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
 )
 
 // Reason is why a response was not stored or a request not served, as Cache-Status spells it.
@@ -13,14 +15,15 @@ type Reason string
 
 // The reasons that the policy gives.
 const (
-	ReasonStatus      Reason = "status"
-	ReasonNoStore     Reason = "no-store"
-	ReasonPrivate     Reason = "private"
-	ReasonSetCookie   Reason = "set-cookie"
-	ReasonVary        Reason = "vary"
-	ReasonStoreIf     Reason = "store-if"
-	ReasonCredentials Reason = "credentials"
-	ReasonNoFreshness Reason = "no-freshness"
+	ReasonStatus        Reason = "status"
+	ReasonNoStore       Reason = "no-store"
+	ReasonPrivate       Reason = "private"
+	ReasonSetCookie     Reason = "set-cookie"
+	ReasonVary          Reason = "vary"
+	ReasonStoreIf       Reason = "store-if"
+	ReasonCredentials   Reason = "credentials"
+	ReasonNoFreshness   Reason = "no-freshness"
+	ReasonGraphQLErrors Reason = "graphql-errors"
 
 	ReasonPrecondition Reason = "precondition"
 	ReasonRangeUnit    Reason = "range-unit"
@@ -71,6 +74,11 @@ type Response struct {
 
 	// Credentialed means that the request had credentials which the variant does not cover.
 	Credentialed bool
+	// Unidentified means that the request had no credential that we know, on a route that
+	// keeps users apart by them. A private response is then for somebody whom we cannot tell.
+	Unidentified bool
+	// GraphQL means that the request was a GraphQL query, which can fail with any status.
+	GraphQL bool
 }
 
 // Terms are what a stored response says of its own use.
@@ -131,9 +139,11 @@ func (r *Rules) forbids(response *Response, control directives) Reason {
 		return ReasonStatus
 	case r.FailsCondition(response.Status, response.Body):
 		return ReasonStoreIf
+	case response.GraphQL && graphql.HasErrors(response.Body):
+		return ReasonGraphQLErrors
 	case control.has("no-store") && !mustUnderstand && !r.AllowNoStore:
 		return ReasonNoStore
-	case control.has("private") && !r.AllowPrivate:
+	case control.has("private") && (!r.AllowPrivate || response.Unidentified):
 		return ReasonPrivate
 	case response.Header["Set-Cookie"] != nil && !r.AllowSetCookie:
 		return ReasonSetCookie

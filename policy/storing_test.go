@@ -192,3 +192,27 @@ func TestRetention(t *testing.T) {
 		}
 	}
 }
+
+func TestAPrivateResponseNeedsAKnownUser(t *testing.T) {
+	rules := Rules{TTL: time.Minute, AllowPrivate: true}
+	for control, want := range map[string]Reason{"private": ReasonPrivate, "max-age=60": ""} {
+		response := responseOf(200, "Cache-Control: "+control)
+		response.Unidentified = true
+		if _, got := rules.Admit(response); got != want {
+			t.Errorf("%s: got %q, want %q", control, got, want)
+		}
+	}
+}
+
+func TestErrorsCountOnlyInAnAnswerToGraphQL(t *testing.T) {
+	rules := Rules{TTL: time.Minute}
+	response := responseOf(200)
+	response.Body = []byte(`{"data":null,"errors":[{"message":"no"}]}`)
+	if _, got := rules.Admit(response); got != "" {
+		t.Errorf("an answer to another request: got %q", got)
+	}
+	response.GraphQL = true
+	if _, got := rules.Admit(response); got != ReasonGraphQLErrors {
+		t.Errorf("an answer to GraphQL: got %q", got)
+	}
+}
