@@ -14,33 +14,27 @@ type Credentials struct {
 	Headers Globs
 	// IgnoredCookies are not credentials.
 	IgnoredCookies Globs
+	// Covered are the headers that a param or vary names, in canonical case. An
+	// identity header among them tells responses apart already, and is no credential.
+	Covered []string
 }
-
-var credentialWords = []string{"auth", "token", "session", "jwt", "api-key", "api_key", "apikey"}
 
 // IsHeader reports whether a header, named in canonical case, is a credential.
 func (c *Credentials) IsHeader(name string) bool {
-	if len(c.Headers) > 0 && c.Headers.Match(strings.ToLower(name)) {
-		return true
-	}
-	switch name {
-	case "Cookie":
-		return true
-	case "Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Connection", "Content-Length",
-		"Content-Type", "If-None-Match", "Origin", "Referer", "Sec-Fetch-Dest", "Sec-Fetch-Mode", "Sec-Fetch-Site",
-		"User-Agent", "X-Forwarded-For":
-		return false // common enough to spare them the search below
-	case "Sec-Fetch-User":
-		return false // says only that a person clicked
-	}
-	lower := strings.ToLower(name)
-	return strings.HasSuffix(lower, "-user") ||
-		slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(lower, word) })
+	return c.isSecret(name) || !isCommon(name) && namesAnIdentity(name) && !slices.Contains(c.Covered, name)
 }
 
-// Holds reports whether a source reads a credential's own text.
+// isSecret reports whether a header proves who is asking, where an identity header only says it.
+func (c *Credentials) isSecret(name string) bool {
+	if name == "Cookie" || len(c.Headers) > 0 && c.Headers.Match(strings.ToLower(name)) {
+		return true
+	}
+	return !isCommon(name) && namesASecret(name)
+}
+
+// Holds reports whether a source reads the text of a credential that must stay secret.
 func (c *Credentials) Holds(s Source) bool {
-	return s.kind == FromHeader && c.IsHeader(s.name) || s.kind == FromCookie && !c.IgnoredCookies.Match(s.name)
+	return s.kind == FromHeader && c.isSecret(s.name) || s.kind == FromCookie && !c.IgnoredCookies.Match(s.name)
 }
 
 // In reports whether the request carries any credential.

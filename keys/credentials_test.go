@@ -3,6 +3,7 @@ package keys
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"strings"
 	"testing"
 )
 
@@ -35,7 +36,7 @@ func TestWhatIsACredential(t *testing.T) {
 		"User-Agent: x":               false,
 		"Sec-Fetch-User: ?1":          false,
 		"X-Request-Id: x":             false,
-		"X-Tenant: x":                 false,
+		"X-Org: x":                    false,
 		"Cookie: theme=dark; _ga_1=2": false,
 		"Cookie: ;":                   false,
 	} {
@@ -77,5 +78,47 @@ func TestDigestNamesEachSetOfCredentials(t *testing.T) {
 		{signedIn(get(), "bob")},
 		{withCertificate(get(), "ann")},
 		{withCertificate(get(), "bob")},
+	})
+}
+
+func TestIdentityHeaders(t *testing.T) {
+	for _, name := range []string{
+		"X-User-Id", "X-Userid", "X_user_id", "X-User-Email", "X-Tenant", "X-Tenant-Id", "Abp.tenantid", "X-Account-Id",
+		"X-Consumer-Username", "X-Consumer-Custom-Id", "X-Forwarded-Email", "X-Forwarded-Preferred-Username",
+		"X-Ms-Client-Principal", "Ocp-Apim-Subscription-Key", "Sudo",
+	} {
+		source := must(ParseSource("{header."+name+"}", FromRequest, nil))
+		covered := Credentials{Covered: []string{name}}
+		listed := Credentials{Covered: []string{name}, Headers: Globs{strings.ToLower(name)}}
+		switch {
+		case !new(Credentials).IsHeader(name):
+			t.Errorf("%s is no credential", name)
+		case new(Credentials).Holds(source):
+			t.Errorf("%s would be hashed in a key", name)
+		case covered.IsHeader(name):
+			t.Errorf("%s is a credential on a route that names it", name)
+		case !listed.IsHeader(name) || !listed.Holds(source):
+			t.Errorf("a credentials line does not count for %s", name)
+		}
+	}
+	for _, name := range []string{
+		"X-User-Agent",
+		"X-Amz-User-Agent",
+		"Sec-Fetch-User",
+		"X-Accounting",
+		"Sec-Websocket-Key",
+	} {
+		if new(Credentials).IsHeader(name) {
+			t.Errorf("%s is a credential", name)
+		}
+	}
+	if covered := (Credentials{Covered: []string{"Remote-User"}}); !covered.IsHeader("Remote-User") {
+		t.Error("naming Remote-User makes it no credential")
+	}
+}
+
+func TestAnIdentityHeaderInVaryIsStillAList(t *testing.T) {
+	wantClasses(t, variantUnder(Coverage{Vary: []string{"X-Tenant"}}), [][]*Request{
+		{request("GET /", "X-Tenant: a,b"), request("GET /", "X-Tenant: a, b")},
 	})
 }
