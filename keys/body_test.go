@@ -17,7 +17,10 @@ func TestVariantCoversTheBody(t *testing.T) {
 		{postJSON(`[]`), postJSON(`[ ]`)},
 		{postJSON(`"{"`)},
 		{postJSON(`1`), postJSON(" 1\n")},
-		{postJSON(`{"a":1,"b":{"c":2,"d":3}}`), postJSON(`{ "b" : {"d":3, "c":2}, "ts":5, "a":1 }`)},
+		{postJSON(`{"a":1,"b":{"c":2,"d":3}}`), postJSON(`{ "b" : {"c":2, "d":3}, "ts":5, "a":1 }`)},
+		{postJSON(`{"a":1,"b":{"d":3,"c":2}}`)},
+		{postJSON(`[{"c":2,"d":3}]`)},
+		{postJSON(`[{"d":3,"c":2}]`)},
 		{postJSON(`{"a":1,"b":{"c":2},"d":3}`)},
 		{postJSON(`{"a":1}`)},
 		{postJSON(`{"a":"1"}`)},
@@ -46,6 +49,8 @@ func TestVariantCoversTheBody(t *testing.T) {
 		{plain(`{"a":1}`)},
 		{plain(`{"a": 1}`)},
 		{postForm("a=1&b=2"), postForm("b=2&ts=9&a=1")},
+		{postForm("o[a]=1&o[b]=2&p=3"), postForm("o[a]=1&p=3&ts=9&o[b]=2")},
+		{postForm("o[b]=2&o[a]=1&p=3")},
 		{postForm("a=1&a=2")},
 		{postForm("a=2&a=1")},
 	})
@@ -86,6 +91,15 @@ func decoded(text string) (value any, ok bool) {
 	return value, ok
 }
 
+// sortedAtTheTop spells JSON without spacing, and with only its top-level members sorted.
+func sortedAtTheTop(body string) string {
+	var members map[string]json.RawMessage
+	if json.Unmarshal([]byte(body), &members) == nil {
+		return string(must(json.Marshal(members)))
+	}
+	return string(must(json.Marshal(json.RawMessage(body))))
+}
+
 func TestJSONBodiesShareAVariantExactlyIfTheyAreEqual(t *testing.T) {
 	random := seeded()
 	variantOf := variantUnder(Coverage{})
@@ -94,7 +108,10 @@ func TestJSONBodiesShareAVariantExactlyIfTheyAreEqual(t *testing.T) {
 	for range 10_000 {
 		body := randomJSON(random, 3)
 		value, _ := decoded(body)
-		canonical := string(must(json.Marshal(value)))
+		if !SameBody([]byte(body), must(json.Marshal(value)), nil) {
+			t.Fatalf("SameBody sees an order in %s", body)
+		}
+		canonical := sortedAtTheTop(body)
 		variant := variantOf(postJSON(body))
 		if other, seen := values[variant]; seen && other != canonical {
 			t.Fatalf("%s shares a variant with %s", body, other)
@@ -124,5 +141,31 @@ func FuzzSameBody(f *testing.F) {
 				t.Fatalf("%q is not taken for %q", a, &spaced)
 			}
 		}
+	})
+}
+
+func TestSameBodyHasNoLimitOnElements(t *testing.T) {
+	rows := func(row string) []byte { return []byte("[" + strings.Repeat(row+",", maxBodyElements/2) + "0]") }
+	if !SameBody(rows(`{"a":1,"b":2}`), rows(`{"b":2,"a":1}`), nil) {
+		t.Error("the order of members counts in a long list")
+	}
+}
+
+func TestAnOpaqueBodyCountsByteForByte(t *testing.T) {
+	opaque := func(body string, header ...string) *Request {
+		r := request(append([]string{"GET /"}, header...)...)
+		r.SetOpaqueBody([]byte(body))
+		return r
+	}
+	const labelled = "Content-Type: application/json"
+	const zipped = "Content-Encoding: gzip"
+	wantClasses(t, variantUnder(Coverage{}), [][]*Request{
+		{request("GET /"), opaque("")},
+		{opaque("a"), request("GET /", "", "a")},
+		{opaque("a", zipped)},
+		{request("GET /", zipped, "", "a")},
+		{opaque("[1]", labelled)},
+		{opaque("[ 1]", labelled)},
+		{opaque("[broken", labelled)},
 	})
 }

@@ -38,13 +38,13 @@ func UnknownDocument() *Document { return &Document{fault: Unknown} }
 func AmbiguousDocument() *Document { return &Document{fault: Ambiguous} }
 
 func bodyDocument(contentType string, data []byte) *Document {
-	asJSON := JSONDocument(data)
-	if !isForm(contentType) || asJSON == nil {
-		return asJSON
+	parsed := JSONDocument(data)
+	if !isForm(contentType) || parsed == nil {
+		return parsed
 	}
 	// Backends differ on JSON that is labelled as a form.
 	form, err := url.ParseQuery(string(data))
-	if err != nil || asJSON.json.IsObject() {
+	if err != nil || parsed.json.IsObject() {
 		return &Document{fault: Ambiguous}
 	}
 	return &Document{form: form}

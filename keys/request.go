@@ -27,6 +27,8 @@ type Request struct {
 	rawBody  []byte
 	body     *Document
 	bodyRead bool // body is the parsed form of rawBody
+	// bodyOpaque says that rawBody is as it was sent, and counts byte for byte.
+	bodyOpaque bool
 }
 
 // SetGate gives the answer of a gate that has passed.
@@ -54,6 +56,7 @@ func (r *Request) SetBody(data []byte) {
 	r.rawBody = data
 	r.body = nil
 	r.bodyRead = false
+	r.bodyOpaque = false
 }
 
 // SetBodyUnknown says that the body was too large or could not be read.
@@ -61,6 +64,21 @@ func (r *Request) SetBodyUnknown() {
 	r.rawBody = nil
 	r.body = UnknownDocument()
 	r.bodyRead = true
+}
+
+// SetOpaqueBody gives a whole body that nothing reads. It is neither decoded nor parsed.
+func (r *Request) SetOpaqueBody(data []byte) {
+	r.SetBodyUnknown()
+	r.rawBody = data
+	r.bodyOpaque = true
+}
+
+// Body returns what SetBody gave.
+func (r *Request) Body() []byte {
+	if r.bodyOpaque {
+		return nil
+	}
+	return r.rawBody
 }
 
 func (r *Request) bodyDocument() *Document {

@@ -11,6 +11,9 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
+// orderCounts narrows the variant of a request in which a backend can see an order.
+const orderCounts = "order"
+
 // The reasons that a request has no variant.
 var (
 	ErrAmbiguous = errors.New("the request is ambiguous")
@@ -65,7 +68,7 @@ func (v Variant) Varying(names []string, header http.Header) Variant {
 func (f fields) headers(names []string, header http.Header) fields {
 	for _, name := range names {
 		value := strings.Join(header[name], ",")
-		if strings.Contains(value, ",") && !strings.Contains(value, `"`) && !new(Credentials).IsHeader(name) {
+		if strings.Contains(value, ",") && !strings.Contains(value, `"`) && !new(Credentials).isSecret(name) {
 			items := strings.Split(value, ",")
 			for i := range items {
 				items[i] = strings.Trim(items[i], " \t")
@@ -119,7 +122,7 @@ func (c *Coverage) Variant(seed Variant, r *Request, values []string) (Variant, 
 		}
 		f = append(f, body[:]...)
 	}
-	return f.sum(), nil
+	return f.sum().inOrderOf(r.HTTP.URL.RawQuery, c.IgnoreQuery), nil
 }
 
 // Origin is the variant of a seed at the request's scheme and host alone.

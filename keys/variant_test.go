@@ -133,8 +133,10 @@ func TestRequestsWithoutAVariant(t *testing.T) {
 		"1001 form fields": {postForm(strings.Repeat("a&", 1001)), ErrTooLarge},
 		"64 levels":        {nested(64), nil},
 		"65 levels":        {nested(65), ErrTooLarge},
-		"a vast array":     {postJSON("[" + strings.Repeat("0,", maxMembers) + "0]"), nil},
-		"a vast object":    {postJSON("{" + strings.Repeat(`"":0,`, maxMembers) + `"":0}`), ErrTooLarge},
+		"a vast array":     {postJSON("[" + strings.Repeat("0,", maxBodyElements) + "0]"), ErrTooLarge},
+		"a long array":     {postJSON("[" + strings.Repeat("0,", maxBodyElements-1) + "0]"), nil},
+		"many arrays":      {postJSON("[" + strings.Repeat("[0],", maxBodyElements/2) + "0]"), ErrTooLarge},
+		"a vast object":    {postJSON("{" + strings.Repeat(`"":0,`, maxBodyElements) + `"":0}`), ErrTooLarge},
 		"broken JSON":      {postJSON(`{"a":1}}`), ErrAmbiguous},
 	} {
 		if _, err := new(Coverage).Variant(Variant{}, c.r, nil); !errors.Is(err, c.want) {
