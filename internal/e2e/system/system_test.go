@@ -12,8 +12,6 @@ import (
 
 const secret = "test-secret"
 
-var startReady = rig.StartReady
-
 // A system is a Redis, a backend and up to two nodes.
 type system struct {
 	site    rig.Site
