@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -34,10 +35,33 @@ func Binary(t testing.TB) string {
 // Build builds a second Caddy with further `go build` flags, such as -overlay.
 func Build(t testing.TB, flags ...string) string {
 	t.Helper()
+	return BuildFrom(t, Root(), flags...)
+}
+
+// BuildFrom is Build for the source in another folder, such as an earlier release's.
+func BuildFrom(t testing.TB, source string, flags ...string) string {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "caddy")
-	Must(t, build(path, flags...))
+	Must(t, build(source, path, flags...))
 	return path
 }
+
+// Run runs a program in a folder, and returns its standard output. The program must succeed.
+func Run(t testing.TB, dir, program string, args ...string) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd := exec.Command(program, args...)
+	cmd.Dir = dir
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, stderr.String())
+	}
+	return string(out)
+}
+
+// RaceFlag makes a go command use the race detector if the tests have it, and so share their build cache.
+func RaceFlag() string { return fmt.Sprintf("-race=%t", raceEnabled()) }
 
 // sharedBinary keeps its output in bin/, so that the test binaries of all
 // packages, which take turns by a lock, link Caddy only once.
@@ -54,13 +78,13 @@ var sharedBinary = sync.OnceValues(func() (string, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", err
 	}
-	return path, build(path)
+	return path, build(Root(), path)
 })
 
-func build(path string, flags ...string) error {
-	common := []string{"build", "-buildvcs=false", fmt.Sprintf("-race=%t", raceEnabled()), "-o", path}
+func build(source, path string, flags ...string) error {
+	common := []string{"build", "-buildvcs=false", RaceFlag(), "-o", path}
 	cmd := exec.Command("go", slices.Concat(common, flags, []string{"./cmd/caddy"})...)
-	cmd.Dir = Root()
+	cmd.Dir = source
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building Caddy: %w\n%s", err, out)
 	}
