@@ -13,7 +13,8 @@ import (
 var spareItem = itemPath(-1)
 
 func measureAllocations(b *bench) {
-	cmd := exec.Command("go", "test", "-run", "^$", "-bench", "^BenchmarkMemoryHit$", "-benchmem", "./internal/e2e/allocs")
+	cmd := exec.Command("go", "test", "-run", "^$", "-bench", "^BenchmarkMemoryHit$", "-benchmem",
+		"./internal/e2e/allocs")
 	cmd.Dir = rig.Root()
 	out := b.output(cmd)
 	// The cache's own log may come between the benchmark's name and its result.
