@@ -13,6 +13,8 @@ type Notice struct {
 	Cause  string   `json:"cause"`
 	All    bool     `json:"all,omitempty"`
 	Marks  []string `json:"marks,omitempty"`
+	// Spared are the carriers that the marks of their class do not reach.
+	Spared []string `json:"spared,omitempty"`
 	// Node waits for each other node to confirm ID.
 	Node string `json:"node,omitempty"`
 	ID   string `json:"id,omitempty"`
@@ -30,6 +32,7 @@ func (p *Purge) Notice() *Notice {
 		Cause:   p.Cause,
 		All:     p.All,
 		Marks:   p.Marks(),
+		Spared:  p.Spared,
 	}
 }
 

@@ -22,6 +22,8 @@ type Purge struct {
 	// Soft leaves the entries to serve stale_if_error and nothing else.
 	Soft  bool
 	Cause string
+	// Spared are the carriers, as CLASS/NAME, that the marks of their class do not reach.
+	Spared []string
 
 	parts  []string // marks
 	owners []string // the routes of the keys
@@ -81,6 +83,7 @@ func (p *Purge) Size() int {
 
 // Merge adds what another purge names.
 func (p *Purge) Merge(other *Purge) {
+	p.Spared = distinct(slices.Concat(p.sparedDespite(other), other.sparedDespite(p)))
 	p.Keys = append(p.Keys, other.Keys...)
 	p.Groups = append(p.Groups, other.Groups...)
 	p.Routes = append(p.Routes, other.Routes...)
@@ -88,6 +91,20 @@ func (p *Purge) Merge(other *Purge) {
 	p.All = p.All || other.All
 	p.owned += other.owned
 	p.addOwners(other.owners...)
+}
+
+// sparedDespite lists the spared carriers that another purge does not reach either.
+func (p *Purge) sparedDespite(other *Purge) []string {
+	return slices.DeleteFunc(slices.Clone(p.Spared), func(carrier string) bool {
+		class, _, _ := strings.Cut(carrier, "/")
+		return other.touches(class) && !slices.Contains(other.Spared, carrier)
+	})
+}
+
+func (p *Purge) touches(route string) bool {
+	prefix := partMark + route + ":"
+	return slices.Contains(p.Routes, route) ||
+		slices.ContainsFunc(p.parts, func(part string) bool { return strings.HasPrefix(part, prefix) })
 }
 
 func (p *Purge) addKey(key, route string) {
@@ -128,6 +145,7 @@ func (p *Purge) Widen() {
 		All:    p.All || len(p.Groups) > 0 || p.owned != len(p.Keys),
 		Soft:   p.Soft,
 		Cause:  p.Cause,
+		Spared: p.Spared,
 	}
 }
 
