@@ -66,6 +66,7 @@ func parseDirective(helper httpcaddyfile.Helper) (_ caddyhttp.MiddlewareHandler,
 		"session": conf.Nested(&h.Session, session.Parse),
 		"gate":    conf.Each("NAME [PATH...] { ... }", 1, &h.Gates, gate.Parse).WithBlock(),
 		"enqueue": conf.Each(enqueue.Usage, 3, &h.Enqueue, enqueue.Parse),
+		"paths":   conf.Word("original", &h.Paths),
 	})
 	if h.Defaults.At, err = line.Parse(options); err != nil {
 		return nil, err

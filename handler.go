@@ -27,6 +27,8 @@ type Handler struct {
 	Gates []gate.Config `json:"gates,omitempty"`
 	// Jobs to push after successful writes.
 	Enqueue []enqueue.Config `json:"enqueue,omitempty"`
+	// "original": patterns and the default key see the path that the client sent, before Caddy's rewrites.
+	Paths string `json:"paths,omitempty"`
 
 	app       *App
 	server    *caddyhttp.Server
@@ -52,6 +54,7 @@ func (h *Handler) compile(hasRedis bool, expand conf.Expander) (*directive.Direc
 		Session:  h.Session,
 		Gates:    h.Gates,
 		Enqueue:  h.Enqueue,
+		Paths:    h.Paths,
 	}
 	return directive.Compile(config, hasRedis, expand)
 }

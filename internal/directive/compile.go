@@ -17,12 +17,13 @@ import (
 // Compile checks a directive. It needs no running Caddy.
 func Compile(c Config, hasRedis bool, expand conf.Expander) (*Directive, error) {
 	d := &Directive{
-		Credentials: keys.Credentials{Headers: credentialHeaders(c), IgnoredCookies: c.Defaults.Ignore.Cookie},
-		MaxBody:     cmp.Or(c.Defaults.MaxBody, route.DefaultMaxBody),
-		PurgeAgain:  time.Duration(c.Defaults.PurgeAgain),
+		Credentials:   keys.Credentials{Headers: credentialHeaders(c), IgnoredCookies: c.Defaults.Ignore.Cookie},
+		MaxBody:       cmp.Or(c.Defaults.MaxBody, route.DefaultMaxBody),
+		PurgeAgain:    time.Duration(c.Defaults.PurgeAgain),
+		OriginalPaths: c.Paths == "original",
 	}
 	cc := &route.CompileContext{Expand: expand, HasSession: c.Session != nil, Gates: map[string]bool{}}
-	if err := cmp.Or(route.CheckDefaults(c.Defaults), needsRedis(c, hasRedis)); err != nil {
+	if err := cmp.Or(route.CheckDefaults(c.Defaults), needsRedis(c, hasRedis), checkPaths(c)); err != nil {
 		return nil, err
 	}
 	steps := []func(Config, *route.CompileContext) error{
@@ -53,6 +54,13 @@ func credentialHeaders(c Config) []string {
 	names = strings.Fields(strings.ToLower(strings.Join(names, " ")))
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+func checkPaths(c Config) error {
+	if c.Paths == "" || c.Paths == "original" {
+		return nil
+	}
+	return c.Defaults.At.Errorf("paths", "paths %q is unknown: write paths original, or take the line out", c.Paths)
 }
 
 func needsRedis(c Config, hasRedis bool) error {

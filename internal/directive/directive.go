@@ -3,6 +3,7 @@ package directive
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -23,6 +24,7 @@ type Config struct {
 	Session  *session.Config
 	Gates    []gate.Config
 	Enqueue  []enqueue.Config
+	Paths    string
 }
 
 // Directive is a compiled Config.
@@ -34,6 +36,8 @@ type Directive struct {
 	// Targets are those of the routes and gates.
 	Targets []*invalidate.Target
 
+	// OriginalPaths says that patterns see the path that the client sent, not that after Caddy's rewrites.
+	OriginalPaths bool
 	// Table holds the routes' patterns, in their order.
 	Table keys.Table
 	// Credentials are what any route counts as one.
@@ -47,8 +51,17 @@ type Directive struct {
 // Route is a route in its directive.
 type Route struct {
 	*route.Route
+	// Later is nil unless what Caddy decides after the directive tells the route's requests apart.
+	Later Later
+
 	browserVary   string
 	byCredentials bool // they select its response
+}
+
+// Later is what Caddy decides about a request after the directive.
+type Later interface {
+	// Narrow returns the variant of the requests that it treats alike.
+	Narrow(v keys.Variant, r *http.Request) (keys.Variant, error)
 }
 
 // Gate is a gate in its directive.

@@ -40,13 +40,13 @@ func (x *exchange) mayBeAWrite() bool {
 	_, inDoubt := x.route.Holds(&x.request, x.bound)
 	return inDoubt ||
 		keys.MethodOverrides(x.r.Header) != nil ||
-		!keys.Canonical(x.r.URL) ||
+		!keys.Canonical(x.request.HTTP.URL) ||
 		x.loose && x.meetsARule()
 }
 
 func (x *exchange) meetsARule() bool {
 	return slices.ContainsFunc(x.Triggers(), func(t *invalidate.Trigger) bool {
-		_, exact := t.Exact(x.r)
+		_, exact := t.Exact(x.request.HTTP)
 		return exact
 	})
 }
@@ -54,19 +54,20 @@ func (x *exchange) meetsARule() bool {
 // matchRoute finds the first route that takes the request as a read.
 func (x *exchange) matchRoute() error {
 	var space [8]int
-	for _, i := range x.Table.Candidates(x.r.URL, space[:0]) {
+	u := x.request.HTTP.URL
+	for _, i := range x.Table.Candidates(u, space[:0]) {
 		r := x.routes[i]
 		if !r.Takes(x.r.Method) {
 			continue
 		}
-		values, exact := r.Pattern.Exact(x.r.URL, x.pathSpace[:0])
+		values, exact := r.Pattern.Exact(u, x.pathSpace[:0])
 		// Once a route has matched loosely, only its twin with the other ending may still have the request.
 		if x.route != nil && (!exact || !r.Pattern.Twin(x.route.Pattern)) {
 			continue
 		}
 		if !exact {
 			var generous bool
-			if values, generous = r.Pattern.Generous(x.r.URL); !generous {
+			if values, generous = r.Pattern.Generous(u); !generous {
 				continue
 			}
 		}

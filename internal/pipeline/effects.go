@@ -35,19 +35,19 @@ func (e *effects) sources() (sources []keys.Source) {
 func (x *exchange) matchRules() *effects {
 	e := &effects{Enqueues: map[int]invalidate.Firing{}}
 	for _, target := range x.Targets {
-		e.Purges = target.OnWrite(x.r, e.Purges)
+		e.Purges = target.OnWrite(x.request.HTTP, e.Purges)
 	}
 	for _, match := range e.Purges {
 		e.needs |= match.Needs()
 	}
 	for _, trigger := range x.DestroyRules() {
-		if firing, ok := trigger.Exact(x.r); ok {
+		if firing, ok := trigger.Exact(x.request.HTTP); ok {
 			e.Destroys = append(e.Destroys, firing)
 			e.needs |= firing.Needs() | keys.FromSession
 		}
 	}
 	for i, queue := range x.Queues {
-		if firing, ok := queue.Trigger.Exact(x.r); ok {
+		if firing, ok := queue.Trigger.Exact(x.request.HTTP); ok {
 			e.Enqueues[i] = firing
 			e.needs |= firing.Needs()
 		}

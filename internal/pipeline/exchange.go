@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"net/http"
+	"net/url"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -21,7 +22,7 @@ type exchange struct {
 	r    *http.Request
 	next caddyhttp.Handler
 
-	// request is what placeholders read.
+	// request is what patterns and placeholders read.
 	request   keys.Request
 	loaded    keys.Kind
 	body      []byte
@@ -29,6 +30,9 @@ type exchange struct {
 	sessionID string
 	// bound are the params that a prefetch gives. It is nil for a client's request.
 	bound map[string]keys.Value
+
+	// ungated says that a gate gave no yes, and leaves the request to the backend.
+	ungated bool
 
 	route  *routeState
 	loose  bool        // the route's path matched only generously
@@ -42,7 +46,20 @@ type exchange struct {
 }
 
 func (p *Pipeline) begin(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) *exchange {
-	return &exchange{Pipeline: p, w: w, r: r, next: next, request: requestOf(r)}
+	return &exchange{Pipeline: p, w: w, r: r, next: next, request: requestOf(p.asPatternsSee(r))}
+}
+
+func (p *Pipeline) asPatternsSee(r *http.Request) *http.Request {
+	if !p.OriginalPaths {
+		return r
+	}
+	original, _ := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
+	if original.URL == nil {
+		return r
+	}
+	sent := *r
+	sent.URL = &url.URL{Path: original.URL.Path, RawPath: original.URL.RawPath, RawQuery: r.URL.RawQuery}
+	return &sent
 }
 
 func requestOf(r *http.Request) keys.Request {

@@ -17,6 +17,10 @@ import (
 func (x *exchange) name() cachestatus.Detail {
 	r := x.route
 	x.query = fetch.Query{Reader: r.reader, Request: x.r}
+	x.request.HTTP = x.r // the variant covers the path that the backend gets
+	if x.ungated {
+		return cachestatus.Gate
+	}
 	if upgrade := x.r.Header["Upgrade"]; upgrade != nil && !slices.Contains(upgrade, "h2c") {
 		return cachestatus.Upgrade
 	}
@@ -73,6 +77,9 @@ func (x *exchange) readParams() cachestatus.Detail {
 func (x *exchange) findSlots() cachestatus.Detail {
 	r := x.route
 	slots, err := r.Slots(x.identity(), x.values, x.slotSpace[:0])
+	for i := 0; err == nil && r.Later != nil && i < len(slots); i++ {
+		slots[i].Variant, err = r.Later.Narrow(slots[i].Variant, x.query.Request)
+	}
 	switch {
 	case errors.Is(err, keys.ErrTooLarge):
 		return cachestatus.TooLarge
