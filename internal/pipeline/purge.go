@@ -14,20 +14,28 @@ import (
 
 // purge returns once what the write has changed is purged on each node, or owed.
 func (x *exchange) purge(effects *effects, response *backend.Response, outcome Outcome) {
-	if outcome == Refused {
-		return
-	}
 	plan := x.planOf(effects, outcome)
 	x.addNamedGroups(plan, response.Header)
-	if outcome != Unknown {
+	if outcome == Committed || outcome == Redirected {
 		x.addLocations(plan, response.Header)
 	}
-	_ = x.node.Purger.Apply(plan, x.causeOf(effects), outcome == Unknown) // one that fails is owed
+	apply := x.node.Purger.Apply
+	if mayCommitLater(response, outcome) {
+		apply = x.node.Purger.ApplyUnsettled
+	}
+	_ = apply(plan, x.causeOf(effects), outcome == Unknown) // one that fails is owed
+}
+
+func mayCommitLater(response *backend.Response, outcome Outcome) bool {
+	return outcome == Unknown || response.Status == http.StatusAccepted || outcome != Refused && response.CutShort()
 }
 
 // planOf is what the rules purge.
 func (x *exchange) planOf(effects *effects, outcome Outcome) invalidate.Plan {
 	plan := invalidate.Plan{}
+	if outcome == Refused {
+		return plan
+	}
 	stranger := outcome != Committed && !x.Credentials.In(&x.request)
 	for _, match := range effects.Purges {
 		plan.Add(match, &x.request, stranger)
@@ -83,7 +91,7 @@ func (x *exchange) ownURL(reference string) *url.URL {
 		return nil
 	}
 	target, err := x.r.URL.Parse(reference)
-	if err != nil || target.Host != "" && !strings.EqualFold(target.Host, x.r.Host) {
+	if err != nil || target.Host != "" && !sameHost(target.Host, x.r.Host) {
 		return nil
 	}
 	own := &url.URL{Path: target.Path, RawPath: target.RawPath, RawQuery: target.RawQuery}
@@ -97,4 +105,10 @@ func (x *exchange) ownURL(reference string) *url.URL {
 		own.RawPath = ""
 	}
 	return own
+}
+
+// sameHost takes either scheme's default port for none, since a backend behind TLS often sees only HTTP.
+func sameHost(a, b string) bool {
+	bare := func(host string) string { return strings.TrimSuffix(strings.TrimSuffix(host, ":80"), ":443") }
+	return strings.EqualFold(bare(a), bare(b))
 }
