@@ -54,7 +54,10 @@ func (e *Entry) Lasts(maxAge time.Duration) time.Duration {
 
 // Weight is roughly the memory that the entry holds on to.
 func (e *Entry) Weight() int {
-	const entryOverhead, fieldOverhead = 512, 40
+	const (
+		entryOverhead = 512
+		fieldOverhead = 40
+	)
 	weight := entryOverhead + cap(e.Body) + len(e.ETag) + fieldOverhead*len(e.Vary)
 	for _, field := range slices.Concat(e.Header, e.Trailer) {
 		weight += fieldOverhead + len(field.Name) + len(field.Value)

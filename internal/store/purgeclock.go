@@ -2,84 +2,200 @@ package store
 
 import (
 	"hash/maphash"
+	"sync"
 	"sync/atomic"
+
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 const (
-	keyCells  = 1 << 17
-	markCells = 1 << 17
+	clockCells      = 1 << 18
+	fingerprintBits = 20
+	// maxExemptions is how many pairs of a shared mark and a spared carrier a clock remembers at least.
+	maxExemptions = 1 << 16
 )
 
-var cellSeed = maphash.MakeSeed()
+var (
+	keySeed  = maphash.MakeSeed()
+	markSeed = maphash.MakeSeed()
+)
 
-// PurgeClock records when each key and mark was last purged, in fixed space and
-// with no index of what carries it. Names share cells, so a purge may also
-// reach a stranger: it costs a fetch, never a stale answer.
+// PurgeClock records when each key and mark was last purged, in bounded space and with no index of what carries it.
+// What it has no room to tell apart counts as purged: that costs a fetch, never a stale answer.
 type PurgeClock struct {
-	now   atomic.Uint64
+	now   atomic.Uint64 // moves only once a purge is in the cells
 	all   atomic.Uint64
-	cells [keyCells + markCells]atomic.Uint64
+	cells [clockCells]cell
+
+	mu sync.RWMutex // orders the purges, and guards the exemptions
+	// When exemptions is full, it takes the place of olderExemptions.
+	exemptions      map[carriedMark]exemption
+	olderExemptions map[carriedMark]exemption
 }
 
-// Watch is the cells of one entry, and the clock from before it was read or fetched.
+// name is the hash of a key or a mark.
+type name uint64
+
+func keyName(key string) name { return name(maphash.String(keySeed, key)) }
+
+func markName(mark string) name { return name(maphash.String(markSeed, mark)) }
+
+func (n name) fingerprint() uint64 { return uint64(n) >> (64 - fingerprintBits) }
+
+// cell is shared by many names. It knows which was purged last, so a stranger is hit only by the purges of two others.
+type cell struct {
+	latest atomic.Uint64 // a time, and in the low bits the fingerprint of the name
+	before atomic.Uint64 // the latest time of any other name
+}
+
+func (c *cell) record(n name, now uint64) {
+	if latest := c.latest.Load(); latest&(1<<fingerprintBits-1) != n.fingerprint() {
+		c.before.Store(latest >> fingerprintBits)
+	}
+	c.latest.Store(now<<fingerprintBits | n.fingerprint())
+}
+
+// lastPurge is no earlier than the latest purge of a name.
+func (c *cell) lastPurge(n name) uint64 {
+	if latest := c.latest.Load(); latest&(1<<fingerprintBits-1) == n.fingerprint() {
+		return latest >> fingerprintBits
+	}
+	return c.before.Load()
+}
+
+func (c *PurgeClock) cellOf(n name) *cell { return &c.cells[n%clockCells] }
+
+// carriedMark is a shared mark as one carrier has it.
+type carriedMark struct {
+	mark    name
+	carrier name
+}
+
+// exemption says that each purge of a mark after one time, and up to another, has spared a carrier.
+type exemption struct {
+	after   uint64
+	through uint64
+}
+
+// Names are what one entry can be purged by.
+type Names struct {
+	plain   []name
+	carried []carriedMark
+}
+
+// NamesOf lists a key, the marks of its slot and the groups of its entry.
+func NamesOf(key string, marks, groups []string) Names {
+	names := Names{plain: make([]name, 0, 1+len(marks)+len(groups))}
+	names.plain = append(names.plain, keyName(key))
+	for _, carried := range marks {
+		mark, carrier := SplitMark(carried)
+		if carrier == "" {
+			names.plain = append(names.plain, markName(mark))
+		} else {
+			names.carried = append(names.carried, carriedMark{markName(mark), markName(carrier)})
+		}
+	}
+	for _, group := range groups {
+		names.plain = append(names.plain, markName(group))
+	}
+	return names
+}
+
+// Watch is the names of one entry, and a time of the clock up to which none was purged.
 type Watch struct {
-	since uint64
-	cells []uint32
+	names Names
+	since atomic.Uint64
 }
 
-// NewWatch watches the given keys from a time of the clock on.
-func NewWatch(since uint64, keys ...string) Watch {
-	w := Watch{since: since}
-	for _, key := range keys {
-		w.cells = append(w.cells, keyCell(key))
-	}
+// NewWatch watches names from a time of the clock on: that from before the entry was read or fetched.
+func NewWatch(since uint64, names Names) *Watch {
+	w := &Watch{names: names}
+	w.since.Store(since)
 	return w
-}
-
-func keyCell(key string) uint32 { return uint32(maphash.String(cellSeed, key) % keyCells) }
-
-func markCell(mark string) uint32 {
-	return keyCells + uint32(maphash.String(cellSeed, mark)%markCells)
-}
-
-// With returns the watch, also on further marks.
-func (w Watch) With(marks []string) Watch {
-	cells := append(make([]uint32, 0, len(w.cells)+len(marks)), w.cells...)
-	for _, mark := range marks {
-		cells = append(cells, markCell(mark))
-	}
-	return Watch{w.since, cells}
 }
 
 // Now is the time to give a Watch whose read begins.
 func (c *PurgeClock) Now() uint64 { return c.now.Load() }
 
 // Record notes a purge.
-func (c *PurgeClock) Record(keys, marks []string, all bool) {
-	now := c.now.Add(1)
-	for _, key := range keys {
-		raise(&c.cells[keyCell(key)], now)
+func (c *PurgeClock) Record(purge *invalidate.Notice) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.now.Load() + 1
+	for _, key := range purge.Keys {
+		n := keyName(key)
+		c.cellOf(n).record(n, now)
 	}
-	for _, mark := range marks {
-		raise(&c.cells[markCell(mark)], now)
+	for _, mark := range purge.Marks {
+		n := markName(mark)
+		if IsShared(mark) {
+			c.exempt(n, purge.Spared, now)
+		}
+		c.cellOf(n).record(n, now)
 	}
-	if all {
-		raise(&c.all, now)
+	if purge.All {
+		c.all.Store(now)
+	}
+	c.now.Store(now)
+}
+
+// exempt keeps the purge at the time now, which is not in the mark's cell yet, from the carriers that it spares.
+func (c *PurgeClock) exempt(mark name, spared []string, now uint64) {
+	for _, carrier := range spared {
+		carried := carriedMark{mark, markName(carrier)}
+		after := c.lastPurgeFor(carried)
+		if c.exemptions == nil || len(c.exemptions) >= maxExemptions {
+			c.olderExemptions = c.exemptions
+			c.exemptions = map[carriedMark]exemption{}
+		}
+		c.exemptions[carried] = exemption{after: after, through: now}
 	}
 }
 
-func raise(cell *atomic.Uint64, to uint64) {
-	for old := cell.Load(); old < to && !cell.CompareAndSwap(old, to); {
-		old = cell.Load()
+// lastPurgeFor is no earlier than the latest purge that reached a carrier. The caller holds the lock.
+func (c *PurgeClock) lastPurgeFor(carried carriedMark) uint64 {
+	last := c.cellOf(carried.mark).lastPurge(carried.mark)
+	spared, found := c.exemptions[carried]
+	if !found {
+		spared = c.olderExemptions[carried]
 	}
+	if spared.through >= last {
+		return spared.after
+	}
+	return last
 }
 
-// Purged reports whether anything watched has been purged since the watch began.
-func (c *PurgeClock) Purged(w Watch) bool {
-	for _, cell := range w.cells {
-		if c.cells[cell].Load() > w.since {
+// Purged reports whether anything watched has been purged since the watch began. It looks at the names only if
+// there has been a purge since it last did, so a hit on an entry in many groups is as cheap as any other.
+func (c *PurgeClock) Purged(w *Watch) bool {
+	now := c.now.Load()
+	since := w.since.Load()
+	if now <= since {
+		return false
+	}
+	if c.purgedSince(w.names, since) {
+		return true
+	}
+	w.since.Store(now)
+	return false
+}
+
+func (c *PurgeClock) purgedSince(names Names, since uint64) bool {
+	for _, n := range names.plain {
+		if c.cellOf(n).lastPurge(n) > since {
 			return true
 		}
 	}
-	return c.all.Load() > w.since
+	for _, carried := range names.carried {
+		if c.cellOf(carried.mark).lastPurge(carried.mark) > since && !c.sparedSince(carried, since) {
+			return true
+		}
+	}
+	return c.all.Load() > since
+}
+
+func (c *PurgeClock) sparedSince(carried carriedMark, since uint64) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.lastPurgeFor(carried) <= since
 }

@@ -27,7 +27,8 @@ type Store interface {
 	// Lookup finds an entry. If there is none younger than maxAge and its own
 	// lifetime, it also takes the lease to fetch one, or says who has it.
 	Lookup(slot *Slot, maxAge time.Duration) (Found, error)
-	// Await waits for the end of the fill that a Lookup found in progress, or until that is 30 s old.
+	// Await waits for the end of the fill that a Lookup found in progress, for 30 s at most.
+	// Every 5 s of the fill, it returns Overdue to one waiter in the fleet.
 	Await(ctx context.Context, slot *Slot, fill string) Outcome
 	Purge(purge *invalidate.Purge) error
 
@@ -57,7 +58,7 @@ const NoLease time.Duration = -1
 type Slot struct {
 	Key     string
 	Variant keys.Variant
-	// Marks are the names that the entry can be purged by, besides its key.
+	// Marks are the names that the entry can be purged by, besides its key. A shared one may name its carrier.
 	Marks []string
 	// Owner tells apart the users who share a key, as a digest of their credentials does. It may be empty, and
 	// Peek does without it. A variant must always come with the same owner.

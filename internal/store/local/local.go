@@ -3,10 +3,6 @@ package local
 
 import (
 	"context"
-	"maps"
-	"math"
-	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -24,171 +20,93 @@ type Store struct {
 	now    func() time.Time
 	report *telemetry.Telemetry
 
-	buckets    memcache.Cache[string, bucket]
-	hard, soft store.PurgeClock // of marks; a key is purged in its bucket
+	// A hit reads only these three, and takes no lock.
+	entries    memcache.Cache[memcache.Digest, *held]
+	hardPurges store.PurgeClock // of marks; a key is purged in its bucket
+	softPurges store.PurgeClock
+
+	index index
 
 	mu     sync.Mutex // orders leases, commits and purges
-	leases map[keys.Variant]*localLease
+	leases map[keys.Variant]*lease
 	serial uint64
 	fills  store.Fills
 }
 
-// bucket is the variants of one key. It is replaced, never changed, so that a hit takes no lock.
-type bucket map[keys.Variant]*held
-
-type held struct {
-	entry   *store.Entry
-	watch   store.Watch
-	expires time.Time
-	soft    bool
-	weight  int
-}
-
 // New makes an empty store that reads the time from now.
 func New(now func() time.Time, report *telemetry.Telemetry) *Store {
-	return &Store{
-		now: now, report: report, leases: map[keys.Variant]*localLease{},
-		buckets: memcache.ByName(1, weighBucket),
+	s := &Store{
+		now:    now,
+		report: report,
+		index:  index{buckets: map[string]*bucket{}},
+		leases: map[keys.Variant]*lease{},
 	}
-}
-
-func weighBucket(key string, b bucket) uint32 {
-	const mapOverhead = 320
-	weight := mapOverhead + len(key)
-	for _, h := range b {
-		weight += h.weight
-	}
-	return uint32(min(weight, math.MaxUint32))
+	s.entries = memcache.ByDigestNotifying(1, (*held).weight, s.index.remove)
+	return s
 }
 
 // Configure implements store.Store.
 func (s *Store) Configure(memoryBytes int64, _ time.Duration) {
-	s.buckets.SetMaximum(uint64(memoryBytes))
+	s.entries.SetMaximum(uint64(memoryBytes))
 	s.report.RedisUp.Set(1)
 }
 
-func (s *Store) find(key string, variant keys.Variant, now time.Time) (entry *store.Entry, soft bool) {
-	b, _ := s.buckets.GetIfPresent(key)
-	h := b[variant]
+func (s *Store) find(variant keys.Variant, now time.Time) (entry *store.Entry, soft bool) {
+	h, _ := s.entries.GetIfPresent(variant)
 	if h == nil || !s.alive(h, now) {
 		return nil, false
 	}
-	return h.entry, !h.entry.IsSignpost() && (h.soft || s.soft.Purged(h.watch))
+	if h.entry.IsSignpost() {
+		return h.entry, false
+	}
+	return h.entry, h.softPurges != h.bucket.softPurges.Load() || s.softPurges.Purged(h.softWatch)
 }
 
 func (s *Store) alive(h *held, now time.Time) bool {
-	return now.Before(h.expires) && !s.hard.Purged(h.watch)
+	return now.Before(h.expires) && !h.bucket.purged.Load() && !s.hardPurges.Purged(h.hardWatch)
 }
 
 // Peek implements store.Store.
-func (s *Store) Peek(key string, variant keys.Variant, now time.Time) *store.Entry {
-	if entry, soft := s.find(key, variant, now); !soft {
-		return entry
+func (s *Store) Peek(_ string, variant keys.Variant, now time.Time) *store.Entry {
+	entry, soft := s.find(variant, now)
+	if soft {
+		return nil
 	}
-	return nil
+	return entry
 }
 
 // Lookup implements store.Store.
 func (s *Store) Lookup(slot *store.Slot, maxAge time.Duration) (store.Found, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, found := s.now(), store.Found{InMemory: true}
-	found.Entry, found.Soft = s.find(slot.Key, slot.Variant, now)
-	e := found.Entry
-	switch holder := s.leases[slot.Variant]; {
-	case maxAge == store.NoLease:
-	case e != nil && !found.Soft && maxAge > 0 && (e.IsSignpost() || now.Sub(e.Stored) < e.Lasts(maxAge)):
-	case holder != nil:
-		found.Busy = holder.id
+	now := s.now()
+	found := store.Found{InMemory: true}
+	found.Entry, found.Soft = s.find(slot.Variant, now)
+	if !needsFill(found, maxAge, now) {
+		return found, nil
+	}
+	holder := s.leases[slot.Variant]
+	switch {
+	case holder == nil:
+		found.Lease = s.lead(slot)
+	case s.fills.TakeVacancy(holder.id):
+		found.Lease = holder
 	default:
-		found.Lease = s.lease(slot)
+		found.Busy = holder.id
 	}
 	return found, nil
 }
 
-type localLease struct {
-	store *Store
-	id    string
-	slot  *store.Slot
-	watch store.Watch
-}
-
-func (s *Store) lease(slot *store.Slot) *localLease {
-	s.serial++
-	l := &localLease{s, strconv.FormatUint(s.serial, 36), slot, store.NewWatch(s.hard.Now()).With(slot.Marks)}
-	s.leases[slot.Variant] = l
-	s.fills.Lead(l.id, slot, func() { delete(s.leases, slot.Variant) })
-	return l
-}
-
-// Await implements store.Store.
-func (s *Store) Await(ctx context.Context, slot *store.Slot, id string) store.Outcome {
-	s.mu.Lock()
-	holder := s.leases[slot.Variant]
-	if holder == nil || holder.id != id {
-		s.mu.Unlock()
-		return store.Voided // there is no telling how it ended
+func needsFill(found store.Found, maxAge time.Duration, now time.Time) bool {
+	switch {
+	case maxAge == store.NoLease:
+		return false
+	case found.Entry == nil || found.Soft || maxAge <= 0:
+		return true
+	case found.Entry.IsSignpost():
+		return false
 	}
-	followed, _ := s.fills.Follow(id, slot)
-	s.mu.Unlock()
-	return followed.Wait(ctx)
-}
-
-func (l *localLease) end(outcome store.Outcome) {
-	if l.store.leases[l.slot.Variant] == l {
-		delete(l.store.leases, l.slot.Variant)
-		l.store.fills.End(l.id, outcome)
-	}
-}
-
-func (l *localLease) Release() {
-	l.store.mu.Lock()
-	defer l.store.mu.Unlock()
-	l.end(store.Finished)
-}
-
-func (l *localLease) Commit(keep time.Duration, writes ...store.Write) error {
-	s := l.store
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now, added := s.now(), bucket{}
-	for _, write := range writes {
-		entry := *write.Entry
-		s.serial++
-		entry.Stored, entry.Stamp = now, s.serial
-		h := &held{entry: &entry, watch: l.watch.With(entry.Groups), expires: now.Add(keep), weight: entry.Weight()}
-		if entry.IsSignpost() { // it must outlive all that it points to
-			h.expires = now.Add(math.MaxInt64)
-		}
-		if s.hard.Purged(h.watch) || s.soft.Purged(h.watch) {
-			l.end(store.Voided)
-			return store.ErrPurged
-		}
-		added[write.Variant] = h
-	}
-	if s.leases[l.slot.Variant] != l {
-		return store.ErrPurged
-	}
-	s.buckets.Set(l.slot.Key, s.withOthers(added, l.slot, now))
-	l.end(store.Finished)
-	return nil
-}
-
-// withOthers adds the key's other live variants, as far as there is room.
-func (s *Store) withOthers(added bucket, slot *store.Slot, now time.Time) bucket {
-	old, _ := s.buckets.GetIfPresent(slot.Key)
-	// The cache drops a bucket that is too heavy as a whole.
-	room := int(s.buckets.GetMaximum()/2) - int(weighBucket(slot.Key, added))
-	for variant, h := range old {
-		switch {
-		case added[variant] != nil || !s.alive(h, now):
-		case len(added) < slot.MaxVariants && h.weight <= room:
-			added[variant], room = h, room-h.weight
-		default:
-			s.report.EvictedVariants.Inc()
-		}
-	}
-	return added
+	return now.Sub(found.Entry.Stored) >= found.Entry.Lasts(maxAge)
 }
 
 // Purge implements store.Store.
@@ -197,49 +115,57 @@ func (s *Store) Purge(purge *invalidate.Purge) error {
 	defer s.mu.Unlock()
 	notice := purge.Notice()
 	s.fills.Void(notice)
-	reached, other := &s.hard, &s.soft
+	marks := &invalidate.Notice{Marks: notice.Marks, Spared: notice.Spared, All: notice.All}
 	if purge.Soft {
-		reached, other = other, reached
+		s.softPurges.Record(marks)
+	} else {
+		s.hardPurges.Record(marks)
 	}
-	reached.Record(nil, notice.Marks, purge.All)
-	other.Record(nil, nil, false) // one watch serves both, so their clocks keep step
 	for _, key := range purge.Keys {
-		if b, _ := s.buckets.Invalidate(key); purge.Soft && b != nil {
-			s.buckets.Set(key, b.softened())
-		}
+		s.index.purge(key, purge.Soft)
 	}
+	s.free(s.index.takePurged(freedByPurge))
 	return nil
 }
 
-func (b bucket) softened() bucket {
-	b = maps.Clone(b)
-	for variant, h := range b {
-		soft := *h
-		soft.soft = true
-		b[variant] = &soft
+// free takes entries out of memory that the index has let go. The caller holds the lock, so that no commit comes
+// between the test and the removal.
+func (s *Store) free(dropped []*held) {
+	for _, h := range dropped {
+		if current, _ := s.entries.GetIfPresent(h.variant); current == h {
+			s.entries.Invalidate(h.variant)
+		}
 	}
-	return b
 }
 
 // Inspect implements store.Store.
-func (s *Store) Inspect(key string) (contents store.Contents, _ error) {
+func (s *Store) Inspect(key string) (store.Contents, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	b, _ := s.buckets.GetIfPresent(key)
-	for _, h := range b {
+	listed, unlistedOwners := s.index.list(key)
+	contents := store.Contents{UnlistedOwners: unlistedOwners}
+	for _, h := range listed {
 		if s.alive(h, s.now()) {
 			contents.Entries = append(contents.Entries, h.entry)
 		}
 	}
-	contents.Fills = len(slices.DeleteFunc(slices.Collect(maps.Values(s.leases)), func(l *localLease) bool { return l.slot.Key != key }))
+	for _, l := range s.leases {
+		if l.slot.Key == key {
+			contents.Fills++
+		}
+	}
 	return contents, nil
 }
 
 // Status implements store.Store.
 func (s *Store) Status() store.Status {
 	return store.Status{
-		Store: "process", State: "ok", Nodes: 1, MemoryServing: true,
-		MemoryBytes: int64(s.buckets.WeightedSize()), MemoryLimit: int64(s.buckets.GetMaximum()),
+		Store:         "process",
+		State:         "ok",
+		Nodes:         1,
+		MemoryServing: true,
+		MemoryBytes:   int64(s.entries.WeightedSize()),
+		MemoryLimit:   int64(s.entries.GetMaximum()),
 	}
 }
 
@@ -254,6 +180,6 @@ func (*Store) Clock(now time.Time) time.Time { return now }
 
 // Close implements store.Store.
 func (s *Store) Close() []*invalidate.Purge {
-	s.buckets.StopAllGoroutines()
+	s.entries.StopAllGoroutines()
 	return nil
 }

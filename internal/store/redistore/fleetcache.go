@@ -11,11 +11,13 @@ func (c fleetCache) Erase(purge *invalidate.Purge, marks []string) (sweep func()
 }
 
 func (c fleetCache) ApplyNotice(notice *invalidate.Notice) {
-	c.store.memory.purges.Record(notice.Keys, notice.Marks, notice.All)
+	c.store.memory.purges.Record(notice)
 	c.store.fills.Void(notice)
 }
 
-func (c fleetCache) KeysChanged(keys []string) { c.store.memory.purges.Record(keys, nil, false) }
+func (c fleetCache) KeysChanged(keys []string) { c.store.memory.keysChanged(keys) }
+
+func (c fleetCache) VariantsReplaced(fields string) { c.store.memory.variantsReplaced(fields) }
 
 func (c fleetCache) DropCopies() { c.store.memory.dropAll() }
 

@@ -42,8 +42,12 @@ var (
 
 // seal ties an entry to the state of its marks when its fill began.
 type seal struct {
-	hard, soft uint64
-	groups     []token // one for each of the entry's Groups
+	hard   uint64
+	soft   uint64
+	groups []token // one for each of the entry's Groups
+	// groupPlace is a place in the log of group purges up to which none reaches the entry. The first release
+	// neither writes nor reads it, and 0 is true of any entry.
+	groupPlace int64
 }
 
 // encode makes the part of a value that follows what the commit script writes.
@@ -51,14 +55,16 @@ func encode(e *store.Entry, s seal) []byte {
 	record := encodeRecord(e, s)
 	packing := byte(packedPlain)
 	if packed := s2.EncodeBetter(nil, record); len(packed) < len(record)-len(record)/8 {
-		record, packing = packed, packedS2
+		record = packed
+		packing = packedS2
 	}
 	lasts := uint64(max(e.Terms.Lifetime-e.Terms.InitialAge, 0).Milliseconds())
 	if e.IsSignpost() {
 		lasts = signpostLasts
 	}
 	value := binary.BigEndian.AppendUint64(make([]byte, 0, 13+len(record)), lasts)[8-lastsBytes:]
-	value = append(append(value, 0, 0, 0, 0, packing), record...)
+	value = append(value, 0, 0, 0, 0, packing) // the checksum follows below
+	value = append(value, record...)
 	binary.BigEndian.PutUint32(value[lastsBytes:], crc32.Checksum(value[lastsBytes+4:], castagnoli))
 	return value
 }
@@ -68,9 +74,10 @@ func encodeRecord(e *store.Entry, s seal) []byte {
 	head.number(s.hard, s.soft, uint64(e.Status))
 	head.number(flag(e.MadeETag, flagMadeETag) | flag(e.Terms.Public, flagPublic) |
 		flag(e.Terms.MustRevalidate, flagMustRevalidate) | flag(e.Terms.Validator, flagValidator))
-	for _, d := range []time.Duration{e.Terms.Lifetime, e.Terms.InitialAge, e.Terms.StaleIfError, e.Terms.StaleWhileRevalidate} {
-		head.number(uint64(d.Milliseconds()))
-	}
+	head.duration(e.Terms.Lifetime)
+	head.duration(e.Terms.InitialAge)
+	head.duration(e.Terms.StaleIfError)
+	head.duration(e.Terms.StaleWhileRevalidate)
 	head.text(e.ETag)
 	head.fields(e.Header)
 	head.fields(e.Trailer)
@@ -87,6 +94,9 @@ func encodeRecord(e *store.Entry, s seal) []byte {
 	for _, encoding := range e.Encodings {
 		head.text(encoding.Name)
 		head.number(uint64(len(encoding.Body)))
+	}
+	if s.groupPlace > 0 {
+		head.number(uint64(s.groupPlace))
 	}
 	record := make(writer, 0, len(head)+len(e.Body)+binary.MaxVarintLen32)
 	record.text(string(head))
@@ -110,6 +120,8 @@ func (w *writer) number(numbers ...uint64) {
 		*w = binary.AppendUvarint(*w, n)
 	}
 }
+
+func (w *writer) duration(d time.Duration) { w.number(uint64(d.Milliseconds())) }
 
 func (w *writer) text(text string) {
 	w.number(uint64(len(text)))
@@ -152,7 +164,10 @@ func unpack(packing byte, packed []byte) ([]byte, error) {
 	if packing == packedPlain {
 		return packed, nil
 	}
-	if size, err := s2.DecodedLen(packed); err != nil || size > maxRecordBytes || packing != packedS2 {
+	if packing != packedS2 {
+		return nil, errUnreadable
+	}
+	if size, err := s2.DecodedLen(packed); err != nil || size > maxRecordBytes {
 		return nil, errUnreadable
 	}
 	return s2.Decode(nil, packed)
@@ -162,25 +177,33 @@ func decodeRecord(head *reader, bodies []byte) (*store.Entry, seal) {
 	s := seal{hard: head.number(), soft: head.number()}
 	e := &store.Entry{Status: int(head.number())}
 	flags := head.number()
-	e.MadeETag, e.Terms.Public = flags&flagMadeETag != 0, flags&flagPublic != 0
-	e.Terms.MustRevalidate, e.Terms.Validator = flags&flagMustRevalidate != 0, flags&flagValidator != 0
-	for _, d := range []*time.Duration{&e.Terms.Lifetime, &e.Terms.InitialAge, &e.Terms.StaleIfError, &e.Terms.StaleWhileRevalidate} {
-		*d = time.Duration(head.number()) * time.Millisecond
-	}
-	e.ETag, e.Header, e.Trailer = head.text(), head.fields(), head.fields()
+	e.MadeETag = flags&flagMadeETag != 0
+	e.Terms.Public = flags&flagPublic != 0
+	e.Terms.MustRevalidate = flags&flagMustRevalidate != 0
+	e.Terms.Validator = flags&flagValidator != 0
+	e.Terms.Lifetime = head.duration()
+	e.Terms.InitialAge = head.duration()
+	e.Terms.StaleIfError = head.duration()
+	e.Terms.StaleWhileRevalidate = head.duration()
+	e.ETag = head.text()
+	e.Header = head.fields()
+	e.Trailer = head.fields()
 	for range head.count() {
 		e.Vary = append(e.Vary, head.text())
 	}
+	e.Groups, s.groups = head.groups()
 	for range head.count() {
-		e.Groups, s.groups = append(e.Groups, head.text()), append(s.groups, token(head.number()))
-	}
-	for range head.count() {
-		name, size := head.text(), head.number()
+		name := head.text()
+		size := head.number()
 		if size > uint64(len(bodies)) {
-			head.failed = true
+			head.fail()
 			break
 		}
-		e.Encodings, bodies = append(e.Encodings, store.Encoding{Name: name, Body: bodies[:size:size]}), bodies[size:]
+		e.Encodings = append(e.Encodings, store.Encoding{Name: name, Body: bodies[:size:size]})
+		bodies = bodies[size:]
+	}
+	if head.rest != "" {
+		s.groupPlace = int64(head.number())
 	}
 	e.Body = bodies
 	return e, s
@@ -192,10 +215,17 @@ type reader struct {
 	failed bool
 }
 
+func (r *reader) fail() {
+	r.rest = ""
+	r.failed = true
+}
+
+func (r *reader) duration() time.Duration { return time.Duration(r.number()) * time.Millisecond }
+
 func (r *reader) number() uint64 {
 	number, n := binary.Uvarint([]byte(r.rest[:min(len(r.rest), binary.MaxVarintLen64)]))
 	if n <= 0 {
-		r.rest, r.failed = "", true
+		r.fail()
 		return 0
 	}
 	r.rest = r.rest[n:]
@@ -206,15 +236,16 @@ func (r *reader) number() uint64 {
 func (r *reader) count() int {
 	count := r.number()
 	if count > uint64(len(r.rest)) {
-		r.rest, r.failed = "", true
+		r.fail()
 		return 0
 	}
 	return int(count)
 }
 
-func (r *reader) text() (text string) {
+func (r *reader) text() string {
 	size := r.count()
-	text, r.rest = r.rest[:size], r.rest[size:]
+	text := r.rest[:size]
+	r.rest = r.rest[size:]
 	return text
 }
 
@@ -228,4 +259,18 @@ func (r *reader) fields() store.Fields {
 		fields[i] = store.Field{Name: r.text(), Value: r.text()}
 	}
 	return fields
+}
+
+func (r *reader) groups() (marks []string, tokens []token) {
+	count := r.count()
+	if count == 0 {
+		return nil, nil
+	}
+	marks = make([]string, count)
+	tokens = make([]token, count)
+	for i := range count {
+		marks[i] = r.text()
+		tokens[i] = token(r.number())
+	}
+	return marks, tokens
 }

@@ -13,55 +13,88 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// hints say which variants were lately found fresh, on a node without a memory
-// tier. Such a variant is read with a plain command, which costs Redis a fraction
-// of the lookup script. A hint proves nothing: a wrong one costs a round trip.
+// hints say which variants were lately found fresh, and how large, where memory may well lack them: without a memory
+// tier, or for a large body. Such a variant is read with a plain command, which costs Redis a fraction of the lookup
+// script. A hint proves nothing: a wrong one costs a round trip.
 type hints [1 << 16]atomic.Pointer[hint]
 
 type hint struct {
 	variant keys.Variant
-	watch   store.Watch
+	size    int
+	apart   bool
+	watch   *store.Watch
 	head    string // what the commit script wrote before the value
 	stored  time.Time
 	lasts   time.Duration
 }
 
-func (h *hints) of(variant keys.Variant) *atomic.Pointer[hint] {
-	return &h[binary.BigEndian.Uint16(variant[:])]
+func (hs *hints) cellOf(variant keys.Variant) *atomic.Pointer[hint] {
+	return &hs[binary.BigEndian.Uint16(variant[:])]
 }
 
-func (s *Store) noteHint(slot *store.Slot, entry *store.Entry, value string, since uint64) {
-	if !s.memory.on() && !entry.IsSignpost() {
-		s.hints.of(slot.Variant).Store(&hint{
-			slot.Variant, watchOf(slot, entry, since), strings.Clone(value[:scriptBytes]), entry.Stored, entry.Lasts(policy.Unlimited),
-		})
+func (hs *hints) get(variant keys.Variant) *hint {
+	if h := hs.cellOf(variant).Load(); h != nil && h.variant == variant {
+		return h
 	}
+	return nil
+}
+
+func (hs *hints) drop(h *hint) { hs.cellOf(h.variant).CompareAndSwap(h, nil) }
+
+func (s *Store) noteHint(slot *store.Slot, entry *store.Entry, reply *lookupReply, began moment) {
+	large := len(reply.value) > redisconn.LargeBody
+	if entry.IsSignpost() || !large && (s.memory.on() || reply.foundApart) {
+		return
+	}
+	s.hints.cellOf(slot.Variant).Store(&hint{
+		variant: slot.Variant,
+		size:    len(reply.value),
+		apart:   reply.foundApart,
+		// Groups are left out, or the hints could take more memory than the entries.
+		watch:  store.NewWatch(began.purges, store.NamesOf(slot.Key, slot.Marks, nil)),
+		head:   strings.Clone(reply.value[:scriptBytes]),
+		stored: entry.Stored,
+		lasts:  entry.Lasts(policy.Unlimited),
+	})
 }
 
 // readHinted returns the entry that a hint promises, if Redis still holds it intact.
-func (s *Store) readHinted(slot *store.Slot, maxAge time.Duration, asked time.Time, epoch uint64) (*store.Entry, error) {
-	h := s.hints.of(slot.Variant).Load()
-	if h == nil || h.variant != slot.Variant || asked.Sub(h.stored) >= min(maxAge, h.lasts) || s.memory.on() || s.memory.purges.Purged(h.watch) {
+func (s *Store) readHinted(slot *store.Slot, h *hint, maxAge time.Duration, began moment) (*store.Entry, error) {
+	if h.apart || began.time.Sub(h.stored) >= min(maxAge, h.lasts) || s.memory.purges.Purged(h.watch) {
 		return nil, nil
 	}
-	call, marks := redisconn.Command("hmget", s.conn.Prefix+slot.Key, fieldOf(slot.Variant), "~"), s.marksOf(slot.Marks)
-	if err := s.conn.Read(call, marks); err != nil && !redisconn.Refused(err) {
-		return nil, err
-	} else if err == nil && h.matches(call) {
-		value, _ := call.Val().([]any)[0].(string)
-		if found, err := s.open(value, h.stored, readMarking(epoch, marks)); err != nil || found.Entry != nil && !found.Soft {
-			return found.Entry, err
-		}
+	call := redisconn.Command("hmget", s.conn.Prefix+slot.Key, fieldOf(slot.Variant), softPurgesField, stateField)
+	marks := s.marksOf(slot.Marks)
+	err := s.read(h.size, call, marks)
+	if redisconn.Refused(err) {
+		return nil, nil
 	}
-	s.hints.of(slot.Variant).CompareAndSwap(h, nil)
-	return nil, nil
-}
-
-// matches reports whether a reply has the same commit, and no soft purge since.
-func (h *hint) matches(call *redisconn.Call) bool {
+	if err != nil {
+		return nil, err
+	}
 	reply, _ := call.Slice()
 	value, _ := reply[0].(string)
-	softPurges, counted := reply[1].(string)
+	softPurges, _ := reply[1].(string)
+	state, _ := reply[2].(string)
+	if !h.matches(value, softPurges) {
+		return nil, nil
+	}
+	found, err := s.open(value, h.stored, readMarking(began.epoch, marks))
+	if found.Entry == nil || found.Soft {
+		return nil, err
+	}
+	s.memory.put(slot, found.Entry, generationOf(state), began)
+	return found.Entry, nil
+}
+
+// matches reports whether a value is of the same commit, with no soft purge since.
+func (h *hint) matches(value, softPurges string) bool {
+	if !strings.HasPrefix(value, h.head) {
+		return false
+	}
 	atCommit := binary.BigEndian.Uint32([]byte(h.head[scriptBytes-4:]))
-	return strings.HasPrefix(value, h.head) && (!counted && atCommit == 0 || softPurges == strconv.FormatUint(uint64(atCommit), 10))
+	if softPurges == "" {
+		return atCommit == 0
+	}
+	return softPurges == strconv.FormatUint(uint64(atCommit), 10)
 }

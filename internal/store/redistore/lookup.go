@@ -10,96 +10,165 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
-// Lookup implements store.Store, in one round trip unless the entry is in groups that its backend named.
+// Lookup implements store.Store. It takes one round trip, and more for a large
+// value that is new to this node, or for an entry in groups when some have been purged.
 func (s *Store) Lookup(slot *store.Slot, maxAge time.Duration) (store.Found, error) {
-	return s.lookups.take(question{slot.Variant, maxAge}, func() (store.Found, error) { return s.lookup(slot, maxAge) })
+	return s.lookups.take(question{slot.Variant, maxAge}, func() (store.Found, error) {
+		found, err := s.lookup(slot, maxAge)
+		return found, explain(err)
+	})
 }
 
 func (s *Store) lookup(slot *store.Slot, maxAge time.Duration) (store.Found, error) {
-	asked, epoch, since := time.Now(), s.conn.Epoch(), s.memory.purges.Now()
-	if !s.fleet.Trusted(asked) {
+	began := s.memory.now(s.conn.Epoch())
+	if !s.fleet.Trusted(began.time) {
 		return store.Found{}, redisconn.ErrDown
 	}
-	if entry, err := s.readHinted(slot, maxAge, asked, epoch); entry != nil || err != nil {
-		return store.Found{Entry: entry}, explain(err)
+	size := 0
+	if h := s.hints.get(slot.Variant); h != nil {
+		if entry, err := s.readHinted(slot, h, maxAge, began); entry != nil || err != nil {
+			return store.Found{Entry: entry}, err
+		}
+		s.hints.drop(h)
+		if h.apart {
+			size = h.size
+		}
 	}
 
-	id, marks := s.newID(), s.marksOf(slot.Marks)
-	reply, err := s.runLookup(slot, maxAge, id, marks)
+	id := s.newLeaseID(began.time)
+	reply, err := s.runLookup(slot, maxAge, id, size)
 	if err != nil {
-		if !errors.Is(err, store.ErrForeign) && !redisconn.Refused(err) { // Redis may yet run it
+		if mayYetRun(err) {
 			s.releaseLater(slot, id)
 		}
-		return store.Found{}, explain(err)
+		return store.Found{}, err
 	}
-	state := readMarking(epoch, marks)
-	found, err := s.open(reply.value, asked.Add(-reply.age), state)
+	marked := readMarking(began.epoch, reply.marks)
+	found, err := s.open(reply.value, began.time.Add(-reply.age), marked)
 	if err != nil {
 		s.releaseLater(slot, id)
-		return store.Found{}, explain(err)
+		return store.Found{}, err
 	}
-	if found.Soft = found.Soft || found.Entry != nil && reply.soft; found.Entry != nil && !found.Soft {
-		s.memory.put(slot, found.Entry, since, asked)
-		s.noteHint(slot, found.Entry, reply.value, since)
+	if found.Entry != nil && reply.soft {
+		found.Soft = true
 	}
-	if reply.holder == id {
-		found.Lease = s.lead(slot, id, epoch, state)
+	if found.Entry != nil && !found.Soft {
+		s.memory.put(slot, found.Entry, reply.generation, began)
+		s.noteHint(slot, found.Entry, &reply, began)
+	}
+	if reply.holder == id || reply.holder != "" && s.fills.TakeVacancy(reply.holder) {
+		found.Lease = s.lead(slot, reply.holder, marked, reply.fillApart)
 	} else {
 		found.Busy = reply.holder
 	}
 	return found, nil
 }
 
-type lookupReply struct {
-	age           time.Duration
-	value, holder string
-	soft          bool
+// mayYetRun reports whether a script that failed may have been sent, and not answered.
+func mayYetRun(err error) bool {
+	return !errors.Is(err, store.ErrForeign) && !errors.Is(err, redisconn.ErrBusy) && !redisconn.Refused(err)
 }
 
-func (s *Store) runLookup(slot *store.Slot, maxAge time.Duration, id string, marks []redisconn.Shared) (reply lookupReply, _ error) {
+// lookupReply is what lua/lookup.lua returns, and the marks that were read with it.
+type lookupReply struct {
+	age        time.Duration
+	value      string
+	generation string
+	foundApart bool
+	soft       bool
+	holder     string
+	fillApart  bool
+
+	marks []redisconn.Shared
+}
+
+// runLookup expects a value of some size. One that turns out large is asked for again, where it holds up no small ones.
+func (s *Store) runLookup(slot *store.Slot, maxAge time.Duration, id string, size int) (lookupReply, error) {
+	call := s.lookupCall(slot, maxAge, id, size)
+	marks := s.marksOf(slot.Marks)
+	if err := s.read(size, call, marks); err != nil {
+		return lookupReply{}, err
+	}
+	if parts, found := call.Val().([]any); found {
+		return readLookupReply(parts, marks), nil
+	}
+	if actual, _ := call.Int(); actual > 0 {
+		return s.runLookup(slot, maxAge, id, actual)
+	}
+	return lookupReply{}, store.ErrForeign
+}
+
+func (s *Store) lookupCall(slot *store.Slot, maxAge time.Duration, id string, size int) *redisconn.Call {
 	maxAgeMS := maxAge.Milliseconds()
 	if maxAge == store.NoLease {
 		maxAgeMS = -1
 	}
-	call := redisconn.Script(lookupScript, []string{s.conn.Prefix + slot.Key}, fieldOf(slot.Variant), maxAgeMS, id, fillLease.Milliseconds())
-	if err := s.conn.Read(call, marks); err != nil {
-		return reply, err
+	mostBytes := redisconn.LargeBody
+	if size > redisconn.LargeBody {
+		mostBytes = maxRecordBytes
 	}
-	given, ours := call.Val().([]any)
-	if !ours {
-		return reply, store.ErrForeign
+	home := s.homeOf(slot)
+	hashes := append(make([]string, 0, 2), home.entry)
+	if home.owner != "" {
+		hashes = append(hashes, home.ownersHash)
 	}
-	var parts [4]any // the script leaves off those that are empty
+	field := fieldOf(slot.Variant)
+	return redisconn.Script(lookupScript, hashes, field, maxAgeMS, id, fillLease.Milliseconds(), mostBytes, home.owner)
+}
+
+func readLookupReply(given []any, marks []redisconn.Shared) lookupReply {
+	var parts [7]any // the script leaves off those that are empty
 	copy(parts[:], given)
 	age, _ := parts[0].(int64)
-	reply.age, reply.soft = time.Duration(age)*time.Millisecond, parts[2] == int64(1)
+	reply := lookupReply{
+		age:        time.Duration(age) * time.Millisecond,
+		foundApart: parts[3] == int64(1),
+		soft:       parts[4] == int64(1),
+		fillApart:  parts[6] == int64(1),
+		marks:      marks,
+	}
 	reply.value, _ = parts[1].(string)
-	reply.holder, _ = parts[3].(string)
-	return reply, nil
+	reply.generation, _ = parts[2].(string)
+	reply.holder, _ = parts[5].(string)
+	return reply
+}
+
+// read sends a call that is answered with a value of some size, and reads marks with it.
+func (s *Store) read(size int, call *redisconn.Call, marks []redisconn.Shared) error {
+	if size <= redisconn.LargeBody {
+		return s.conn.Read(call, marks)
+	}
+	calls := []*redisconn.Call{call}
+	for i := range marks {
+		marks[i].Call = marks[i].Make(marks[i].Name)
+		calls = append(calls, marks[i].Call)
+	}
+	return s.conn.Bulk(size, calls...)
 }
 
 // open returns the entry of a value, unless it is unreadable or its marks have voided it.
-func (s *Store) open(value string, stored time.Time, state marking) (store.Found, error) {
+func (s *Store) open(value string, stored time.Time, marked marking) (store.Found, error) {
 	entry, sealed, unreadable := decode([]byte(value))
 	if unreadable != nil {
 		return store.Found{}, nil
 	}
-	if entry.Stored = stored; entry.IsSignpost() {
+	entry.Stored = stored
+	if entry.IsSignpost() {
 		return store.Found{Entry: entry}, nil
 	}
-	worst := state.against(sealed)
-	if worst == void {
+	byMarks := marked.against(sealed)
+	if byMarks == void {
 		return store.Found{}, nil
 	}
-	groups, err := s.groupStanding(entry, sealed)
-	if groups == void {
+	byGroups, err := s.groupStanding(entry.Groups, sealed, marked)
+	if byGroups == void {
 		return store.Found{}, err
 	}
-	return store.Found{Entry: entry, Soft: max(worst, groups) == softlyPurged}, nil
+	return store.Found{Entry: entry, Soft: max(byMarks, byGroups) == softlyPurged}, nil
 }
 
 func explain(err error) error {
-	if redis.IsOOMError(err) {
+	if err != nil && redis.IsOOMError(err) {
 		return store.ErrFull
 	}
 	return err

@@ -36,7 +36,8 @@ func (g *lookupGroup) take(q question, lookup func() (store.Found, error)) (foun
 	}
 	defer func() { g.end(q, mine, found, err) }()
 	if ahead != nil {
-		if ahead.ended.Wait(); ahead.err != nil { // or a slow Redis would cost two timeouts
+		ahead.ended.Wait()
+		if ahead.err != nil { // or a slow Redis would cost two timeouts
 			return store.Found{}, ahead.err
 		}
 	}
@@ -46,11 +47,13 @@ func (g *lookupGroup) take(q question, lookup func() (store.Found, error)) (foun
 func (g *lookupGroup) join(q question) (ahead, mine *sharedLookup, leads bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if ahead = g.running[q]; ahead != nil && ahead.next != nil {
+	ahead = g.running[q]
+	if ahead != nil && ahead.next != nil {
 		return ahead, ahead.next, false
 	}
 	mine = new(sharedLookup)
-	if mine.ended.Add(1); ahead == nil {
+	mine.ended.Add(1)
+	if ahead == nil {
 		g.running[q] = mine
 	} else {
 		ahead.next = mine
@@ -58,17 +61,19 @@ func (g *lookupGroup) join(q question) (ahead, mine *sharedLookup, leads bool) {
 	return ahead, mine, true
 }
 
-func (g *lookupGroup) end(q question, t *sharedLookup, found store.Found, err error) {
+func (g *lookupGroup) end(q question, mine *sharedLookup, found store.Found, err error) {
 	if lease, ok := found.Lease.(*redisLease); ok {
-		found.Lease, found.Busy = nil, lease.id
+		found.Lease = nil
+		found.Busy = lease.id
 	}
-	t.found, t.err = found, err
+	mine.found = found
+	mine.err = err
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if t.next != nil {
-		g.running[q] = t.next
+	if mine.next != nil {
+		g.running[q] = mine.next
 	} else {
 		delete(g.running, q)
 	}
-	t.ended.Done()
+	mine.ended.Done()
 }

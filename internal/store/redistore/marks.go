@@ -13,8 +13,7 @@ const (
 
 	// A mark lists its keys only so that a purge can free them early. One that
 	// it has shed is void all the same, and is freed when it expires.
-	maxMembers      = 100_000
-	maxLoggedGroups = 10_000
+	maxMembers = 100_000
 
 	softBits = 19
 )
@@ -49,8 +48,10 @@ func (t token) against(now token) standing {
 
 // marking is the state of a slot's marks at one moment.
 type marking struct {
-	hard, soft uint64 // digests of the epoch and the tokens
-	groupPlace int64  // of the latest group purge
+	hard       uint64 // a digest of the epoch and the tokens
+	soft       uint64 // the sum of the tokens' soft purges
+	log        logID
+	groupPlace int64 // of the latest group purge
 }
 
 func (m marking) against(s seal) standing {
@@ -69,7 +70,7 @@ func readMarking(epoch uint64, marks []redisconn.Shared) marking {
 	if len(root) != 2 {
 		return marking{}
 	}
-	m := marking{hard: epoch, groupPlace: root[1]}
+	m := marking{hard: epoch, log: logID{epoch, token(root[0]).hard()}, groupPlace: root[1]}
 	m.add(token(root[0]))
 	for _, mark := range marks[1:] {
 		m.add(tokenOf(mark.Call))
@@ -90,38 +91,33 @@ func tokenOf(call *redisconn.Call) token {
 
 // marksOf lists the root and the given marks, to be read in a batch.
 func (s *Store) marksOf(marks []string) []redisconn.Shared {
-	shared := append(make([]redisconn.Shared, 0, 1+len(marks)), redisconn.Shared{Name: rootMark, Make: s.makeRootRead})
+	shared := make([]redisconn.Shared, 0, 1+len(marks))
+	shared = append(shared, redisconn.Shared{Name: rootMark, Make: s.makeRootRead})
 	for _, mark := range marks {
 		shared = append(shared, redisconn.Shared{Name: mark, Make: s.makeMarkRead})
 	}
 	return shared
 }
 
-func (s *Store) readRoot(keep time.Duration, check ...any) *redisconn.Call {
-	return redisconn.Script(rootScript, []string{s.conn.Own(rootMark)}, append([]any{int64(newToken()), keep.Milliseconds()}, check...)...)
+func (s *Store) readRoot(keep time.Duration) *redisconn.Call {
+	return redisconn.Script(rootScript, []string{s.conn.Own(rootMark)}, int64(newToken()), keep.Milliseconds())
 }
 
-func (s *Store) readMark(mark string, keep time.Duration, join ...any) *redisconn.Call {
-	return redisconn.Script(markScript, []string{s.conn.Own(mark)}, append([]any{int64(newToken()), keep.Milliseconds()}, join...)...)
+// readMark takes a mark as a slot carries it.
+func (s *Store) readMark(carried string, keep time.Duration) *redisconn.Call {
+	mark, carrier := store.SplitMark(carried)
+	name := []string{s.conn.Own(mark)}
+	if store.IsShared(mark) {
+		return redisconn.Script(sharedMarkScript, name, int64(newToken()), keep.Milliseconds(), carrier)
+	}
+	return redisconn.Script(markScript, name, int64(newToken()), keep.Milliseconds())
 }
 
-func (s *Store) joinMark(mark, key string, keep time.Duration) *redisconn.Call {
-	return s.readMark(mark, keep, key, maxMembers)
-}
-
-// groupStanding compares the groups that an entry's backend named.
-func (s *Store) groupStanding(entry *store.Entry, sealed seal) (worst standing, _ error) {
-	if len(entry.Groups) == 0 {
-		return intact, nil
+// joinMark is readMark that also lists a hash in the mark, unless that is shared.
+func (s *Store) joinMark(carried, member string, keep time.Duration) *redisconn.Call {
+	if store.IsShared(carried) {
+		return s.readMark(carried, keep)
 	}
-	groups := s.marksOf(entry.Groups)[1:]
-	first := groups[0].Make(groups[0].Name)
-	if err := s.conn.Read(first, groups[1:]); err != nil {
-		return void, err
-	}
-	groups[0].Call = first
-	for i, group := range groups {
-		worst = max(worst, sealed.groups[i].against(tokenOf(group.Call)))
-	}
-	return worst, nil
+	name := []string{s.conn.Own(carried)}
+	return redisconn.Script(markScript, name, int64(newToken()), keep.Milliseconds(), member, maxMembers)
 }

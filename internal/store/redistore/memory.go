@@ -2,11 +2,13 @@ package redistore
 
 import (
 	"math"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/memcache"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -15,21 +17,43 @@ const untrackedLife = time.Second
 
 // memory is the in-process tier: copies of what Redis held. Whether it may serve is up to the fleet.
 type memory struct {
-	copies    memcache.Cache[memcache.Digest, *copied]
-	purges    store.PurgeClock
+	copies      memcache.Cache[memcache.Digest, *copied]
+	generations *generations
+	purges      store.PurgeClock
+	// changes has the keys and variants that Redis reported, for the reads that were on their way at the time.
+	changes   store.PurgeClock
 	limit     atomic.Int64
 	untracked atomic.Bool
 }
 
 type copied struct {
-	entry *store.Entry
-	watch store.Watch
-	read  time.Time
+	entry      *store.Entry
+	watch      *store.Watch
+	generation *generation
+	read       time.Time
+}
+
+func (c *copied) weight() uint32 {
+	const copyOverhead = 256
+	return uint32(min(copyOverhead+len(c.generation.key)+c.entry.Weight(), math.MaxUint32))
+}
+
+// moment is when a read of Redis began, by each clock that its result is held against.
+type moment struct {
+	time    time.Time
+	epoch   uint64
+	purges  uint64
+	changes uint64
+}
+
+func (m *memory) now(epoch uint64) moment {
+	return moment{time: time.Now(), epoch: epoch, purges: m.purges.Now(), changes: m.changes.Now()}
 }
 
 func newMemory() *memory {
-	weigh := func(_ memcache.Digest, c *copied) uint32 { return uint32(min(c.entry.Weight(), math.MaxUint32)) }
-	return &memory{copies: memcache.ByDigest(1, weigh)}
+	m := &memory{generations: newGenerations()}
+	m.copies = memcache.ByDigestNotifying(1, (*copied).weight, func(c *copied) { m.generations.leave(c.generation) })
+	return m
 }
 
 func (m *memory) setLimit(bytes int64) {
@@ -41,22 +65,70 @@ func (m *memory) on() bool { return m.limit.Load() > 0 }
 
 func (m *memory) get(variant keys.Variant, now time.Time) *store.Entry {
 	c, _ := m.copies.GetIfPresent(variant)
-	if c == nil || m.purges.Purged(c.watch) || m.untracked.Load() && now.Sub(c.read) >= untrackedLife {
+	if c == nil || !m.generations.serves(c.generation, now) || m.purges.Purged(c.watch) {
+		return nil
+	}
+	if m.untracked.Load() && now.Sub(c.read) >= untrackedLife {
 		return nil
 	}
 	return c.entry
 }
 
-// put keeps an entry whose read began at the time read, with the purge clock
-// at since. A purge that was heard during the read therefore voids the copy.
-func (m *memory) put(slot *store.Slot, entry *store.Entry, since uint64, read time.Time) {
-	if m.on() {
-		m.copies.Set(slot.Variant, &copied{entry, watchOf(slot, entry, since), read})
+// put keeps an entry. Whatever was heard while it was read counts against the copy as if it had come afterwards.
+func (m *memory) put(slot *store.Slot, entry *store.Entry, generation string, began moment) {
+	if !m.on() {
+		return
+	}
+	c := &copied{
+		entry:      entry,
+		watch:      watchOf(slot, entry, began),
+		generation: m.generations.join(slot.Key, generation),
+		read:       began.time,
+	}
+	if m.changedSince(began, slot.Key) {
+		m.generations.doubt([]string{slot.Key})
+	}
+	m.copies.Set(slot.Variant, c)
+	if m.changedSince(began, fieldOf(slot.Variant)) {
+		m.copies.Invalidate(slot.Variant)
 	}
 }
 
-func watchOf(slot *store.Slot, entry *store.Entry, since uint64) store.Watch {
-	return store.NewWatch(since, slot.Key).With(slot.Marks).With(entry.Groups)
+func watchOf(slot *store.Slot, entry *store.Entry, began moment) *store.Watch {
+	return store.NewWatch(began.purges, store.NamesOf(slot.Key, slot.Marks, entry.Groups))
 }
 
-func (m *memory) dropAll() { m.purges.Record(nil, nil, true) }
+func (m *memory) changedSince(began moment, name string) bool {
+	return m.changes.Purged(store.NewWatch(began.changes, store.NamesOf(name, nil, nil)))
+}
+
+// keysChanged takes Redis's report of changed keys, which does not tell a DEL from a fill.
+func (m *memory) keysChanged(changed []string) {
+	if len(changed) > 0 {
+		m.changes.Record(&invalidate.Notice{Keys: changed})
+		m.generations.doubt(changed)
+	}
+}
+
+// variantsReplaced takes a commit's list of the fields that it replaced or evicted.
+func (m *memory) variantsReplaced(list string) {
+	fields := strings.Fields(list)
+	m.changes.Record(&invalidate.Notice{Keys: fields})
+	for _, field := range fields {
+		if variant, ok := variantOf(field); ok {
+			m.copies.Invalidate(variant)
+		}
+	}
+}
+
+func (m *memory) dropAll() { m.purges.Record(&invalidate.Notice{All: true}) }
+
+// dropReplaced takes this node's own commit, so that its next request does not depend on Redis's report of it.
+func (m *memory) dropReplaced(writes []store.Write) {
+	for _, write := range writes {
+		c, _ := m.copies.GetIfPresent(write.Variant)
+		if c != nil && (!c.entry.IsSignpost() || !write.Entry.IsSignpost()) {
+			m.copies.Invalidate(write.Variant)
+		}
+	}
+}

@@ -2,48 +2,65 @@ package redistore
 
 import (
 	"slices"
-	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-const (
-	callsAtOnce      = 200 // keeps Redis busy for about a millisecond
-	maxWaitingSweeps = 4096
-	sweepLife        = 10 * time.Minute
-)
+const callsAtOnce = 200 // keeps Redis busy for about a millisecond
 
+// erase applies a purge to Redis, and returns what is left to free. It may run again for the same purge.
 func (s *Store) erase(purge *invalidate.Purge, marks []string) ([]sweep, error) {
-	root := []string{s.conn.Own(rootMark)}
-	for groups := range slices.Chunk(purge.GroupMarks(), callsAtOnce) {
-		args := []any{maxLoggedGroups}
-		for _, group := range groups {
-			args = append(args, group)
-		}
-		if err := s.conn.Run(redisconn.Script(logGroupsScript, root, args...)); err != nil {
-			return nil, err
-		}
+	if err := s.logGroups(marks); err != nil {
+		return nil, err
 	}
-	var calls []*redisconn.Call
+	var steps []sweep
 	if purge.All {
-		calls = append(calls, redisconn.Script(purgeMarkScript, root, purge.Soft))
+		root := []string{s.conn.Own(rootMark)}
+		steps = append(steps, sweep{purged: redisconn.Script(purgeMarkScript, root, purge.Soft)})
 	}
 	for _, key := range purge.Keys {
-		calls = append(calls, redisconn.Script(purgeKeyScript, []string{s.conn.Prefix + key}, purge.Soft))
+		steps = append(steps, s.purgeKey(key, purge))
 	}
-	var sweeps []sweep
 	for _, mark := range marks {
-		members := s.conn.Own(mark) + "swept:" + s.newID()
-		call := redisconn.Script(purgeMarkScript, []string{s.conn.Own(mark), members}, purge.Soft, sweepLife.Milliseconds())
-		calls, sweeps = append(calls, call), append(sweeps, sweep{members, call})
+		steps = append(steps, s.purgeMark(mark, purge))
+	}
+	calls := make([]*redisconn.Call, len(steps))
+	for i, step := range steps {
+		calls[i] = step.purged
 	}
 	if err := s.runInSteps(calls); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(sweeps, func(sw sweep) bool { return sw.purged.Val() == int64(0) }), nil
+	return slices.DeleteFunc(steps, func(step sweep) bool { return step.purged.Val() == int64(0) }), nil
 }
 
+func (s *Store) purgeKey(key string, purge *invalidate.Purge) sweep {
+	var members string
+	names := []string{s.conn.Prefix + key}
+	if hasRoomBeside(key) {
+		members = s.conn.Beside(names[0], "swept:"+s.fleet.NewID())
+		names = append(names, s.ownersList(key), members)
+	}
+	return sweep{members, redisconn.Script(purgeKeyScript, names, purge.Soft, sweepLife.Milliseconds())}
+}
+
+func (s *Store) purgeMark(mark string, purge *invalidate.Purge) sweep {
+	name := s.conn.Own(mark)
+	if store.IsShared(mark) {
+		args := []any{purge.Soft}
+		for _, carrier := range purge.Spared {
+			args = append(args, carrier)
+		}
+		return sweep{purged: redisconn.Script(purgeSharedMarkScript, []string{name}, args...)}
+	}
+	members := name + "swept:" + s.fleet.NewID()
+	call := redisconn.Script(purgeMarkScript, []string{name, members}, purge.Soft, sweepLife.Milliseconds())
+	return sweep{members, call}
+}
+
+// runInSteps lets other clients' calls come between those of a long list.
 func (s *Store) runInSteps(calls []*redisconn.Call) error {
 	for step := range slices.Chunk(calls, callsAtOnce) {
 		if err := s.conn.Run(step...); err != nil {
@@ -51,53 +68,4 @@ func (s *Store) runInSteps(calls []*redisconn.Call) error {
 		}
 	}
 	return nil
-}
-
-// sweep frees the entries of a purged mark. They are void already, so a sweep may be lost.
-type sweep struct {
-	members string
-	purged  *redisconn.Call // its reply is the time of the purge
-}
-
-// sweep takes the first steps at once, so that a small purge leaves nothing to see in Redis.
-func (s *Store) sweep(sweeps []sweep) {
-	const atOnce = 4
-	for i, sw := range sweeps {
-		if i >= atOnce || s.sweepStep(sw) {
-			select {
-			case s.sweeps <- sw:
-			default:
-			}
-		}
-	}
-}
-
-func (s *Store) sweepInBackground() {
-	for {
-		select {
-		case <-s.closed:
-			return
-		case sw := <-s.sweeps:
-			for s.sweepStep(sw) {
-				select {
-				case <-s.closed:
-					return
-				case <-time.After(time.Millisecond): // leaves Redis to the readers
-				}
-			}
-		}
-	}
-}
-
-func (s *Store) sweepStep(sw sweep) (more bool) {
-	popped := redisconn.Command("zpopmax", sw.members, callsAtOnce)
-	if s.conn.Run(popped) != nil {
-		return false
-	}
-	pairs, _ := popped.StringSlice()
-	var calls []*redisconn.Call
-	for i := 0; i < len(pairs); i += 2 {
-		calls = append(calls, redisconn.Script(sweepScript, []string{s.conn.Prefix + pairs[i]}, sw.purged.Val()))
-	}
-	return s.runInSteps(calls) == nil && len(calls) == callsAtOnce
 }

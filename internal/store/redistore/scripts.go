@@ -10,21 +10,26 @@ import (
 var sources embed.FS
 
 var (
-	lookupScript    = script("lookup")
-	leaseScript     = script("lease")
-	commitScript    = script("commit")
-	purgeKeyScript  = script("purge_key")
-	sweepScript     = script("sweep")
-	markScript      = script("mark")
-	rootScript      = script("root")
-	logGroupsScript = script("log_groups")
-	purgeMarkScript = script("purge_mark")
-	claimScript     = script("claim")
+	lookupScript          = script("shared", "lookup")
+	leaseScript           = script("shared", "lease")
+	commitScript          = script("shared", "state", "commit")
+	purgeKeyScript        = script("shared", "purge_key")
+	sweepScript           = script("shared", "state", "sweep")
+	markScript            = script("shared", "mark")
+	sharedMarkScript      = script("shared", "shared_mark")
+	rootScript            = script("shared", "root")
+	purgeMarkScript       = script("shared", "purge_mark")
+	purgeSharedMarkScript = script("purge_shared_mark")
+	logGroupsScript       = script("log_groups")
+	readLogScript         = script("read_log")
+	claimScript           = script("claim")
+	electScript           = script("elect")
 )
 
-func script(name string) *redis.Script {
+// script joins files into one script.
+func script(files ...string) *redis.Script {
 	var text []byte
-	for _, file := range []string{"shared", name} {
+	for _, file := range files {
 		source, err := sources.ReadFile("lua/" + file + ".lua")
 		if err != nil {
 			panic(err)

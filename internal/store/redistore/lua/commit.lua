@@ -1,43 +1,143 @@
 -- Stores variants if the lease is still there: a purge or a plain DEL takes it along.
--- KEYS: the entry. ARGV: leased field, lease id, ms to keep, max variants, then field and value pairs.
+-- KEYS: the entry, and if the slot has an owner that owner's hash and the key's list of such hashes.
+-- ARGV: leased field, lease id, ms to keep, max variants, the channel for replaced variants, owner, the name under
+-- which to list the owner's hash (empty to store in the entry's own), the most to list, then field and value pairs.
 -- Returns how many variants it evicted, or -1 without the lease.
-local key, now = KEYS[1], clock()
+local key = KEYS[1]
+local keep = tonumber(ARGV[3])
+local apart = ARGV[7] ~= ''
+local home = apart and KEYS[2] or key
+local otherHome = apart and key or KEYS[2]
+local firstPair = 9
+local now = clock()
+
+local smallHash = 64 -- fields; cheap enough to list at each commit
+local written = {}
+local replaced = {}
+
+local function countVariants(hash)
+  local count = 0
+  for _, field in ipairs(redis.call('HKEYS', hash)) do
+    if isVariant(field) then count = count + 1 end
+  end
+  return count
+end
+
+local function newState(hash, generation, owner)
+  return { generation = generation, owner = owner, crowded = false, variants = countVariants(hash), committed = now }
+end
+
+-- An owner's hash counts only in the generation of the key that it was written in.
+local function openOwnersHash(generation)
+  local state = readState(home)
+  if state and state.generation == generation then return state end
+  redis.call('UNLINK', home)
+  return newState(home, generation, ARGV[6])
+end
+
+local function listOwnersHash()
+  local owners = KEYS[3]
+  redis.call('ZADD', owners, 'GT', now + keep, ARGV[7])
+  -- A few at a time, so that no fill pays for many.
+  local shed = math.max(redis.call('ZCOUNT', owners, 0, now), redis.call('ZCARD', owners) - ARGV[8])
+  if shed > 0 then redis.call('ZREMRANGEBYRANK', owners, 0, math.min(shed, 64) - 1) end
+  keepFor(owners, keep)
+end
+
+-- Each fill of a response with Vary writes its signpost again, which is no reason to drop the copies of it.
+local function isSameSignpost(field, value)
+  if struct.unpack('>I6', value) ~= 2 ^ 48 - 1 then return false end
+  return string.sub(redis.call('HGET', home, field) or '', 12) == value
+end
+
+local function writeVariants(state)
+  local head = struct.pack('>BI6I4', 1, now, tonumber(redis.call('HGET', key, '~')) or 0)
+  for i = firstPair, #ARGV, 2 do
+    local field = ARGV[i]
+    local same = isSameSignpost(field, ARGV[i + 1])
+    local added = redis.call('HSET', home, field, head .. ARGV[i + 1])
+    local moved = otherHome and redis.call('HDEL', otherHome, field) == 1
+    if moved or added == 0 and not same then replaced[#replaced + 1] = field end
+    state.variants = state.variants + added
+    written[field] = true
+  end
+  state.committed = now
+end
+
+-- The oldest of a few: variants do not expire one by one, so it may well be dead.
+local function pickVictim()
+  local victim
+  local victimStored = math.huge
+  local tried = 0
+  local bytes = 0
+  for _, field in ipairs(redis.call('HRANDFIELD', home, 16)) do
+    if isVariant(field) and not written[field] then
+      local value = redis.call('HGET', home, field)
+      if storedAt(value) < victimStored then
+        victim = field
+        victimStored = storedAt(value)
+      end
+      tried = tried + 1
+      bytes = bytes + #value
+      if tried == 4 or bytes > 65536 then break end
+    end
+  end
+  return victim
+end
+
+-- A key that is far above a lowered limit comes down to it over several commits.
+local function evictExcess(state)
+  local evicted = 0
+  for _ = 1, 32 do
+    if state.variants <= tonumber(ARGV[4]) then break end
+    local victim = pickVictim()
+    if victim then
+      redis.call('HDEL', home, victim)
+      replaced[#replaced + 1] = victim
+      state.variants = state.variants - 1
+      evicted = evicted + 1
+    elseif redis.call('HLEN', home) <= 16 then
+      break
+    end
+  end
+  return evicted
+end
+
+-- A node that dies leaves its leases behind.
+local function dropDeadLeases()
+  for _, field in ipairs(redis.call('HRANDFIELD', key, 4)) do
+    if isLease(field) and select(2, leaseOf(key, string.sub(field, 2), now)) <= 0 then
+      redis.call('HDEL', key, field)
+    end
+  end
+end
+
 if leaseOf(key, ARGV[1], now) ~= ARGV[2] then return -1 end
 
-local head, written = struct.pack('>BI6I4', 1, now, tonumber(redis.call('HGET', key, '~')) or 0), {}
-for i = 5, #ARGV, 2 do
-  redis.call('HSET', key, ARGV[i], head .. ARGV[i + 1])
-  written[ARGV[i]] = true
-end
+local keyState = readState(key) or newState(key, ARGV[2], apart and '' or ARGV[6])
+keyState.crowded = keyState.crowded or apart
+-- Once a script has written, Redis lets it go on when out of memory; so a write that it would refuse comes first.
+writeState(key, keyState)
 redis.call('HDEL', key, '~' .. ARGV[1])
 
-local size, count, most = redis.call('HLEN', key), (#ARGV - 4) / 2, tonumber(ARGV[4])
-if size == count then
-  redis.call('PEXPIRE', key, ARGV[3])
-else
-  keepFor(key, tonumber(ARGV[3]))
+local state = keyState
+if apart then
+  state = openOwnersHash(keyState.generation)
+  listOwnersHash()
 end
+writeVariants(state)
+local size = redis.call('HLEN', home)
+state.variants = size <= smallHash and countVariants(home) or math.min(state.variants, size)
+local evicted = evictExcess(state)
+writeState(home, state)
 
-local evicted = 0
-if size > most then
-  local others = {}
-  for _, field in ipairs(redis.call('HKEYS', key)) do
-    if string.sub(field, 1, 2) == '~~' then
-      if select(2, leaseOf(key, string.sub(field, 2), now)) <= 0 then redis.call('HDEL', key, field) end
-    elseif isVariant(field) and not written[field] then
-      others[#others + 1] = field
-    end
-  end
-  while #others > 0 and #others + count > most do
-    -- The oldest of a few: variants do not expire one by one, so it may well be dead.
-    local oldest, oldestAt = 1, math.huge
-    for i = 1, math.min(#others, 4) do
-      local pick = (now + i) % #others + 1
-      local at = storedAt(redis.call('HGET', key, others[pick]))
-      if at < oldestAt then oldest, oldestAt = pick, at end
-    end
-    redis.call('HDEL', key, table.remove(others, oldest))
-    evicted = evicted + 1
-  end
+local onlyThese = redis.call('HLEN', home) == (#ARGV - firstPair + 1) / 2 + 1
+if onlyThese and not state.crowded then
+  redis.call('PEXPIRE', home, keep)
+else
+  keepFor(home, keep)
 end
+if apart then keepFor(key, keep) end
+if apart or not onlyThese then dropDeadLeases() end
+if #replaced > 0 then redis.call('PUBLISH', ARGV[5], table.concat(replaced, ' ')) end
 return evicted

@@ -1,4 +1,4 @@
--- Notes purged groups in the root mark, for fills that do not know their groups yet.
+-- Notes purged groups in the root mark, for fills that do not know their groups yet and hits that do not read them.
 -- KEYS: the root mark. ARGV: the most groups to hold, then the groups.
 local root = KEYS[1]
 local latest = tonumber(redis.call('ZRANGE', root, -1, -1, 'WITHSCORES')[2])

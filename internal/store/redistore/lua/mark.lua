@@ -1,7 +1,8 @@
 -- Reads a mark's token, making one if there is none, and keeps the mark alive for a fill.
 -- A mark is a sorted set: the member "" scores minus its token, and each key that carries it the time it expires.
 -- KEYS: the mark. ARGV: a new token, ms to keep it, and to join it a key and the most members.
-local mark, keep = KEYS[1], tonumber(ARGV[2])
+local mark = KEYS[1]
+local keep = tonumber(ARGV[2])
 local token = redis.call('ZSCORE', mark, '')
 if not token then
   token = '-' .. ARGV[1]

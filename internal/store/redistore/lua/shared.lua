@@ -1,5 +1,5 @@
 -- Goes in front of the scripts that work on an entry's hash, whose fields are
--- ~VARIANT, its lease ~~VARIANT, and ~ for the count of soft purges.
+-- ~VARIANT, its lease ~~VARIANT, ~ for the count of soft purges, and ~~ for its state.
 
 ---@return integer milliseconds
 local function clock()
@@ -46,6 +46,18 @@ end
 ---@return boolean
 local function isVariant(field)
   return string.find(field, '^~[^~]') ~= nil
+end
+
+---@param field string
+---@return boolean
+local function isLease(field)
+  return string.find(field, '^~~.') ~= nil
+end
+
+---@param state string|false # the value of ~~
+---@return string # empty if there is none
+local function generationOf(state)
+  return state and string.match(state, '^([^:]+):') or ''
 end
 
 ---@param value string # of a variant

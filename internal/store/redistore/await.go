@@ -1,0 +1,64 @@
+package redistore
+
+import (
+	"context"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+)
+
+const (
+	firstPoll = 4 * time.Millisecond
+	lastPoll  = 50 * time.Millisecond
+)
+
+// Await implements store.Store. One poll of Redis serves all of this node's waiters.
+func (s *Store) Await(ctx context.Context, slot *store.Slot, id string) store.Outcome {
+	followed, mustWatch := s.fills.Follow(id, slot, s.ageOf(id))
+	if mustWatch && !s.tasks.Go(func() { s.watch(followed, slot, id) }) {
+		s.fills.End(id, store.Finished)
+	}
+	return followed.Wait(ctx)
+}
+
+// watch polls the lease of another node's fill, and ends the fill here when that is gone.
+func (s *Store) watch(followed *store.Fill, slot *store.Slot, id string) {
+	var runsOut time.Time
+	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+		select {
+		case <-followed.Done():
+			return
+		case <-s.tasks.Context().Done():
+			s.fills.End(id, store.Finished)
+			return
+		case <-time.After(pause):
+		}
+		asked := time.Now()
+		call := s.leaseCall(slot, id, leaseAsk)
+		if s.conn.Read(call, nil) != nil {
+			s.fills.End(id, store.Finished)
+			return
+		}
+		switch left, _ := call.Int64(); {
+		case left > 0:
+			runsOut = asked.Add(time.Duration(left) * time.Millisecond)
+		case left < 0 && time.Now().Before(runsOut):
+			s.fills.End(id, store.Finished)
+			return
+		default: // its node is dead, or we never saw it alive
+			s.fills.End(id, store.Voided)
+			return
+		}
+	}
+}
+
+// elect is store.Fills's Elect. Without an answer from Redis, nobody wins this term.
+func (s *Store) elect(id string, term time.Duration) (retryIn time.Duration) {
+	call := redisconn.Script(electScript, []string{s.conn.Own("claim:overdue:" + id)}, term.Milliseconds())
+	if s.conn.Run(call) != nil {
+		return term
+	}
+	ms, _ := call.Int64()
+	return time.Duration(ms) * time.Millisecond
+}

@@ -1,0 +1,94 @@
+package redistore
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+)
+
+// Commit implements store.Lease. It takes one round trip, and two or more besides if the backend named groups.
+func (l *redisLease) Commit(keep time.Duration, writes ...store.Write) error {
+	if !l.end() {
+		return store.ErrPurged
+	}
+	defer close(l.settled) // a large body may have to wait its turn, so the renewal goes on until here
+	err := l.commit(max(keep, time.Millisecond), writes)
+	if err != nil {
+		l.giveBack()
+	}
+	outcome := store.Finished
+	if errors.Is(err, store.ErrPurged) {
+		outcome = store.Voided
+	}
+	l.store.fills.End(l.id, outcome)
+	return explain(err)
+}
+
+func (l *redisLease) commit(keep time.Duration, writes []store.Write) error {
+	s := l.store
+	home := s.homeOf(l.slot)
+	member := l.slot.Key // what the marks list, for a sweep to find the entries by
+	if l.apart {
+		member = strings.TrimPrefix(home.ownersHash, s.conn.Prefix)
+	}
+	pairs, size, err := l.encode(writes, member, keep)
+	if err != nil {
+		return err
+	}
+
+	stored := l.commitCall(home, member, keep, pairs)
+	marks := []redisconn.Shared{{Call: s.readRoot(keep)}}
+	for _, mark := range l.slot.Marks {
+		marks = append(marks, redisconn.Shared{Call: s.joinMark(mark, member, keep)})
+	}
+	calls := []*redisconn.Call{stored}
+	for _, mark := range marks {
+		calls = append(calls, mark.Call)
+	}
+	if err := s.conn.Bulk(size, calls...); err != nil {
+		return err
+	}
+
+	// If a mark has changed, the entry is in Redis but no reader will take it.
+	evicted, _ := stored.Int64()
+	if evicted < 0 || !l.stands(marks) {
+		return store.ErrPurged
+	}
+	s.conn.Report.EvictedVariants.Add(float64(evicted))
+	s.memory.dropReplaced(writes)
+	return nil
+}
+
+// encode seals each entry, and lists its field and its value.
+func (l *redisLease) encode(writes []store.Write, member string, keep time.Duration) (pairs []any, size int, _ error) {
+	for _, write := range writes {
+		sealed, err := l.store.sealGroups(write.Entry.Groups, l.began, member, keep)
+		if err != nil {
+			return nil, 0, err
+		}
+		value := encode(write.Entry, sealed)
+		pairs = append(pairs, fieldOf(write.Variant), value)
+		size += len(value)
+	}
+	return pairs, size, nil
+}
+
+func (l *redisLease) commitCall(home home, member string, keep time.Duration, pairs []any) *redisconn.Call {
+	s := l.store
+	names := []string{home.entry}
+	if home.owner != "" {
+		names = append(names, home.ownersHash, s.ownersList(l.slot.Key))
+	}
+	listedAs := ""
+	if l.apart {
+		listedAs = member
+	}
+	args := []any{
+		fieldOf(l.slot.Variant), l.id, keep.Milliseconds(), l.slot.MaxVariants,
+		s.conn.Own("replaced"), home.owner, listedAs, maxMembers,
+	}
+	return redisconn.Script(commitScript, names, append(args, pairs...)...)
+}

@@ -1,0 +1,91 @@
+package redistore
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+)
+
+// sealGroups seals an entry, with the tokens of groups that were not known before the fetch. It takes those, and
+// then checks the log of group purges. A purge writes the log first and the token second, so it is either in the
+// log by now, or comes after both the token and the place that the entry is sealed with.
+func (s *Store) sealGroups(groups []string, began marking, member string, keep time.Duration) (seal, error) {
+	sealed := seal{hard: began.hard, soft: began.soft}
+	if len(groups) == 0 {
+		return sealed, nil
+	}
+	joins := make([]*redisconn.Call, len(groups))
+	for i, group := range groups {
+		joins[i] = s.joinMark(group, member, keep)
+	}
+	if err := s.runInSteps(joins); err != nil {
+		return seal{}, err
+	}
+	for _, join := range joins {
+		sealed.groups = append(sealed.groups, tokenOf(join))
+	}
+
+	logged, err := s.readLog(began.log, began.groupPlace)
+	if err != nil {
+		return seal{}, err
+	}
+	if logged.after > began.groupPlace || slices.ContainsFunc(groups, logged.has) {
+		return seal{}, store.ErrPurged
+	}
+	sealed.groupPlace = logged.through
+	return sealed, nil
+}
+
+// groupStanding compares an entry with the groups that its backend named. Each purge of a group is in the log, so
+// it reads the marks of only those groups that the log has named since the entry was sealed.
+func (s *Store) groupStanding(groups []string, sealed seal, now marking) (standing, error) {
+	if len(groups) == 0 || now.groupPlace == sealed.groupPlace {
+		return intact, nil
+	}
+	suspects, err := s.suspectGroups(groups, sealed.groupPlace, now)
+	if err != nil {
+		return void, err
+	}
+	worst := intact
+	for step := range slices.Chunk(suspects, callsAtOnce) {
+		calls := make([]*redisconn.Call, len(step))
+		for i, suspect := range step {
+			calls[i] = redisconn.Command("zscore", s.conn.Own(groups[suspect]), "")
+		}
+		if err := s.conn.Run(calls...); err != nil {
+			return void, err
+		}
+		for i, suspect := range step {
+			score, _ := calls[i].Float64() // 0, which is no token, if the mark is gone
+			worst = max(worst, sealed.groups[suspect].against(token(-score)))
+		}
+		if worst == void {
+			break
+		}
+	}
+	return worst, nil
+}
+
+// logGroups notes the groups among some marks as purged. It comes before those marks are changed.
+func (s *Store) logGroups(marks []string) error {
+	var groups []string
+	for _, mark := range marks {
+		if strings.HasPrefix(mark, "group:") {
+			groups = append(groups, mark)
+		}
+	}
+	root := []string{s.conn.Own(rootMark)}
+	for step := range slices.Chunk(groups, callsAtOnce) {
+		args := []any{maxLoggedGroups}
+		for _, group := range step {
+			args = append(args, group)
+		}
+		if err := s.conn.Run(redisconn.Script(logGroupsScript, root, args...)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

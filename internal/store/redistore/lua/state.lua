@@ -1,0 +1,33 @@
+-- Goes in front of the scripts that need all of a hash's state.
+
+---@class State
+---@field generation string # names one life of a key: a DEL, an eviction or a hard purge ends it
+---@field owner string # whose variants the hash holds
+---@field crowded boolean # whether other owners have hashes of their own
+---@field variants integer # how many the hash holds, unless an earlier release has written to it
+---@field committed integer # the time of its latest commit, in ms
+
+---@param key string
+---@return State|nil
+local function readState(key)
+  local text = redis.call('HGET', key, '~~') or ''
+  local generation, owner, crowded, variants, committed = string.match(text, '^([^:]+):([^:]*):([01]):(%d+):(%d+) ')
+  return generation and {
+    generation = generation,
+    owner = owner,
+    crowded = crowded == '1',
+    variants = tonumber(variants),
+    committed = tonumber(committed),
+  }
+end
+
+-- The state is spelled like a lease that never ends, so that the first release leaves it alone.
+---@param key string
+---@param state State
+local function writeState(key, state)
+  local crowded = state.crowded and 1 or 0
+  local form = '%s:%s:%d:%d:%d 99999999999999'
+  local text = string.format(form, state.generation, state.owner, crowded, state.variants, state.committed)
+  redis.call('HSET', key, '~~', text)
+end
+
