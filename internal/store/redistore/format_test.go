@@ -25,23 +25,38 @@ var goldens = map[string]struct {
 }{
 	"v1-plain.bin": {
 		store.Entry{
-			Status: 203, Body: []byte(`{"id":7}`), ETag: `"7a"`, Stamp: goldenStamp,
-			Header:    store.Fields{{Name: "Content-Type", Value: "application/json"}, {Name: "Link", Value: "</a>"}, {Name: "Link", Value: "</b>"}},
+			Status: 203,
+			Body:   []byte(`{"id":7}`),
+			ETag:   `"7a"`,
+			Stamp:  goldenStamp,
+			Header: store.Fields{
+				{Name: "Content-Type", Value: "application/json"},
+				{Name: "Link", Value: "</a>"},
+				{Name: "Link", Value: "</b>"},
+			},
 			Trailer:   store.Fields{{Name: "Digest", Value: "x"}},
 			Encodings: []store.Encoding{{Name: "zstd", Body: []byte{1, 2, 3}}, {Name: "gzip", Body: []byte{4, 5}}},
 			Vary:      []string{"Accept-Language", "Origin"},
 			Groups:    []string{"group:a", "group:b"},
 			Terms: policy.Terms{
-				Lifetime: time.Minute, InitialAge: 1500 * time.Millisecond, StaleIfError: time.Hour, StaleWhileRevalidate: 10 * time.Second,
-				Public: true, Validator: true,
+				Lifetime:             time.Minute,
+				InitialAge:           1500 * time.Millisecond,
+				StaleIfError:         time.Hour,
+				StaleWhileRevalidate: 10 * time.Second,
+				Public:               true,
+				Validator:            true,
 			},
 		},
 		seal{hard: 0xfedcba9876543210, soft: 3, groups: []token{1 << 51, 1<<19 + 2}},
 	},
 	"v1-packed.bin": {
 		store.Entry{
-			Status: 200, Body: []byte(strings.Repeat(`{"id":7},`, 500)), ETag: `"made"`, MadeETag: true, Stamp: goldenStamp,
-			Terms: policy.Terms{Lifetime: 1 << 31 * time.Second, MustRevalidate: true, Validator: true},
+			Status:   200,
+			Body:     []byte(strings.Repeat(`{"id":7},`, 500)),
+			ETag:     `"made"`,
+			MadeETag: true,
+			Stamp:    goldenStamp,
+			Terms:    policy.Terms{Lifetime: 1 << 31 * time.Second, MustRevalidate: true, Validator: true},
 		},
 		seal{hard: 1},
 	},
@@ -106,7 +121,8 @@ func TestADamagedValueDoesNotOpen(t *testing.T) {
 
 func randomEntry(r *rand.Rand) (*store.Entry, seal) {
 	data := func(most int) []byte {
-		data, alphabet := make([]byte, r.IntN(most)), 1+255*r.IntN(2) // packs well, or not at all
+		data := make([]byte, r.IntN(most))
+		alphabet := 1 + 255*r.IntN(2) // packs well, or not at all
 		for i := range data {
 			data[i] = byte(r.IntN(alphabet))
 		}
@@ -115,12 +131,21 @@ func randomEntry(r *rand.Rand) (*store.Entry, seal) {
 	text := func() string { return string(data(200)) }
 	span := func() time.Duration { return time.Duration(r.Int64N(1<<r.IntN(42))) * time.Millisecond }
 	coin := func() bool { return r.IntN(2) == 0 }
-	s := seal{hard: r.Uint64(), soft: r.Uint64()}
+	s := seal{hard: r.Uint64(), soft: r.Uint64(), groupPlace: r.Int64N(1 << r.IntN(40))}
 	e := &store.Entry{
-		Status: 200 + r.IntN(400), Body: data(1 << r.IntN(16)), ETag: text(), MadeETag: coin(), Stamp: r.Uint64N(1 << 48),
+		Status:   200 + r.IntN(400),
+		Body:     data(1 << r.IntN(16)),
+		ETag:     text(),
+		MadeETag: coin(),
+		Stamp:    r.Uint64N(1 << 48),
 		Terms: policy.Terms{
-			Lifetime: span(), InitialAge: span(), StaleIfError: span(), StaleWhileRevalidate: span(),
-			Public: coin(), MustRevalidate: coin(), Validator: coin(),
+			Lifetime:             span(),
+			InitialAge:           span(),
+			StaleIfError:         span(),
+			StaleWhileRevalidate: span(),
+			Public:               coin(),
+			MustRevalidate:       coin(),
+			Validator:            coin(),
 		},
 	}
 	for range r.IntN(12) {
@@ -134,7 +159,8 @@ func randomEntry(r *rand.Rand) (*store.Entry, seal) {
 		case 3:
 			e.Encodings = append(e.Encodings, store.Encoding{Name: text(), Body: data(500)})
 		default:
-			e.Groups, s.groups = append(e.Groups, text()), append(s.groups, token(r.Int64()))
+			e.Groups = append(e.Groups, text())
+			s.groups = append(s.groups, token(r.Int64()))
 		}
 	}
 	return e, s
@@ -149,21 +175,28 @@ func TestAnyEntryComesBackAsItWent(t *testing.T) {
 
 // FuzzDecode mends the checksum, or hardly any input would get past it.
 func FuzzDecode(f *testing.F) {
-	const checksumAt, packingAt = 17, 21
+	const (
+		checksumAt = 17
+		packingAt  = 21
+	)
 	for name := range goldens {
 		f.Add(golden(f, name))
 	}
 	f.Fuzz(func(t *testing.T, value []byte) {
-		if value = bytes.Clone(value); len(value) > packingAt {
+		value = bytes.Clone(value)
+		if len(value) > packingAt {
 			if size, _ := binary.Uvarint(value[packingAt+1:]); size > 1<<20 {
 				t.Skip("it may be packed, and slow to allocate")
 			}
-			binary.BigEndian.PutUint32(value[checksumAt:], crc32.Checksum(value[packingAt:], crc32.MakeTable(crc32.Castagnoli)))
+			binary.BigEndian.PutUint32(value[checksumAt:], crc32.Checksum(value[packingAt:], castagnoli))
 		}
 		if e, s, err := decode(value); err == nil {
 			again, _, err := decode(valueOf(e, s))
-			if err != nil || again.Status != e.Status || !bytes.Equal(again.Body, e.Body) || !slices.Equal(again.Header, e.Header) {
-				t.Errorf("%+v came back as %+v, %v", e, again, err)
+			if err != nil {
+				t.Fatalf("%+v did not come back: %v", e, err)
+			}
+			if again.Status != e.Status || !bytes.Equal(again.Body, e.Body) || !slices.Equal(again.Header, e.Header) {
+				t.Errorf("%+v came back as %+v", e, again)
 			}
 		}
 	})

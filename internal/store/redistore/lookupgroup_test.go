@@ -12,7 +12,9 @@ import (
 
 func TestACrowdSharesOnlyALookupThatBeganAfterItCame(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, answers, results := lookupGroup{running: map[question]*sharedLookup{}}, make(chan store.Found), make(chan store.Found, 10)
+		g := lookupGroup{running: map[question]*sharedLookup{}}
+		answers := make(chan store.Found)
+		results := make(chan store.Found, 10)
 		ask := func() {
 			found, _ := g.take(question{}, func() (store.Found, error) { return <-answers, nil })
 			results <- found
@@ -28,14 +30,16 @@ func TestACrowdSharesOnlyALookupThatBeganAfterItCame(t *testing.T) {
 			got[(<-results).Busy]++
 		}
 		if got["before the purge"] != 1 || got[""] != 1 || got["after"] != 8 || len(g.running) != 0 {
-			t.Errorf("want one old answer, one lease and eight waiters; got %v, and %d turns left", got, len(g.running))
+			t.Errorf("want one old answer, one lease and eight waiters; got %v, and %d left", got, len(g.running))
 		}
 	})
 }
 
 func TestACrowdWaitsForOneFailureOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, start, errs := lookupGroup{running: map[question]*sharedLookup{}}, time.Now(), make(chan error, 3)
+		g := lookupGroup{running: map[question]*sharedLookup{}}
+		start := time.Now()
+		errs := make(chan error, 3)
 		for range cap(errs) {
 			go func() {
 				_, err := g.take(question{}, func() (store.Found, error) {

@@ -1,4 +1,4 @@
-package store_test
+package redistore_test
 
 import (
 	"strconv"
@@ -11,30 +11,29 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-func startWithRedis(t *testing.T) (node, *rig.Redis) {
-	t.Parallel()
-	redis := rig.StartRedis(t)
-	return startNode(t, redis.URL()), redis
-}
-
 func TestAForeignValueIsLeftAlone(t *testing.T) {
 	n, redis := startWithRedis(t)
-	for _, write := range [][]any{{"SET", "x"}, {"HSET", "field", "longer than the head of a stored value"}, {"RPUSH", "x"}, {"ZADD", 1, "x"}} {
+	for _, write := range [][]any{
+		{"SET", "x"},
+		{"HSET", "field", "longer than the head of a stored value"},
+		{"RPUSH", "x"},
+		{"ZADD", 1, "x"},
+	} {
 		key := write[0].(string)
 		slot := slotOf(key, "", "route:r")
-		n.fill(t, slot, entryOf("lists the key in its mark"))
-		late := n.lease(t, slot)
+		n.Fill(t, slot, entryOf("lists the key in its mark"))
+		late := n.Lease(t, slot)
 		redis.Do(t, "DEL", prefix+key)
 		redis.Do(t, append([]any{write[0], prefix + key}, write[1:]...)...)
 		before := redis.Do(t, "DUMP", prefix+key).Val()
 
 		wantError(t, commit(late, slot, entryOf("late")), store.ErrPurged)
-		_, err := n.try(t, slot, ttl)
+		_, err := n.Try(t, slot, ttl)
 		wantError(t, err, store.ErrForeign)
 		_, err = n.Inspect(key)
 		wantError(t, err, store.ErrForeign)
-		n.purge(t, invalidate.Purge{Keys: []string{key}, Soft: true})
-		n.purge(t, invalidate.Purge{Keys: []string{key}, Routes: []string{"r"}})
+		n.MustPurge(t, invalidate.Purge{Keys: []string{key}, Soft: true})
+		n.MustPurge(t, invalidate.Purge{Keys: []string{key}, Routes: []string{"r"}})
 
 		if redis.Do(t, "DUMP", prefix+key).Val() != before || redis.Do(t, "PTTL", prefix+key).Val() != int64(-1) {
 			t.Errorf("the value of a %s was changed", key)
@@ -47,10 +46,10 @@ func TestAForeignFieldInOurHashNeitherStopsAPurgeNorIsPurged(t *testing.T) {
 	for i := range 16 { // a script that samples one field is right half of the time
 		key := strconv.Itoa(i)
 		slot := slotOf(key, "")
-		n.fill(t, slot, entryOf("old"))
+		n.Fill(t, slot, entryOf("old"))
 		redis.Do(t, "HSET", prefix+key, "theirs", "x")
-		n.purge(t, invalidate.Purge{Keys: []string{key}, Soft: i%2 == 0})
-		if found, _ := n.try(t, slot, store.NoLease); found.Entry != nil && !found.Soft {
+		n.MustPurge(t, invalidate.Purge{Keys: []string{key}, Soft: i%2 == 0})
+		if found, _ := n.Try(t, slot, store.NoLease); found.Entry != nil && !found.Soft {
 			t.Errorf("the purge of %s was lost", key)
 		}
 		if redis.Do(t, "HGET", prefix+key, "theirs").Val() != "x" {
@@ -61,22 +60,24 @@ func TestAForeignFieldInOurHashNeitherStopsAPurgeNorIsPurged(t *testing.T) {
 
 func TestAPlainDELIsAFullPurge(t *testing.T) {
 	n, redis := startWithRedis(t)
-	stored, fetching := slotOf("k", "stored"), slotOf("k", "fetching")
-	n.fill(t, stored, entryOf("old"))
-	late := n.lease(t, fetching)
-	n.warm(t, stored)
+	stored := slotOf("k", "stored")
+	fetching := slotOf("k", "fetching")
+	n.Fill(t, stored, entryOf("old"))
+	late := n.Lease(t, fetching)
+	n.Warm(t, stored)
 	redis.Do(t, "DEL", prefix+"k")
 	wantError(t, commit(late, fetching, entryOf("old")), store.ErrPurged)
-	rig.Eventually(t, "memory drops its copy", func() bool { return n.peek(stored) == nil })
-	n.want(t, stored, "")
-	n.want(t, fetching, "")
+	rig.Eventually(t, "memory drops its copy", func() bool { return n.Copy(stored) == nil })
+	n.Want(t, stored, "")
+	n.Want(t, fetching, "")
 }
 
 func TestAnEvictedMarkLosesNoPurge(t *testing.T) {
 	n, redis := startWithRedis(t)
 	for i, c := range []struct {
-		before, after string
-		purge         invalidate.Purge
+		before string
+		after  string
+		purge  invalidate.Purge
 	}{
 		{before: "{route:r}", purge: invalidate.Purge{Routes: []string{"r"}}},
 		{before: "{group:g}", purge: invalidate.Purge{Groups: []string{"g"}}},
@@ -86,17 +87,19 @@ func TestAnEvictedMarkLosesNoPurge(t *testing.T) {
 		{after: "{all}", purge: invalidate.Purge{Groups: []string{"g"}}},
 	} {
 		key := strconv.Itoa(i)
-		stored, fetching := slotOf(key, "stored", "route:r"), slotOf(key, "fetching", "route:r")
-		n.fill(t, stored, entryOf("old", "g"))
-		late := n.lease(t, fetching)
+		stored := slotOf(key, "stored", "route:r")
+		fetching := slotOf(key, "fetching", "route:r")
+		n.Fill(t, stored, entryOf("old", "g"))
+		late := n.Lease(t, fetching)
 		evicted := redis.Client.Del(t.Context(), prefix+c.before).Val()
-		n.purge(t, c.purge)
-		if evicted += redis.Client.Del(t.Context(), prefix+c.after).Val(); evicted != 1 {
+		n.MustPurge(t, c.purge)
+		evicted += redis.Client.Del(t.Context(), prefix+c.after).Val()
+		if evicted != 1 {
 			t.Fatalf("%+v: there was no mark to evict", c)
 		}
 		wantError(t, commit(late, fetching, entryOf("old", "g")), store.ErrPurged)
-		n.want(t, stored, "")
-		n.want(t, fetching, "")
+		n.Want(t, stored, "")
+		n.Want(t, fetching, "")
 	}
 }
 
@@ -108,13 +111,13 @@ func TestAnUnreadableValueIsAMiss(t *testing.T) {
 		"empty":           func(string) string { return "" },
 	} {
 		slot := slotOf(name, "")
-		n.fill(t, slot, entryOf("old"))
+		n.Fill(t, slot, entryOf("old"))
 		for field, value := range redis.Client.HGetAll(t.Context(), prefix+name).Val() {
 			redis.Do(t, "HSET", prefix+name, field, spoil(value))
 		}
-		n.want(t, slot, "")
-		n.fill(t, slot, entryOf("new"))
-		n.want(t, slot, "new")
+		n.Want(t, slot, "")
+		n.Fill(t, slot, entryOf("new"))
+		n.Want(t, slot, "new")
 	}
 }
 
@@ -123,24 +126,31 @@ func TestEveryKeyHasThePrefixAndExpires(t *testing.T) {
 	check := func(after string) {
 		t.Helper()
 		for _, key := range redis.Keys(t, "*") {
-			if left, _ := redis.Do(t, "PTTL", key).Int64(); left == -1 || left > ttl.Milliseconds() || !strings.HasPrefix(key, prefix) {
+			left, _ := redis.Do(t, "PTTL", key).Int64()
+			if left == -1 || left > ttl.Milliseconds() || !strings.HasPrefix(key, prefix) {
 				t.Errorf("after %s, %s has a PTTL of %d", after, key, left)
 			}
 		}
 	}
-	slot := slotOf("k", "", "route:r")
+	slot := ownedSlotOf("k", "first", "", "route:r", "route:*s|r")
+	apart := ownedSlotOf("k", "second", "", "route:r")
 	n.Claim("work", time.Minute)
-	n.lease(t, slotOf("only leased", "", "route:s"))
+	n.Lease(t, slotOf("only leased", "", "route:s"))
 	check("a lease")
 	for _, purge := range []invalidate.Purge{
-		{Keys: []string{"k", "absent"}}, {Routes: []string{"r", "absent"}}, {Groups: []string{"g", "absent"}}, {All: true},
+		{Keys: []string{"k", "absent"}},
+		{Routes: []string{"r", "absent"}},
+		{Routes: []string{"*s", "*absent"}, Spared: []string{"r", "absent"}},
+		{Groups: []string{"g", "absent"}},
+		{All: true},
 	} {
 		for _, purge.Soft = range []bool{true, false} {
-			n.fill(t, slot, entryOf("v", "g"))
+			n.Fill(t, slot, entryOf("v", "g"))
+			n.Fill(t, apart, entryOf("v", "g"))
 			check("a fill")
-			n.purge(t, purge)
+			n.MustPurge(t, purge)
 			check("a purge")
-			n.holds(t, slot)
+			n.Holds(t, slot)
 			check("a read")
 		}
 	}
@@ -148,9 +158,10 @@ func TestEveryKeyHasThePrefixAndExpires(t *testing.T) {
 
 func TestAShortLifeDoesNotCutALongOne(t *testing.T) {
 	n, redis := startWithRedis(t)
-	long, short := slotOf("k", "long", "route:r"), slotOf("k", "short", "route:r")
-	n.fill(t, long, entryOf("v", "g"))
-	rig.Must(t, n.lease(t, short).Commit(time.Minute, store.Write{Variant: short.Variant, Entry: entryOf("v", "g")}))
+	long := slotOf("k", "long", "route:r")
+	short := slotOf("k", "short", "route:r")
+	n.Fill(t, long, entryOf("v", "g"))
+	rig.Must(t, n.Lease(t, short).Commit(time.Minute, store.Write{Variant: short.Variant, Entry: entryOf("v", "g")}))
 	for _, key := range []string{"k", "{route:r}", "{group:g}", "{all}"} {
 		if left, _ := redis.Do(t, "PTTL", prefix+key).Int64(); left < ttl.Milliseconds()/2 {
 			t.Errorf("%s has a PTTL of %d", key, left)
@@ -161,24 +172,38 @@ func TestAShortLifeDoesNotCutALongOne(t *testing.T) {
 func TestAWidePurgeFreesItsEntries(t *testing.T) {
 	n, redis := startWithRedis(t)
 	for i := range 250 { // more than one step of a sweep
-		n.fill(t, slotOf("k"+strconv.Itoa(i), "", "route:r"), entryOf("v"))
+		n.Fill(t, slotOf("k"+strconv.Itoa(i), "", "route:r"), entryOf("v"))
 	}
-	n.purge(t, invalidate.Purge{Routes: []string{"r"}})
+	n.MustPurge(t, invalidate.Purge{Routes: []string{"r"}})
 	rig.Eventually(t, "the keys are gone", func() bool { return len(redis.Keys(t, prefix+"k*")) == 0 })
 }
 
 func TestAFullRedisStillPurges(t *testing.T) {
 	n, redis := startWithRedis(t)
-	byKey, byRoute := slotOf("a", ""), slotOf("b", "", "route:r")
-	n.fill(t, byKey, entryOf("old"))
-	n.fill(t, byRoute, entryOf("old"))
+	byKey := slotOf("a", "")
+	byRoute := slotOf("b", "", "route:r")
+	byShared := slotOf("d", "", "route:*s|d")
+	spared := slotOf("e", "", "route:*s|e")
+	n.Fill(t, byShared, entryOf("old"))
+	n.Fill(t, spared, entryOf("old"))
+	late := n.Lease(t, slotOf("f", ""))
+	n.Fill(t, byKey, entryOf("old"))
+	n.Fill(t, byRoute, entryOf("old"))
 	redis.Do(t, "CONFIG", "SET", "maxmemory", 1)
-	_, err := n.try(t, slotOf("c", ""), ttl)
+	_, err := n.Try(t, slotOf("c", ""), ttl)
 	wantError(t, err, store.ErrFull)
-	n.purge(t, invalidate.Purge{Keys: []string{"a"}, Routes: []string{"r"}, Groups: []string{"g"}, Soft: true})
+	wantError(t, commit(late, slotOf("f", ""), entryOf("has no room")), store.ErrFull)
+	n.MustPurge(t, invalidate.Purge{
+		Keys:   []string{"a"},
+		Routes: []string{"r", "*s"},
+		Groups: []string{"g"},
+		Spared: []string{"e"},
+		Soft:   true,
+	})
 	redis.Do(t, "CONFIG", "SET", "maxmemory", 0)
-	for _, slot := range []*store.Slot{byKey, byRoute} {
-		if got := n.holds(t, slot); got == "old" {
+	n.Want(t, spared, "old")
+	for _, slot := range []*store.Slot{byKey, byRoute, byShared} {
+		if got := n.Holds(t, slot); got == "old" {
 			t.Errorf("%s is still fresh", slot.Key)
 		}
 	}
