@@ -21,7 +21,7 @@ import (
 
 // Parse reads a route line and its block.
 func Parse(line conf.Line) (c Config, err error) {
-	var rest, conditions []string
+	var rest []string
 	if c.Methods, c.Path, rest, err = conf.MethodsAndPath(line.Args); err != nil {
 		return c, err
 	}
@@ -30,81 +30,66 @@ func Parse(line conf.Line) (c Config, err error) {
 	}
 	options := c.Options()
 	maps.Copy(options, conf.Options{
-		"code":  conf.Text("CODE", &c.Code),
-		"param": ParamOption(&c.Params),
-		"key":   conf.Text("TEMPLATE", &c.Key),
-		"when": {Usage: "NAME=VALUE...", Min: 1, Max: conf.Many, Repeats: true, Set: func(l conf.Line) (err error) {
-			conditions = append(conditions, l.Args...)
-			c.When, err = conf.Pairs(conditions)
-			return err
-		}},
+		"code":     conf.Text("CODE", &c.Code),
+		"param":    ParamOption(&c.Params),
+		"key":      conf.Text("TEMPLATE", &c.Key),
+		"when":     whenOption(&c.When),
 		"group":    conf.List("TEMPLATE...", &c.Groups),
 		"purge_on": invalidate.RuleOption(&c.PurgeOn),
 		"personal": conf.Nested(&c.Personal, personal.Parse),
 		"filter":   conf.Nested(&c.Filter, filter.Parse),
 		"prefetch": conf.Nested(&c.Prefetch, prefetch.Parse),
-		"match": {Usage: "{ MATCHERS }", Max: conf.Many, Block: true, Set: func(l conf.Line) (err error) {
-			d := caddyfile.NewDispenser(l.Tokens)
-			d.Next()
-			if c.MatchRaw, err = caddyhttp.ParseCaddyfileNestedMatcherSet(d); err == nil && len(c.MatchRaw) == 0 {
-				err = errors.New("there is no matcher: write one, as in match header X-Version 2")
-			}
-			return err
-		}},
+		"match":    matchOption(&c.MatchRaw),
 	})
 	c.At, err = line.Parse(options)
 	return c, err
 }
 
+// whenOption reads the tests of all its lines together, so that a name is refused the second time.
+func whenOption(into *map[string]string) conf.Option {
+	var tests []string
+	set := func(l conf.Line) (err error) {
+		tests = append(tests, l.Args...)
+		*into, err = conf.Pairs(tests)
+		return err
+	}
+	return conf.Option{Usage: "NAME=VALUE...", Min: 1, Max: conf.Many, Repeats: true, Set: set}
+}
+
+func matchOption(into *caddy.ModuleMap) conf.Option {
+	set := func(l conf.Line) (err error) {
+		d := caddyfile.NewDispenser(l.Tokens)
+		d.Next()
+		*into, err = caddyhttp.ParseCaddyfileNestedMatcherSet(d)
+		if err == nil && len(*into) == 0 {
+			return errors.New("there is no matcher: write one, as in match header X-Version 2")
+		}
+		return err
+	}
+	return conf.Option{Usage: "{ MATCHERS }", Max: conf.Many, Block: true, Set: set}
+}
+
 // ParamOption is the Caddyfile word for a param.
 func ParamOption(into *[]Param) conf.Option {
 	return conf.Each("NAME [PLACEHOLDER] [default=V] [as=int|lower]", 1, into, func(line conf.Line) (Param, error) {
-		p, rest := Param{Name: line.Args[0]}, line.Args[1:]
+		p := Param{Name: line.Args[0]}
+		rest := line.Args[1:]
 		if len(rest) > 0 && !strings.Contains(rest[0], "=") {
-			p.From, rest = rest[0], rest[1:]
+			p.From = rest[0]
+			rest = rest[1:]
 		}
 		options, err := conf.Pairs(rest, "default", "as")
-		p.Default, p.As = options["default"], strings.ToLower(options["as"])
+		p.Default = options["default"]
+		p.As = strings.ToLower(options["as"])
 		return p, err
 	})
-}
-
-// Options are the words that can be defaults. Each also takes "off".
-func (s *Settings) Options() conf.Options {
-	options := conf.Options{
-		"ttl":                    conf.Parsed("DURATION|origin", &s.TTL, parseTTL),
-		"peak":                   conf.Each("DAYS HH:MM-HH:MM DURATION", 3, &s.Peaks, parsePeak),
-		"timezone":               conf.Text("ZONE", &s.Timezone),
-		"stale_if_error":         s.zeroIsOff(&s.StaleIfError),
-		"stale_while_revalidate": s.zeroIsOff(&s.StaleWhileRevalidate),
-		"status":                 conf.Each("CODE... [ttl=DURATION]", 1, &s.Statuses, parseStatus),
-		"store_if":               conf.List("PATH=V|PATH!=V|PATH|!PATH...", &s.StoreIf),
-		"scope":                  conf.Word("anonymous|private|shared", &s.Scope),
-		"credentials":            conf.List("HEADER...", &s.Credentials),
-		"vary":                   conf.List("HEADER...", &s.Vary),
-		"ignore":                 {Usage: "query|body|cookie NAME...", Min: 2, Max: conf.Many, Repeats: true, Set: s.Ignore.parse},
-		"force":                  conf.Words("set-cookie|private|no-store...", &s.Force),
-		"strip":                  conf.List("HEADER...", &s.Strip),
-		"browser_cache":          conf.Word("public|private", &s.BrowserCache),
-		"encode":                 conf.Words("zstd|gzip...", &s.Encode),
-		"max_body":               conf.Parsed("SIZE", &s.MaxBody, conf.Size),
-		"max_variants":           conf.Count(&s.MaxVariants),
-		"purge_again":            s.zeroIsOff(&s.PurgeAgain),
-		"verify":                 {Usage: "N% [ignore PATH...]", Min: 1, Max: conf.Many, Set: s.parseVerify},
-		"observe":                conf.Flag(&s.Observe),
-		"debug":                  conf.Flag(&s.Debug),
-	}
-	for word, option := range options {
-		option.Off = func() { s.Off = append(s.Off, word) }
-		options[word] = option
-	}
-	return options
 }
 
 // zeroIsOff lets "stale_if_error 0" override a default.
 func (s *Settings) zeroIsOff(into *caddy.Duration) conf.Option {
 	return conf.Option{Usage: "DURATION", Min: 1, Max: 1, Set: func(l conf.Line) (err error) {
-		if *into, err = conf.Duration(l.Args[0]); *into == 0 {
+		*into, err = conf.Duration(l.Args[0])
+		if *into == 0 {
 			s.Off = append(s.Off, l.Word)
 		}
 		return err
@@ -127,7 +112,8 @@ func parsePeak(line conf.Line) (p Peak, err error) {
 	if split < 0 {
 		split = strings.LastIndex(when, " ")
 	}
-	p.Days, p.Window = strings.TrimSpace(when[:split]), strings.ReplaceAll(when[split:], " ", "")
+	p.Days = strings.TrimSpace(when[:split])
+	p.Window = strings.ReplaceAll(when[split:], " ", "")
 	p.TTL, err = conf.Positive(line.Args[last])
 	return p, err
 }
@@ -141,15 +127,23 @@ func parseStatus(line conf.Line) (s Status, err error) {
 		} else if code, err := strconv.Atoi(arg); err == nil {
 			s.Codes = append(s.Codes, code)
 		} else {
-			return s, fmt.Errorf("%q is not a status code: write numbers with spaces between them, as in status 404 410 ttl=30s", arg)
+			return s, fmt.Errorf("%q is not a status code: write numbers with spaces between them, "+
+				"as in status 404 410 ttl=30s", arg)
 		}
 	}
 	return s, nil
 }
 
 func (i *Ignore) parse(line conf.Line) error {
-	names := map[string]*[]string{"query": &i.Query, "body": &i.Body, "cookie": &i.Cookie}[strings.ToLower(line.Args[0])]
-	if names == nil {
+	var names *[]string
+	switch strings.ToLower(line.Args[0]) {
+	case "query":
+		names = &i.Query
+	case "body":
+		names = &i.Body
+	case "cookie":
+		names = &i.Cookie
+	default:
 		return fmt.Errorf("%q cannot be ignored: write query, body or cookie, and then the names", line.Args[0])
 	}
 	*names = append(*names, line.Args[1:]...)

@@ -2,11 +2,8 @@
 package route
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 
@@ -161,54 +158,4 @@ func (t *TTL) UnmarshalJSON(data []byte) error {
 		return fmt.Errorf(`ttl %s is not a duration: write one such as "10m", or "origin"`, data)
 	}
 	return nil
-}
-
-// clearers has an entry for each word that can be a default.
-func (s *Settings) clearers() map[string]func() {
-	return map[string]func(){
-		"ttl": zero(&s.TTL), "peak": zero(&s.Peaks), "timezone": zero(&s.Timezone),
-		"stale_if_error": zero(&s.StaleIfError), "stale_while_revalidate": zero(&s.StaleWhileRevalidate),
-		"status": zero(&s.Statuses), "store_if": zero(&s.StoreIf), "scope": zero(&s.Scope),
-		"credentials": zero(&s.Credentials), "vary": zero(&s.Vary), "ignore": zero(&s.Ignore),
-		"force": zero(&s.Force), "strip": zero(&s.Strip), "browser_cache": zero(&s.BrowserCache), "encode": zero(&s.Encode),
-		"max_body": zero(&s.MaxBody), "max_variants": zero(&s.MaxVariants), "purge_again": zero(&s.PurgeAgain),
-		"verify": zero(&s.Verify), "observe": zero(&s.Observe), "debug": zero(&s.Debug),
-	}
-}
-
-func zero[T any](field *T) func() { return func() { *field = *new(T) } }
-
-// over lays a route's own settings over the defaults.
-func (s Settings) over(d Settings) (Settings, error) {
-	clearers := d.clearers()
-	for _, word := range s.Off {
-		if clearers[word] == nil {
-			return s, s.At.Errorf("", "%q cannot be turned off: write one of %v", word, slices.Sorted(maps.Keys(clearers)))
-		}
-		clearers[word]()
-	}
-	at := conf.Places{}
-	maps.Copy(at, d.At)
-	maps.Copy(at, s.At)
-	return Settings{
-		TTL: cmp.Or(s.TTL, d.TTL, Origin), Peaks: or(s.Peaks, d.Peaks), Timezone: cmp.Or(s.Timezone, d.Timezone),
-		StaleIfError: cmp.Or(s.StaleIfError, d.StaleIfError), StaleWhileRevalidate: cmp.Or(s.StaleWhileRevalidate, d.StaleWhileRevalidate),
-		Statuses: or(s.Statuses, d.Statuses), StoreIf: or(s.StoreIf, d.StoreIf), Scope: cmp.Or(s.Scope, d.Scope, Anonymous),
-		Credentials: slices.Concat(d.Credentials, s.Credentials), Vary: slices.Concat(d.Vary, s.Vary), Strip: slices.Concat(d.Strip, s.Strip),
-		Ignore: Ignore{
-			Query: slices.Concat(d.Ignore.Query, s.Ignore.Query), Body: slices.Concat(d.Ignore.Body, s.Ignore.Body),
-			Cookie: slices.Concat(d.Ignore.Cookie, s.Ignore.Cookie),
-		},
-		Force: or(s.Force, d.Force), BrowserCache: cmp.Or(s.BrowserCache, d.BrowserCache), Encode: or(s.Encode, d.Encode),
-		MaxBody: cmp.Or(s.MaxBody, d.MaxBody, DefaultMaxBody), MaxVariants: cmp.Or(s.MaxVariants, d.MaxVariants, DefaultMaxVariants),
-		PurgeAgain: cmp.Or(s.PurgeAgain, d.PurgeAgain), Verify: cmp.Or(s.Verify, d.Verify),
-		Observe: s.Observe || d.Observe, Debug: s.Debug || d.Debug, At: at,
-	}, nil
-}
-
-func or[T any](own, fallback []T) []T {
-	if len(own) > 0 {
-		return own
-	}
-	return fallback
 }

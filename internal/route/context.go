@@ -20,11 +20,13 @@ type CompileContext struct {
 
 // Check refuses a placeholder whose session or gate does not exist.
 func (cc *CompileContext) Check(source keys.Source) error {
-	switch _, known := cc.Gates[source.Name()]; {
+	_, known := cc.Gates[source.Name()]
+	switch {
 	case source.Kind() == keys.FromSession && !cc.HasSession:
 		return fmt.Errorf("%s needs a session block in this directive: add one", source)
 	case source.Kind() == keys.FromGate && !known:
-		return fmt.Errorf("%s names no gate that runs before it: define gate %s, or use one of %v", source, source.Name(), slices.Sorted(maps.Keys(cc.Gates)))
+		return fmt.Errorf("%s names no gate that runs before it: define gate %s, or use one of %v",
+			source, source.Name(), slices.Sorted(maps.Keys(cc.Gates)))
 	case source.Kind() == keys.FromGate:
 		cc.Gates[source.Name()] = true
 	}
@@ -93,16 +95,4 @@ func (cc *CompileContext) AddRules(target *invalidate.Target, rules []invalidate
 		}
 	}
 	return nil
-}
-
-// Meaning spells what a target's names depend on. Entries stored under another meaning are misses.
-func Meaning(target *invalidate.Target) []string {
-	meaning := []string{target.Code, target.Key.String(), fmt.Sprint(target.Observed)}
-	for _, p := range target.Params {
-		meaning = append(meaning, fmt.Sprintf("param %q %q %q %q %t", p.Name, p.Source.Identity(), p.Default, p.As, p.Secret))
-	}
-	for _, group := range target.Groups {
-		meaning = append(meaning, "group "+group.String())
-	}
-	return append(meaning, target.Parts()...)
 }

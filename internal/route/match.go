@@ -42,7 +42,8 @@ func (r *Route) Values(request *keys.Request, bound map[string]keys.Value, into 
 	return values, state
 }
 
-// Slots appends the places of a response, without their marks: the viewer's part, if it has one, and then the shared one.
+// Slots appends the places of a response, without their marks:
+// the viewer's part, if it has one, and then the shared one.
 func (r *Route) Slots(request *keys.Request, values []string, into []store.Slot) ([]store.Slot, error) {
 	account := r.takeAccount(values)
 	defer r.putAccount(values, account)
@@ -50,7 +51,10 @@ func (r *Route) Slots(request *keys.Request, values []string, into []store.Slot)
 	shared := store.Slot{Key: r.Target.KeyOf(values), Variant: variant, MaxVariants: r.Config.MaxVariants}
 	if r.Layout != nil && !r.Layout.SharedSuffices(account) {
 		r.putAccount(values, account)
-		into = append(into, store.Slot{Key: r.Target.KeyOf(values), Variant: variant.With(accountParam, account), MaxVariants: shared.MaxVariants})
+		own := shared
+		own.Key = r.Target.KeyOf(values)
+		own.Variant = variant.With(accountParam, account)
+		into = append(into, own)
 	}
 	return append(into, shared), err
 }
@@ -60,7 +64,8 @@ func (r *Route) Mark(slots []store.Slot, values []string) {
 	if len(slots) > 1 {
 		slots[0].Marks = r.Target.MarksOf(values)
 	}
-	defer r.putAccount(values, r.takeAccount(values))
+	account := r.takeAccount(values)
+	defer r.putAccount(values, account)
 	slots[len(slots)-1].Marks = r.Target.MarksOf(values)
 }
 
@@ -70,7 +75,8 @@ func (r *Route) Account(values []string) string { return values[r.Target.Account
 // takeAccount turns the values into those of the shared part.
 func (r *Route) takeAccount(values []string) (account string) {
 	if r.Layout != nil {
-		account, values[r.Target.Account] = values[r.Target.Account], ""
+		account = values[r.Target.Account]
+		values[r.Target.Account] = ""
 	}
 	return account
 }

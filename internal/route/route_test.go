@@ -25,11 +25,16 @@ func compiled(t *testing.T, lines string) *Route {
 	var configs []Config
 	options := defaults.Options()
 	options["route"] = conf.Each("", 1, &configs, Parse).WithBlock()
-	_, err := conf.Read(caddyfile.NewTestDispenser("redis_cache {\n" + strings.ReplaceAll(lines, " ; ", "\n") + "\n}")).Parse(options)
+	block := "redis_cache {\n" + strings.ReplaceAll(lines, " ; ", "\n") + "\n}"
+	_, err := conf.Read(caddyfile.NewTestDispenser(block)).Parse(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cc := &CompileContext{Expand: conf.Unexpanded}
 	var r *Route
-	if cc := (&CompileContext{Expand: conf.Unexpanded}); err == nil && configs == nil {
+	if configs == nil {
 		r, err = EveryURL(defaults, cc)
-	} else if err == nil {
+	} else {
 		r, err = Compile(configs[0], defaults, cc)
 	}
 	if err != nil {
@@ -44,7 +49,8 @@ func requestOn(r *Route, text string) *keys.Request {
 	lines := strings.Split(text, " ; ")
 	method, target, _ := strings.Cut(lines[0], " ")
 	plain := httptest.NewRequest(method, target, nil)
-	request := &keys.Request{HTTP: plain.WithContext(context.WithValue(plain.Context(), caddyhttp.OriginalRequestCtxKey, http.Request{URL: plain.URL}))}
+	ctx := context.WithValue(plain.Context(), caddyhttp.OriginalRequestCtxKey, http.Request{URL: plain.URL})
+	request := &keys.Request{HTTP: plain.WithContext(ctx)}
 	request.Replacer = caddyhttp.NewTestReplacer(request.HTTP)
 	for _, line := range lines[1:] {
 		if name, value, isHeader := strings.Cut(line, ": "); isHeader {
@@ -74,12 +80,14 @@ func namesOf(r *Route, text string) (names, variants string) {
 		return err.Error(), ""
 	}
 	for _, slot := range slots {
-		names, variants = names+" "+slot.Key, fmt.Sprintf("%s %x", variants, slot.Variant)
+		names = names + " " + slot.Key
+		variants = fmt.Sprintf("%s %x", variants, slot.Variant)
 	}
 	return names[1:], variants[1:]
 }
 
-const personalRoute = "route /rows { ; key rows ; personal { ; account {header.X-Account} ; owner by ; sort id ; } ; }"
+const personalRoute = "route /rows { ; key rows ; " +
+	"personal { ; account {header.X-Account} ; owner by ; sort id ; } ; }"
 
 func TestKeys(t *testing.T) {
 	const log = "route /log { ; param limit {query.limit} default=20 as=int ; key log:{limit}[:{query.user}] ; }"
@@ -105,7 +113,11 @@ func TestKeys(t *testing.T) {
 		{"route /a { ; key a ; group tag:{query.v} ; }", "GET /a", "a"},
 		{"route /a { ; param v {query.v} ; key a ; group tag[:{v}] ; }", "GET /a", "a"},
 		{"route /a { ; key {http.request.host} ; group site:{http.request.host} ; }", "GET http://a.test/a", "a.test"},
-		{"route /me { ; key me:{cookie.sid} ; }", "GET /me ; Cookie: sid=secret", "me:2bb80d537b1da3e38bd30361aa855686bde0eacd7162fef6a25fe97bf527a25b"},
+		{
+			"route /me { ; key me:{cookie.sid} ; }",
+			"GET /me ; Cookie: sid=secret",
+			"me:2bb80d537b1da3e38bd30361aa855686bde0eacd7162fef6a25fe97bf527a25b",
+		},
 		{"route /me { ; key me:{cookie.lang} ; ignore cookie lang ; }", "GET /me ; Cookie: lang=de", "me:de"},
 		{"observe ; route /a", "GET /a", "[observe]a"},
 		{personalRoute, "GET /rows", "rows"},
@@ -125,21 +137,34 @@ func TestKeys(t *testing.T) {
 func TestStoredNamesStayAsTheyAre(t *testing.T) {
 	for _, c := range []struct{ lines, request, keys, variants string }{
 		{
-			"", "GET https://a.test/users?b=2&a=1",
-			"a.test/users?8e85be58c1c372ac29fe7bfa80d8ddcbd04a4032c7b51c1c026d67c55b1ab23f", "9ec2532a529144931b35f6d29ec5801b5a5f56a1",
+			"",
+			"GET https://a.test/users?b=2&a=1",
+			"a.test/users?8e85be58c1c372ac29fe7bfa80d8ddcbd04a4032c7b51c1c026d67c55b1ab23f",
+			"9ec2532a529144931b35f6d29ec5801b5a5f56a1",
 		},
-		{"route /raffles/:id { ; key raffle:{id} ; ttl 10m ; }", "GET https://a.test/raffles/42", "raffle:42", "ecac9212336f7b5d685b2bdfd66e1cca4753de06"},
+		{
+			"route /raffles/:id { ; key raffle:{id} ; ttl 10m ; }",
+			"GET https://a.test/raffles/42",
+			"raffle:42",
+			"ecac9212336f7b5d685b2bdfd66e1cca4753de06",
+		},
 		{
 			"route /me { ; scope private ; vary Accept-Language ; ignore cookie _ga ; }",
 			"GET http://a.test/me?x=1 ; Authorization: Bearer ann ; Cookie: _ga=1; sid=2 ; Accept-Language: de, en",
 			"me", "32727d194a4ca8bae35c749f76096680d3af4ff3",
 		},
 		{
-			"route POST /search { ; param org {body.org} as=lower ; ignore body ts ; group org:{org} ; purge_on PUT /orgs/:org ; }",
+			"route POST /search { ; param org {body.org} as=lower ; ignore body ts ; " +
+				"group org:{org} ; purge_on PUT /orgs/:org ; }",
 			`POST http://a.test/search ; {"ts":1,"org":"ACME","q":[1,{"a":null}]}`,
 			"search.acme", "5b79b43b91ddaec32877ed259fdc945b851b825f",
 		},
-		{personalRoute, "GET http://a.test/rows ; X-Account: 7", "rows:acc:7 rows", "349af92ac86ab42dab5e7458976cd1b0d1931777 0ae7f3f0ac9fff1080423ea2f7078842d800b74d"},
+		{
+			personalRoute,
+			"GET http://a.test/rows ; X-Account: 7",
+			"rows:acc:7 rows",
+			"349af92ac86ab42dab5e7458976cd1b0d1931777 0ae7f3f0ac9fff1080423ea2f7078842d800b74d",
+		},
 	} {
 		if names, variants := namesOf(compiled(t, c.lines), c.request); names != c.keys || variants != c.variants {
 			t.Errorf("%s\n\tgot %q, %q; want %q, %q", c.lines, names, variants, c.keys, c.variants)
@@ -150,12 +175,31 @@ func TestStoredNamesStayAsTheyAre(t *testing.T) {
 func TestOnlyAChangeOfMeaningDropsEntries(t *testing.T) {
 	identity := func(line string) string { return compiled(t, "ttl 1m ; route /a/:id { ; "+line+" ; }").Identity() }
 	for line, changes := range map[string]bool{
-		"ttl 1h": false, "peak daily 06:00-09:00 1s": false, "stale_if_error 1h": false, "debug": false, "max_variants 5": false,
-		"vary Accept-Encoding": false, "purge_on POST /b/:id": false, "verify 1%": false,
+		"ttl 1h":                    false,
+		"peak daily 06:00-09:00 1s": false,
+		"stale_if_error 1h":         false,
+		"debug":                     false,
+		"max_variants 5":            false,
+		"vary Accept-Encoding":      false,
+		"purge_on POST /b/:id":      false,
+		"verify 1%":                 false,
 
-		"ttl origin": true, "key a:{id}": true, "param id as=int": true, "scope private": true, "scope shared": true, "vary X-A": true,
-		"ignore query a": true, "ignore body a": true, "ignore cookie a": true, "credentials X-A": true, "force private": true,
-		"strip X-A": true, "store_if ok": true, "group g": true, "match header X-A 1": true, "observe": true,
+		"ttl origin":         true,
+		"key a:{id}":         true,
+		"param id as=int":    true,
+		"scope private":      true,
+		"scope shared":       true,
+		"vary X-A":           true,
+		"ignore query a":     true,
+		"ignore body a":      true,
+		"ignore cookie a":    true,
+		"credentials X-A":    true,
+		"force private":      true,
+		"strip X-A":          true,
+		"store_if ok":        true,
+		"group g":            true,
+		"match header X-A 1": true,
+		"observe":            true,
 	} {
 		if (identity(line) != identity("")) != changes {
 			t.Errorf("%s: want a change %t", line, changes)
@@ -166,8 +210,10 @@ func TestOnlyAChangeOfMeaningDropsEntries(t *testing.T) {
 	}
 }
 
-const everyDefault = "ttl 1m ; peak daily 06:00-09:00 1s ; timezone UTC ; stale_if_error 1h ; stale_while_revalidate 1s ; status 200 ; store_if ok ; " +
-	"scope shared ; credentials X-A ; vary X-A ; ignore query a ; force private ; strip X-A ; browser_cache private ; encode gzip ; " +
+const everyDefault = "ttl 1m ; peak daily 06:00-09:00 1s ; timezone UTC ; stale_if_error 1h ; " +
+	"stale_while_revalidate 1s ; status 200 ; store_if ok ; " +
+	"scope shared ; credentials X-A ; vary X-A ; ignore query a ; force private ; " +
+	"strip X-A ; browser_cache private ; encode gzip ; " +
 	"max_body 1KiB ; max_variants 2 ; purge_again 1s ; verify 1% ; observe ; debug ; "
 
 func settingsOf(t *testing.T, lines string) Settings {
@@ -195,12 +241,20 @@ func TestEachDefaultIsInheritedAndCanBeTurnedOff(t *testing.T) {
 }
 
 func TestARoutesLineReplacesADefaultOrAddsToIt(t *testing.T) {
-	got := settingsOf(t, everyDefault+"route /a { ; ttl origin ; stale_if_error 0 ; status 404 ttl=5s ; store_if fine ; force no-store ; encode zstd ; "+
+	got := settingsOf(t, everyDefault+"route /a { ; ttl origin ; stale_if_error 0 ; status 404 ttl=5s ; "+
+		"store_if fine ; force no-store ; encode zstd ; "+
 		"credentials X-B ; vary X-B ; ignore query b ; strip off ; strip X-B ; }")
 	want := settingsOf(t, everyDefault+"route /a")
-	want.TTL, want.StaleIfError, want.Statuses = Origin, 0, []Status{{[]int{404}, caddy.Duration(5 * time.Second)}}
-	want.StoreIf, want.Force, want.Encode = []string{"fine"}, []string{"no-store"}, []string{"zstd"}
-	want.Credentials, want.Vary, want.Ignore.Query, want.Strip = []string{"X-A", "X-B"}, []string{"X-A", "X-B"}, []string{"a", "b"}, []string{"X-B"}
+	want.TTL = Origin
+	want.StaleIfError = 0
+	want.Statuses = []Status{{[]int{404}, caddy.Duration(5 * time.Second)}}
+	want.StoreIf = []string{"fine"}
+	want.Force = []string{"no-store"}
+	want.Encode = []string{"zstd"}
+	want.Credentials = []string{"X-A", "X-B"}
+	want.Vary = []string{"X-A", "X-B"}
+	want.Ignore.Query = []string{"a", "b"}
+	want.Strip = []string{"X-B"}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

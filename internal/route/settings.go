@@ -46,17 +46,26 @@ func CheckDefaults(defaults Settings) error {
 // rules checks the settings, and makes the policy of them.
 func (s *Settings) rules() (policy.Rules, error) {
 	rules := policy.Rules{
-		TTL: max(time.Duration(s.TTL), 0), StaleIfError: time.Duration(s.StaleIfError), StaleWhileRevalidate: time.Duration(s.StaleWhileRevalidate),
-		AllowSetCookie: slices.Contains(s.Force, "set-cookie"), AllowNoStore: slices.Contains(s.Force, "no-store"),
-		AllowPrivate: slices.Contains(s.Force, "private") || s.Scope == Private,
+		TTL:                  max(time.Duration(s.TTL), 0),
+		StaleIfError:         time.Duration(s.StaleIfError),
+		StaleWhileRevalidate: time.Duration(s.StaleWhileRevalidate),
+		AllowSetCookie:       slices.Contains(s.Force, "set-cookie"),
+		AllowNoStore:         slices.Contains(s.Force, "no-store"),
+		AllowPrivate:         slices.Contains(s.Force, "private") || s.Scope == Private,
 	}
 	err := cmp.Or(
 		s.oneOf("scope", []string{s.Scope}, Anonymous, Private, Shared),
 		s.oneOf("force", s.Force, "set-cookie", "private", "no-store"),
 		s.oneOf("browser_cache", []string{cmp.Or(s.BrowserCache, "private")}, "public", "private"),
 		s.oneOf("encode", s.Encode, "zstd", "gzip"),
-		s.headerNames("credentials", s.Credentials), s.headerNames("vary", s.Vary), s.headerNames("strip", s.Strip),
-		s.checkIgnored(), s.checkRanges(), s.addSchedule(&rules), s.addStatuses(&rules), s.addConditions(&rules),
+		s.headerNames("credentials", s.Credentials),
+		s.headerNames("vary", s.Vary),
+		s.headerNames("strip", s.Strip),
+		s.checkIgnored(),
+		s.checkRanges(),
+		s.addSchedule(&rules),
+		s.addStatuses(&rules),
+		s.addConditions(&rules),
 	)
 	return rules, err
 }
@@ -64,7 +73,8 @@ func (s *Settings) rules() (policy.Rules, error) {
 func (s *Settings) oneOf(word string, given []string, allowed ...string) error {
 	for _, value := range given {
 		if !slices.Contains(allowed, value) {
-			return s.At.WrapArg(word, value, fmt.Errorf("%s %q is unknown: write %s", word, value, strings.Join(allowed, " or ")))
+			return s.At.WrapArg(word,
+				value, fmt.Errorf("%s %q is unknown: write %s", word, value, strings.Join(allowed, " or ")))
 		}
 	}
 	return nil
@@ -73,7 +83,8 @@ func (s *Settings) oneOf(word string, given []string, allowed ...string) error {
 func (s *Settings) headerNames(word string, names []string) error {
 	for _, name := range names {
 		if !httpguts.ValidHeaderFieldName(name) || word == "vary" && strings.Contains(name, "*") {
-			return s.At.WrapArg(word, name, fmt.Errorf("%s %q is not a header's name: write whole names with spaces between them", word, name))
+			err := fmt.Errorf("%s %q is not a header's name: write whole names with spaces between them", word, name)
+			return s.At.WrapArg(word, name, err)
 		}
 	}
 	return nil
@@ -95,7 +106,9 @@ func (s *Settings) checkIgnored() error {
 		return nil
 	}
 	return cmp.Or(
-		check("ignore", s.Ignore.Query, false), check("ignore", s.Ignore.Cookie, false), check("ignore", s.Ignore.Body, true),
+		check("ignore", s.Ignore.Query, false),
+		check("ignore", s.Ignore.Cookie, false),
+		check("ignore", s.Ignore.Body, true),
 		check("verify", cmp.Or(s.Verify, new(Verify)).Ignore, true),
 	)
 }
@@ -109,7 +122,11 @@ func CheckDuration(word string, duration caddy.Duration) error {
 }
 
 func (s *Settings) checkRanges() error {
-	durations := map[string]caddy.Duration{"stale_if_error": s.StaleIfError, "stale_while_revalidate": s.StaleWhileRevalidate, "purge_again": s.PurgeAgain}
+	durations := map[string]caddy.Duration{
+		"stale_if_error":         s.StaleIfError,
+		"stale_while_revalidate": s.StaleWhileRevalidate,
+		"purge_again":            s.PurgeAgain,
+	}
 	if s.TTL != Origin {
 		durations["ttl"] = caddy.Duration(s.TTL)
 	}
@@ -122,7 +139,8 @@ func (s *Settings) checkRanges() error {
 	case s.MaxBody < 1 || s.MaxBody > highestMaxBody:
 		return s.At.Errorf("max_body", "max_body of %d bytes is out of range: write up to 128MiB", s.MaxBody)
 	case s.MaxVariants < 1 || s.MaxVariants > highestMaxVariants:
-		return s.At.Errorf("max_variants", "max_variants %d is out of range: write 1 to %d", s.MaxVariants, highestMaxVariants)
+		return s.At.Errorf("max_variants",
+			"max_variants %d is out of range: write 1 to %d", s.MaxVariants, highestMaxVariants)
 	case s.Verify != nil && !(s.Verify.Percent >= 0 && s.Verify.Percent <= 100):
 		return s.At.Errorf("verify", "verify %v%% is out of range: write 0%% to 100%%", s.Verify.Percent)
 	}
@@ -138,7 +156,7 @@ func (s *Settings) addSchedule(rules *policy.Rules) (err error) {
 		if err == nil && config.TTL == 0 {
 			err = fmt.Errorf("%s %s has no TTL: give it 1ms or more", config.Days, config.Window)
 		}
-		if err = cmp.Or(err, CheckDuration("ttl", config.TTL)); err != nil {
+		if err := cmp.Or(err, CheckDuration("ttl", config.TTL)); err != nil {
 			return s.At.Wrap("peak", i, fmt.Errorf("peak: %w", err))
 		}
 		rules.Schedule.Peaks = append(rules.Schedule.Peaks, peak)
@@ -159,7 +177,8 @@ func (s *Settings) addStatuses(rules *policy.Rules) error {
 		}
 		for _, code := range line.Codes {
 			if _, twice := rules.Statuses[code]; twice || !policy.Storable(code) {
-				return s.At.Wrap("status", i, fmt.Errorf("status %d cannot be listed here: write each of 200 to 599 at most once, and neither 206 nor 304", code))
+				return s.At.Wrap("status", i, fmt.Errorf("status %d cannot be listed here: "+
+					"write each of 200 to 599 at most once, and neither 206 nor 304", code))
 			}
 			rules.Statuses[code] = time.Duration(line.TTL)
 		}
@@ -181,11 +200,17 @@ func (s *Settings) addConditions(rules *policy.Rules) error {
 // coverage is what the settings make a variant cover.
 func (s *Settings) coverage() keys.Coverage {
 	c := keys.Coverage{
-		IgnoreQuery: sorted(s.Ignore.Query, nil), IgnoreBody: sorted(s.Ignore.Body, nil), Private: s.Scope == Private,
+		IgnoreQuery: sorted(s.Ignore.Query, nil),
+		IgnoreBody:  sorted(s.Ignore.Body, nil),
+		Private:     s.Scope == Private,
 		Vary:        sorted(s.Vary, textproto.CanonicalMIMEHeaderKey),
-		Credentials: keys.Credentials{Headers: sorted(s.Credentials, strings.ToLower), IgnoredCookies: sorted(s.Ignore.Cookie, nil)},
+		Credentials: keys.Credentials{
+			Headers:        sorted(s.Credentials, strings.ToLower),
+			IgnoredCookies: sorted(s.Ignore.Cookie, nil),
+		},
 	}
-	c.Vary = slices.DeleteFunc(c.Vary, func(name string) bool { return name == "Accept-Encoding" }) // a fill asks for none
+	// A fill asks for no encoding.
+	c.Vary = slices.DeleteFunc(c.Vary, func(name string) bool { return name == "Accept-Encoding" })
 	return c
 }
 
