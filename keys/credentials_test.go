@@ -104,6 +104,8 @@ func TestIdentityHeaders(t *testing.T) {
 	for _, name := range []string{
 		"X-User-Agent",
 		"X-Amz-User-Agent",
+		"X-User-Language",
+		"X-User-Time-Zone",
 		"Sec-Fetch-User",
 		"X-Accounting",
 		"Sec-Websocket-Key",

@@ -13,6 +13,11 @@ var (
 		"user", "userid", "username", "tenant", "tenantid", "account", "accountid", "consumer", "consumerid",
 		"email", "principal", "subscriptionkey", "sudo",
 	}
+	// settingWords after one of those name what many users have in common, as in X-User-Language.
+	settingWords = []string{
+		"agent", "platform", "language", "lang", "locale", "timezone", "time", "tz", "country", "region", "currency",
+		"theme",
+	}
 )
 
 // isCommon spares the headers of each browser the search for words. Sec-Fetch-User says only that a person clicked.
@@ -38,14 +43,18 @@ func namesAnIdentity(name string) bool {
 		var word string
 		word, name = nextWord(name)
 		next, _ := nextWord(name)
-		switch {
-		case strings.EqualFold(next, "agent"): // as in X-User-Agent
-		case strings.EqualFold(word, "subscription") && strings.EqualFold(next, "key"),
-			slices.ContainsFunc(identityWords, func(known string) bool { return strings.EqualFold(word, known) }):
+		if isOneOf(word, identityWords) && !isOneOf(next, settingWords) {
+			return true
+		}
+		if strings.EqualFold(word, "subscription") && strings.EqualFold(next, "key") {
 			return true
 		}
 	}
 	return false
+}
+
+func isOneOf(word string, words []string) bool {
+	return slices.ContainsFunc(words, func(known string) bool { return strings.EqualFold(word, known) })
 }
 
 func nextWord(name string) (word, rest string) {
