@@ -38,6 +38,7 @@ const (
 	TooLarge       Detail = "too-large"
 	Upgrade        Detail = "upgrade"
 	Write          Detail = "write"
+	Token          Detail = "token"
 )
 
 // Forward is why a request went to the backend. It is empty for a hit.
