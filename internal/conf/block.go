@@ -27,8 +27,7 @@ func (options Options) apply(line Line, parent string, seen Places) error {
 	usage := strings.TrimSpace(line.Word + " " + option.Usage)
 	switch {
 	case !known || line.Word == "":
-		return fmt.Errorf("unknown word %q in %s: write one of %s",
-			withoutAddress(line.Tokens[0].Text), parent, strings.Join(slices.Sorted(maps.Keys(options)), ", "))
+		return options.unknown(line, parent)
 	case seen[line.Word] != nil && !option.Repeats:
 		return fmt.Errorf("%s is given twice, first at %s: keep one", line.Word, seen[line.Word][0])
 	case line.Off() && option.Off != nil:
@@ -50,6 +49,15 @@ func (options Options) apply(line Line, parent string, seen Places) error {
 		return fmt.Errorf("%s: %w", line.Word, err)
 	}
 	return err
+}
+
+func (options Options) unknown(line Line, parent string) error {
+	words := strings.Join(slices.Sorted(maps.Keys(options)), ", ")
+	if home := homeOf(line.Word); home != "" {
+		return fmt.Errorf("%q is in the wrong block: move it to %s, or here write one of %s",
+			line.Tokens[0].Text, home, words)
+	}
+	return fmt.Errorf("unknown word %q in %s: write one of %s", withoutAddress(line.Tokens[0].Text), parent, words)
 }
 
 // withoutAddress cuts a URL short, as it may hold a password.
