@@ -27,6 +27,7 @@ func compile(r *Route, defaults Settings, cc *CompileContext) (*Route, error) {
 		func(*CompileContext) error { return r.compileSettings(defaults) },
 		r.compilePath,
 		r.compileCode,
+		r.addGateCredentials,
 		r.compileParams,
 		r.compileKey,
 		r.compileConditions,
@@ -106,6 +107,15 @@ func codeOf(path string) string {
 	}
 	words := strings.Trim(notInCode.ReplaceAllString(path, "-"), "-")
 	return cmp.Or(words[:min(len(words), maxCodeBytes)], "all")
+}
+
+// addGateCredentials counts what tells users apart at a gate for the route behind it too.
+func (r *Route) addGateCredentials(cc *CompileContext) error {
+	if cc.GateCredentials != nil {
+		headers := slices.Concat(r.Config.Credentials, cc.GateCredentials(r.Pattern))
+		r.Coverage.Credentials.Headers = sorted(headers, strings.ToLower)
+	}
+	return nil
 }
 
 func (r *Route) compileFilter(*CompileContext) error {

@@ -16,6 +16,8 @@ type CompileContext struct {
 	HasSession bool
 	// Gates maps each gate's name to whether a placeholder reads its answer.
 	Gates map[string]bool
+	// GateCredentials, if set, lists the credentials lines of the gates that may guard a pattern.
+	GateCredentials func(*keys.Pattern) []string
 }
 
 // Check refuses a placeholder whose session or gate does not exist.

@@ -2,6 +2,7 @@ package route
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -10,6 +11,19 @@ import (
 // Takes reports whether a method is a read on this route.
 func (r *Route) Takes(method string) bool {
 	return r.gets && (method == http.MethodGet || method == http.MethodHead) || r.posts && method == http.MethodPost
+}
+
+// ReadsBody reports whether anything looks into the body of a read. If not, it need not be decoded or parsed.
+func (r *Route) ReadsBody(method string) bool {
+	return method == http.MethodPost || r.Needs&keys.FromBody != 0 || len(r.Coverage.IgnoreBody) > 0
+}
+
+// IsPicked reports whether a when or match line chooses the route's requests.
+func (r *Route) IsPicked() bool { return len(r.conditions) > 0 || len(r.Config.MatchRaw) > 0 }
+
+// Unidentified reports whether the route keeps users apart by their credentials, and a request has none.
+func (r *Route) Unidentified(request *keys.Request) bool {
+	return r.Coverage.Private && !slices.Contains(r.Config.Force, "private") && !r.Coverage.Credentials.In(request)
 }
 
 // value reads one param; a prefetch binds some itself.
@@ -67,6 +81,17 @@ func (r *Route) Mark(slots []store.Slot, values []string) {
 	account := r.takeAccount(values)
 	defer r.putAccount(values, account)
 	slots[len(slots)-1].Marks = r.Target.MarksOf(values)
+}
+
+// SetOwner names whose slots these are under scope private, so that each user has max_variants of their own.
+func (r *Route) SetOwner(slots []store.Slot, request *keys.Request) {
+	if !r.Coverage.Private {
+		return
+	}
+	owner := r.Coverage.Credentials.Digest(request)
+	for i := range slots {
+		slots[i].Owner = owner
+	}
 }
 
 // Account is the viewer's account, on a route with personal.

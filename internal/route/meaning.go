@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -26,9 +27,13 @@ func Meaning(target *invalidate.Target) []string {
 func (r *Route) spellMeaning() []string {
 	c := &r.Config
 	cover := &r.Coverage
+	credentials := cover.Credentials.Headers
+	if c.Scope == Shared { // a gate's make no difference to what is shared
+		credentials = sorted(c.Credentials, strings.ToLower)
+	}
 	meaning := append(Meaning(&r.Target), c.Path, c.Scope, fmt.Sprintf("origin %t", c.TTL == Origin),
 		fmt.Sprintf("cover %q %q %q %q %q", cover.Vary, cover.IgnoreQuery, cover.IgnoreBody,
-			cover.Credentials.Headers, cover.Credentials.IgnoredCookies),
+			credentials, cover.Credentials.IgnoredCookies),
 		fmt.Sprintf("store %q %q %q", sorted(c.Force, nil), r.Fetch.Strip, c.StoreIf))
 	for _, name := range slices.Sorted(maps.Keys(c.MatchRaw)) {
 		meaning = append(meaning, fmt.Sprintf("match %s %s", name, c.MatchRaw[name]))

@@ -83,8 +83,11 @@ func (r *Route) settleParams(firstOfGroups int) {
 		param := &t.Params[i]
 		param.Optional = r.onlyInBrackets(i) || i >= firstOfGroups || i == t.Account
 		param.Secret = r.Coverage.Credentials.Holds(param.Source)
-		if param.Source.Kind() == keys.FromQuery {
+		switch param.Source.Kind() {
+		case keys.FromQuery:
 			r.Coverage.ParamQuery = append(r.Coverage.ParamQuery, param.Source.Name())
+		case keys.FromHeader:
+			r.Coverage.Credentials.Covered = append(r.Coverage.Credentials.Covered, param.Source.Name())
 		}
 	}
 	if r.everyURL {

@@ -19,7 +19,8 @@ import (
 )
 
 // compiled reads the lines of a directive, with " ; " between them: defaults, and at most one route.
-func compiled(t *testing.T, lines string) *Route {
+// It stands behind a gate with the given credentials.
+func compiled(t *testing.T, lines string, gateCredentials ...string) *Route {
 	t.Helper()
 	var defaults Settings
 	var configs []Config
@@ -31,6 +32,7 @@ func compiled(t *testing.T, lines string) *Route {
 		t.Fatal(err)
 	}
 	cc := &CompileContext{Expand: conf.Unexpanded}
+	cc.GateCredentials = func(*keys.Pattern) []string { return gateCredentials }
 	var r *Route
 	if configs == nil {
 		r, err = EveryURL(defaults, cc)

@@ -211,6 +211,7 @@ func (s *Settings) coverage() keys.Coverage {
 	}
 	// A fill asks for no encoding.
 	c.Vary = slices.DeleteFunc(c.Vary, func(name string) bool { return name == "Accept-Encoding" })
+	c.Credentials.Covered = slices.Clone(c.Vary)
 	return c
 }
 
