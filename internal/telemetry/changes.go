@@ -11,51 +11,60 @@ import (
 const (
 	watchedVariants = 256 // of one route
 	keptIntervals   = 128
+	longestIdle     = 24 * time.Hour
 )
 
 // Changes measures how long one route's responses stay the same. It sees a
 // change only when it next fetches, so it cannot measure below the time between fetches.
 type Changes struct {
 	mu        sync.Mutex
-	watched   map[keys.Variant]sighting
+	watched   map[keys.Variant]Sighting
 	intervals []time.Duration // the latest
 }
 
-type sighting struct {
-	digest      string
-	since, seen time.Time
-}
+// Sighting is what a variant's latest fill brought.
+type Sighting struct {
+	Digest string
+	At     time.Time
 
-type changesByRoute struct{ sync.Map }
+	since time.Time // when that digest first came
+}
 
 // Changes returns the measurements of a route.
 func (t *Telemetry) Changes(route string) *Changes {
-	changes, _ := t.changes.LoadOrStore(route, &Changes{watched: map[keys.Variant]sighting{}})
+	changes, _ := t.changes.LoadOrStore(route, &Changes{watched: map[keys.Variant]Sighting{}})
 	return changes.(*Changes)
 }
 
-// Saw notes the digest of a body that the backend sent.
-func (c *Changes) Saw(variant keys.Variant, digest string, now time.Time) {
+// Saw notes the digest of a body that the backend sent. It returns the sighting before, if the variant is watched.
+func (c *Changes) Saw(variant keys.Variant, digest string, now time.Time) (last Sighting, known bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	last, known := c.watched[variant]
-	if !known && !c.makeRoom(now) {
-		return
+	last, known = c.watched[variant]
+	sighting := Sighting{Digest: digest, At: now, since: now}
+	switch {
+	case !known && !c.makeRoom(now):
+		return last, false
+	case known && last.Digest == digest:
+		sighting.since = last.since
+	case known:
+		c.addInterval(now.Sub(last.since))
 	}
-	if known && last.digest != digest {
-		c.intervals = append(c.intervals[max(len(c.intervals)-keptIntervals+1, 0):], now.Sub(last.since))
+	c.watched[variant] = sighting
+	return last, known
+}
+
+func (c *Changes) addInterval(interval time.Duration) {
+	if len(c.intervals) == keptIntervals {
+		c.intervals = c.intervals[1:]
 	}
-	if last.digest != digest {
-		last = sighting{digest: digest, since: now}
-	}
-	last.seen = now
-	c.watched[variant] = last
+	c.intervals = append(c.intervals, interval)
 }
 
 // makeRoom tries one watched variant, and lets it go if it has not been fetched for a day.
 func (c *Changes) makeRoom(now time.Time) bool {
 	for variant, last := range c.watched {
-		if len(c.watched) == watchedVariants && now.Sub(last.seen) > 24*time.Hour {
+		if len(c.watched) == watchedVariants && now.Sub(last.At) > longestIdle {
 			delete(c.watched, variant)
 		}
 		break
@@ -70,5 +79,6 @@ func (c *Changes) Median() (time.Duration, int) {
 	if len(c.intervals) == 0 {
 		return 0, 0
 	}
-	return slices.Sorted(slices.Values(c.intervals))[len(c.intervals)/2], len(c.intervals)
+	sorted := slices.Sorted(slices.Values(c.intervals))
+	return sorted[len(sorted)/2], len(sorted)
 }

@@ -19,7 +19,9 @@ func wantMedian(t *testing.T, changes *telemetry.Changes, want time.Duration, wa
 }
 
 func TestChangesAreTimedFromTheFirstSightOfABody(t *testing.T) {
-	report, one, other := telemetry.New(), keys.Variant{1}, keys.Variant{2}
+	report := telemetry.New()
+	one := keys.Variant{1}
+	other := keys.Variant{2}
 	changes := report.Changes("r")
 	changes.Saw(one, "a", minute(0))
 	changes.Saw(other, "b", minute(1))
@@ -33,16 +35,22 @@ func TestChangesAreTimedFromTheFirstSightOfABody(t *testing.T) {
 }
 
 func TestOnlyTheLatestChangesCount(t *testing.T) {
-	changes, now := telemetry.New().Changes("r"), minute(0)
+	changes := telemetry.New().Changes("r")
+	now := minute(0)
 	for i := range 1100 {
-		now = now.Add(map[bool]time.Duration{true: time.Hour, false: time.Minute}[i < 1000])
+		step := time.Hour
+		if i >= 1000 {
+			step = time.Minute
+		}
+		now = now.Add(step)
 		changes.Saw(keys.Variant{}, strconv.Itoa(i), now)
 	}
 	wantMedian(t, changes, time.Minute, 128)
 }
 
 func TestAnIdleVariantMakesRoomAfterADay(t *testing.T) {
-	changes, newcomer := telemetry.New().Changes("r"), keys.Variant{0, 1}
+	changes := telemetry.New().Changes("r")
+	newcomer := keys.Variant{0, 1}
 	for i := range 256 {
 		changes.Saw(keys.Variant{byte(i)}, "a", minute(0))
 	}
@@ -52,4 +60,16 @@ func TestAnIdleVariantMakesRoomAfterADay(t *testing.T) {
 	changes.Saw(newcomer, "a", minute(1500))
 	changes.Saw(newcomer, "b", minute(1502))
 	wantMedian(t, changes, 2*time.Minute, 1)
+}
+
+func TestSawReturnsTheSightingBefore(t *testing.T) {
+	changes := telemetry.New().Changes("r")
+	if _, known := changes.Saw(keys.Variant{}, "a", minute(0)); known {
+		t.Error("the first sighting has one before it")
+	}
+	changes.Saw(keys.Variant{}, "a", minute(1))
+	last, known := changes.Saw(keys.Variant{}, "b", minute(2))
+	if !known || last.Digest != "a" || !last.At.Equal(minute(1)) {
+		t.Errorf("got %+v, %t", last, known)
+	}
 }

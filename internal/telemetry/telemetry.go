@@ -3,14 +3,16 @@
 package telemetry
 
 import (
-	"errors"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
 )
 
 // Telemetry is what a process reports. No label holds a key or a client's text.
@@ -28,58 +30,25 @@ type Telemetry struct {
 	DroppedJobs     prometheus.Counter
 	EvictedVariants prometheus.Counter
 
+	// Advice records what would make too many labels: the names of triggers, writes and JSON paths.
+	Advice *advice.Recorder
 	// MemoryBytes measures the store that is in use.
 	MemoryBytes atomic.Pointer[func() int64]
 
 	collectors []prometheus.Collector
-	log, quiet atomic.Pointer[zap.Logger]
-	changes    changesByRoute
+	log        atomic.Pointer[zap.Logger]
+	quiet      atomic.Pointer[zap.Logger]
+	changes    sync.Map // of *Changes, by route
 }
 
 // New makes a Telemetry that logs nowhere yet.
 func New() *Telemetry {
-	t := new(Telemetry)
-	t.Requests = keep(t, prometheus.NewCounterVec(counter("requests_total", "Reads on a route or gate, by result: hit, miss, stale or bypass."), []string{"route", "result"}))
-	t.Purges = keep(t, prometheus.NewCounterVec(counter("purges_total", "Names purged by this node, by kind: key, group, route or all."), []string{"kind"}))
-	t.FillSeconds = keep(t, prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Namespace: "caddy", Subsystem: "redis_cache", Name: "fill_duration_seconds", Help: "How long the backend took to answer a miss.",
-	}, []string{"route"}))
-	t.Verified = keep(t, prometheus.NewCounterVec(counter("verify_total", "Hits compared with the backend, by result: same or different."), []string{"route", "result"}))
-	t.Events = keep(t, prometheus.NewCounterVec(counter("events_total", "Events read, by result: applied, unmatched, malformed, or gap for a run that was lost."), []string{"source", "result"}))
-	t.EventLag = keep(t, prometheus.NewGaugeVec(gauge("event_lag_seconds", "Age of the oldest stream event in the batch in hand; 0 when caught up."), []string{"source"}))
-	t.RedisErrors = keep(t, prometheus.NewCounter(counter("redis_errors_total", "Round trips to Redis that failed.")))
-	t.RedisUp = keep(t, prometheus.NewGauge(gauge("redis_up", "0 while a configured Redis cannot be reached, else 1.")))
-	t.OwedPurges = keep(t, prometheus.NewGauge(gauge("owed_purges", "Names whose purge has not reached Redis yet.")))
-	t.OwedJobs = keep(t, prometheus.NewGauge(gauge("owed_jobs", "enqueue and destroy_on actions that have not reached Redis yet.")))
-	t.DroppedJobs = keep(t, prometheus.NewCounter(counter("dropped_jobs_total", "enqueue and destroy_on actions that were given up, and logged.")))
-	t.EvictedVariants = keep(t, prometheus.NewCounter(counter("evicted_variants_total", "Variants dropped to keep a key within max_variants.")))
-	keep(t, prometheus.NewGaugeFunc(gauge("memory_bytes", "Bytes of entries held in this process."), func() float64 {
-		if measure := t.MemoryBytes.Load(); measure != nil {
-			return float64((*measure)())
-		}
-		return 0
-	}))
+	t := &Telemetry{Advice: advice.NewRecorder()}
+	t.addReadMetrics()
+	t.addPurgeMetrics()
+	t.addStoreMetrics()
 	t.SetLogger(zap.NewNop())
 	return t
-}
-
-func keep[C prometheus.Collector](t *Telemetry, collector C) C {
-	t.collectors = append(t.collectors, collector)
-	return collector
-}
-
-func counter(name, help string) prometheus.CounterOpts {
-	return prometheus.CounterOpts{Namespace: "caddy", Subsystem: "redis_cache", Name: name, Help: help}
-}
-
-func gauge(name, help string) prometheus.GaugeOpts { return prometheus.GaugeOpts(counter(name, help)) }
-
-// Register adds the metrics to one config's registry.
-func (t *Telemetry) Register(registry prometheus.Registerer) (err error) {
-	for _, collector := range t.collectors {
-		err = errors.Join(err, registry.Register(collector))
-	}
-	return err
 }
 
 // SetLogger directs the logs to that of the config now running.

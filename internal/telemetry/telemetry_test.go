@@ -26,7 +26,9 @@ func TestQuietSaysAMessageOnceAMinute(t *testing.T) {
 			report.Log().Warn("loud")
 			time.Sleep(time.Second)
 		}
-		if quiet, loud := logs.FilterMessage("quiet").Len(), logs.FilterMessage("loud").Len(); quiet != 3 || loud != 150 {
+		quiet := logs.FilterMessage("quiet").Len()
+		loud := logs.FilterMessage("loud").Len()
+		if quiet != 3 || loud != 150 {
 			t.Errorf("logged %d quiet lines and %d loud ones", quiet, loud)
 		}
 	})
