@@ -1,8 +1,11 @@
 package pipeline
 
 import (
+	"net/http"
 	"slices"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -25,23 +28,57 @@ func (x *exchange) classify() (Intent, error) {
 	if err := x.matchRoute(); err != nil {
 		return Pass, err
 	}
-	unsafe := invalidate.IsWrite(x.r.Method)
 	switch {
-	case unsafe && (x.route == nil || x.mayBeAWrite()):
+	case x.route == nil && invalidate.IsWrite(x.r.Method):
 		return Write, nil
 	case x.route == nil:
 		return Pass, nil
+	case x.r.Method == http.MethodPost:
+		return x.classifyPost(), nil
 	}
+	x.operation = graphql.Classify(x.r, nil)
 	return Read, nil
 }
 
-// mayBeAWrite reports whether the backend might take a POST on a route for another request than we do.
-func (x *exchange) mayBeAWrite() bool {
+// classifyPost takes a POST on a route for a read, unless the backend might take it for a write.
+func (x *exchange) classifyPost() Intent {
+	x.load(keys.FromBody, x.route.Config.MaxBody)
+	x.operation = graphql.Classify(x.r, x.request.Body())
+	switch {
+	case x.operation == graphql.Write, x.operation == graphql.HashOnly && !x.route.IsPicked():
+		x.whyWrite = cachestatus.Write
+	case !x.bodyWhole: // it may hold a mutation, or a _method
+		x.whyWrite = cachestatus.TooLarge
+	case x.isInDoubt():
+		x.whyWrite = cachestatus.Ambiguous
+	default:
+		return Read
+	}
+	return Write
+}
+
+// isInDoubt reports whether the backend might act on another route, method or path than we see.
+func (x *exchange) isInDoubt() bool {
 	_, inDoubt := x.route.Holds(&x.request, x.bound)
-	return inDoubt ||
-		keys.MethodOverrides(x.r.Header) != nil ||
-		!keys.Canonical(x.request.HTTP.URL) ||
-		x.loose && x.meetsARule()
+	switch {
+	case inDoubt || x.readOverrides().InDoubt():
+		return true
+	case keys.Canonical(x.request.HTTP.URL):
+		return x.loose && x.meetsARule()
+	}
+	// To a backend that decodes first, an id with a slash in it may spell the path of a write.
+	return x.loose || x.mayMeetAPurgeRule()
+}
+
+func (x *exchange) mayMeetAPurgeRule() bool {
+	for _, target := range x.Targets {
+		for _, match := range target.OnWrite(x.request.HTTP, nil) {
+			if match.Trigger != target.OwnPath() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (x *exchange) meetsARule() bool {

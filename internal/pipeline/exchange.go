@@ -8,7 +8,10 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/override"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/filter"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -39,6 +42,10 @@ type exchange struct {
 	values []string    // of the route's params
 	cut    *filter.Cut // what the request asks of the route's filter
 	query  fetch.Query
+	// operation is what a request on a route is to GraphQL.
+	operation graphql.Kind
+	// whyWrite is set for a POST on a route that is no read.
+	whyWrite cachestatus.Detail
 
 	pathSpace  [3]string
 	valueSpace [3]string
@@ -97,4 +104,23 @@ func (x *exchange) readBody(limit int64) {
 	} else {
 		x.request.SetBodyUnknown()
 	}
+}
+
+// readOpaqueBody reads a body that only the variant covers. A few bytes can decode to millions of JSON elements.
+func (x *exchange) readOpaqueBody(limit int64) {
+	x.body, x.bodyWhole = backend.RequestBody(x.r, limit)
+	if !x.bodyWhole {
+		x.body = nil
+	}
+	if len(x.body) > 0 {
+		x.request.SetOpaqueBody(x.body)
+	}
+}
+
+// readOverrides finds the methods that a write names besides its own. It reads the body of a form.
+func (x *exchange) readOverrides() override.Methods {
+	if override.MayBeInBody(x.r) {
+		x.load(keys.FromBody, x.MaxBody)
+	}
+	return override.In(x.r, x.request.Body(), x.bodyWhole)
 }

@@ -4,9 +4,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/bearer"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/personal"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -24,7 +27,7 @@ func (x *exchange) name() cachestatus.Detail {
 	if upgrade := x.r.Header["Upgrade"]; upgrade != nil && !slices.Contains(upgrade, "h2c") {
 		return cachestatus.Upgrade
 	}
-	x.load(r.Needs|keys.FromBody, r.Config.MaxBody)
+	x.loadForRoute()
 	if !x.bodyWhole || int64(len(x.body)) > r.Config.MaxBody {
 		return cachestatus.TooLarge
 	}
@@ -38,22 +41,43 @@ func (x *exchange) name() cachestatus.Detail {
 	return x.findSlots()
 }
 
+func (x *exchange) loadForRoute() {
+	r := x.route
+	if r.ReadsBody(x.r.Method) {
+		x.load(r.Needs|keys.FromBody, r.Config.MaxBody)
+		return
+	}
+	x.load(r.Needs, r.Config.MaxBody)
+	x.readOpaqueBody(r.Config.MaxBody)
+}
+
 // admit looks at all that is not the route's params.
 func (x *exchange) admit() cachestatus.Detail {
 	r := x.route
 	if x.loose || keys.Misleading(x.r.Header) {
 		return cachestatus.Ambiguous
 	}
+	if x.operation == graphql.Write { // by GET, which never purges
+		return cachestatus.Write
+	}
 	x.query.Demands = r.Fetch.Rules.Demands(x.r.Header)
 	if reason := x.query.Demands.Bypass; reason != "" {
 		return reason
 	}
-	if r.Config.Scope != route.Anonymous || x.bound != nil {
+	if x.bound != nil { // a prefetch's credentials are the config's own
 		return ""
 	}
-	x.query.Credentialed = r.Coverage.Credentials.In(&x.request)
-	if x.query.Credentialed && r.Config.TTL != route.Origin {
+	return x.admitCredentials()
+}
+
+func (x *exchange) admitCredentials() cachestatus.Detail {
+	r := x.route
+	x.query.Credentialed = r.Config.Scope == route.Anonymous && r.Coverage.Credentials.In(&x.request)
+	switch {
+	case x.query.Credentialed && r.Config.TTL != route.Origin:
 		return policy.ReasonCredentials
+	case x.r.Header["Authorization"] != nil && bearer.Expired(x.r.Header, time.Now()):
+		return cachestatus.Token
 	}
 	return ""
 }
