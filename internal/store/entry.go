@@ -26,6 +26,11 @@ type Entry struct {
 	// Groups are the marks of the groups that the backend named.
 	Groups []string
 	Terms  policy.Terms
+	// Asked holds digests of those headers of the fetching request that the response may depend on, though its
+	// own header does not show it.
+	Asked Fields
+	// Prefetched says that no client's request fetched it.
+	Prefetched bool
 
 	// Stored is when it was committed, on this node's monotonic clock.
 	Stored time.Time
@@ -59,7 +64,7 @@ func (e *Entry) Weight() int {
 		fieldOverhead = 40
 	)
 	weight := entryOverhead + cap(e.Body) + len(e.ETag) + fieldOverhead*len(e.Vary)
-	for _, field := range slices.Concat(e.Header, e.Trailer) {
+	for _, field := range slices.Concat(e.Header, e.Trailer, e.Asked) {
 		weight += fieldOverhead + len(field.Name) + len(field.Value)
 	}
 	for _, encoding := range e.Encodings {

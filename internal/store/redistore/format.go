@@ -33,6 +33,7 @@ const (
 	flagPublic
 	flagMustRevalidate
 	flagValidator
+	flagPrefetched
 )
 
 var (
@@ -73,7 +74,8 @@ func encodeRecord(e *store.Entry, s seal) []byte {
 	var head writer
 	head.number(s.hard, s.soft, uint64(e.Status))
 	head.number(flag(e.MadeETag, flagMadeETag) | flag(e.Terms.Public, flagPublic) |
-		flag(e.Terms.MustRevalidate, flagMustRevalidate) | flag(e.Terms.Validator, flagValidator))
+		flag(e.Terms.MustRevalidate, flagMustRevalidate) | flag(e.Terms.Validator, flagValidator) |
+		flag(e.Prefetched, flagPrefetched))
 	head.duration(e.Terms.Lifetime)
 	head.duration(e.Terms.InitialAge)
 	head.duration(e.Terms.StaleIfError)
@@ -95,8 +97,12 @@ func encodeRecord(e *store.Entry, s seal) []byte {
 		head.text(encoding.Name)
 		head.number(uint64(len(encoding.Body)))
 	}
-	if s.groupPlace > 0 {
+	// The first release stops reading here. What is empty at the end is left out.
+	if s.groupPlace > 0 || len(e.Asked) > 0 {
 		head.number(uint64(s.groupPlace))
+	}
+	if len(e.Asked) > 0 {
+		head.fields(e.Asked)
 	}
 	record := make(writer, 0, len(head)+len(e.Body)+binary.MaxVarintLen32)
 	record.text(string(head))
@@ -181,6 +187,7 @@ func decodeRecord(head *reader, bodies []byte) (*store.Entry, seal) {
 	e.Terms.Public = flags&flagPublic != 0
 	e.Terms.MustRevalidate = flags&flagMustRevalidate != 0
 	e.Terms.Validator = flags&flagValidator != 0
+	e.Prefetched = flags&flagPrefetched != 0
 	e.Terms.Lifetime = head.duration()
 	e.Terms.InitialAge = head.duration()
 	e.Terms.StaleIfError = head.duration()
@@ -204,6 +211,9 @@ func decodeRecord(head *reader, bodies []byte) (*store.Entry, seal) {
 	}
 	if head.rest != "" {
 		s.groupPlace = int64(head.number())
+	}
+	if head.rest != "" {
+		e.Asked = head.fields()
 	}
 	e.Body = bodies
 	return e, s

@@ -133,11 +133,12 @@ func randomEntry(r *rand.Rand) (*store.Entry, seal) {
 	coin := func() bool { return r.IntN(2) == 0 }
 	s := seal{hard: r.Uint64(), soft: r.Uint64(), groupPlace: r.Int64N(1 << r.IntN(40))}
 	e := &store.Entry{
-		Status:   200 + r.IntN(400),
-		Body:     data(1 << r.IntN(16)),
-		ETag:     text(),
-		MadeETag: coin(),
-		Stamp:    r.Uint64N(1 << 48),
+		Status:     200 + r.IntN(400),
+		Body:       data(1 << r.IntN(16)),
+		ETag:       text(),
+		MadeETag:   coin(),
+		Prefetched: coin(),
+		Stamp:      r.Uint64N(1 << 48),
 		Terms: policy.Terms{
 			Lifetime:             span(),
 			InitialAge:           span(),
@@ -149,7 +150,7 @@ func randomEntry(r *rand.Rand) (*store.Entry, seal) {
 		},
 	}
 	for range r.IntN(12) {
-		switch r.IntN(5) {
+		switch r.IntN(6) {
 		case 0:
 			e.Header = append(e.Header, store.Field{Name: text(), Value: text()})
 		case 1:
@@ -158,6 +159,8 @@ func randomEntry(r *rand.Rand) (*store.Entry, seal) {
 			e.Vary = append(e.Vary, text())
 		case 3:
 			e.Encodings = append(e.Encodings, store.Encoding{Name: text(), Body: data(500)})
+		case 4:
+			e.Asked = append(e.Asked, store.Field{Name: text(), Value: text()})
 		default:
 			e.Groups = append(e.Groups, text())
 			s.groups = append(s.groups, token(r.Int64()))
