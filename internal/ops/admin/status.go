@@ -3,17 +3,20 @@ package admin
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/advice/suggest"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/explain"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 // minChanges is how many changes must have been seen before they are advice.
@@ -37,7 +40,12 @@ type RouteStatus struct {
 	// SecondsBetweenChanges is the median of the Changes that were seen.
 	SecondsBetweenChanges float64 `json:"seconds_between_changes,omitempty"`
 	Changes               int     `json:"changes"`
-	Advice                string  `json:"advice,omitempty"`
+	// Advice is about the TTL.
+	Advice string `json:"advice,omitempty"`
+
+	Purges      advice.Purges        `json:"purges"`
+	Differences advice.Differences   `json:"differences"`
+	Suggestions []suggest.Suggestion `json:"suggestions,omitempty"`
 }
 
 func getStatus(n *node.Node, _ *http.Request) (any, error) {
@@ -45,39 +53,66 @@ func getStatus(n *node.Node, _ *http.Request) (any, error) {
 	for _, source := range n.Sources {
 		s.Events = append(s.Events, source.String())
 	}
-	now := n.Store.Clock(n.Now())
+	listed := map[string]bool{} // directives that share a code share its counts
 	for _, d := range n.Directives {
-		for _, r := range d.Routes {
-			s.add(n.Telemetry, &r.Fetch, explain.TTLAt(r.Route, now), len(r.Target.Triggers) > 0)
-		}
-		for _, g := range d.Gates {
-			ttl := "origin"
-			if g.Config.TTL > 0 {
-				ttl = explain.Duration(time.Duration(g.Config.TTL))
+		for _, status := range statusesOf(n, d) {
+			if !listed[status.Code] {
+				listed[status.Code] = true
+				s.Routes = append(s.Routes, status)
 			}
-			s.add(n.Telemetry, &g.Fetch, ttl, len(g.Target.Triggers) > 0)
 		}
 	}
 	return s, nil
 }
 
-// add lists a code once: directives that share it share its counts.
-func (s *Status) add(t *telemetry.Telemetry, reader *fetch.Settings, ttl string, hasRules bool) {
-	if slices.ContainsFunc(s.Routes, func(r RouteStatus) bool { return r.Code == reader.Code }) {
-		return
+func statusesOf(n *node.Node, d *directive.Directive) (statuses []RouteStatus) {
+	now := n.Store.Clock(n.Now())
+	for _, r := range d.Routes {
+		status := measure(n.Telemetry, &r.Fetch, &r.Target)
+		status.TTL = explain.TTLAt(r.Route, now)
+		forDifferences := suggest.ForDifferences(suggest.Describe(r.Route), status.Differences)
+		status.Suggestions = append(status.Suggestions, forDifferences...)
+		statuses = append(statuses, status)
 	}
-	between, changes := t.Changes(reader.Code).Median()
-	r := RouteStatus{Code: reader.Code, TTL: ttl, Requests: map[string]uint64{}, SecondsBetweenChanges: between.Seconds(), Changes: changes}
-	for result := range cachestatus.Results {
-		counter := t.Requests.WithLabelValues(reader.Code, result.String())
-		var metric dto.Metric
-		_ = counter.Write(&metric) // a counter cannot fail
-		r.Requests[result.String()] = uint64(metric.GetCounter().GetValue())
+	for _, g := range d.Gates {
+		status := measure(n.Telemetry, &g.Fetch, &g.Target)
+		status.TTL = "origin"
+		if g.Config.TTL > 0 {
+			status.TTL = explain.Duration(time.Duration(g.Config.TTL))
+		}
+		statuses = append(statuses, status)
 	}
+	return statuses
+}
+
+// measure gathers what routes and gates have in common.
+func measure(t *telemetry.Telemetry, settings *fetch.Settings, target *invalidate.Target) RouteStatus {
+	code := settings.Code
+	between, changes := t.Changes(code).Median()
+	status := RouteStatus{
+		Code:                  code,
+		Requests:              requestsOf(t, code),
+		SecondsBetweenChanges: between.Seconds(),
+		Changes:               changes,
+		Purges:                t.Advice.Purges(code),
+		Differences:           t.Advice.Differences(code),
+	}
+	status.Suggestions = suggest.ForPurges(code, status.Purges)
 	if changes >= minChanges {
-		r.Advice = advise(reader.Rules.TTL, between, hasRules)
+		hasRules := len(target.Triggers) > 0 || len(status.Purges.Triggers) > 0
+		status.Advice = advise(settings.Rules.TTL, between, hasRules)
 	}
-	s.Routes = append(s.Routes, r)
+	return status
+}
+
+func requestsOf(t *telemetry.Telemetry, code string) map[string]uint64 {
+	requests := map[string]uint64{}
+	for result := range cachestatus.Results {
+		var metric dto.Metric
+		_ = t.Requests.WithLabelValues(code, result.String()).Write(&metric) // a counter cannot fail
+		requests[result.String()] = uint64(metric.GetCounter().GetValue())
+	}
+	return requests
 }
 
 // advise compares a TTL with the time between changes. A change is seen only by

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/admin"
+)
+
+// findings has a paragraph for each route that was purged or has differed.
+func findings(routes []admin.RouteStatus) string {
+	var text strings.Builder
+	for _, r := range routes {
+		rows := slices.Concat(purgeRows(&r.Purges), differenceRows(&r.Differences))
+		for _, suggestion := range r.Suggestions {
+			rows = append(rows, finding("next", suggestion.Text))
+		}
+		if len(rows) > 0 {
+			text.WriteString("\n" + r.Code + "\n" + table(rows))
+		}
+	}
+	return text.String()
+}
+
+func purgeRows(purges *advice.Purges) (rows [][]string) {
+	var triggers []string
+	for _, trigger := range purges.Triggers {
+		format := "%s (%d)"
+		if trigger.FallBack {
+			format = "%s (%d, fall-back)"
+		}
+		triggers = append(triggers, fmt.Sprintf(format, trigger.Name, trigger.Count))
+	}
+	if triggers != nil {
+		rows = append(rows, finding("purged by", strings.Join(triggers, ", ")))
+	}
+	if purges.Refills > 0 {
+		share := fmt.Sprintf("%d after a purge, %d%% unchanged", purges.Refills, 100*purges.Unchanged/purges.Refills)
+		rows = append(rows, finding("refills", share))
+	}
+	return rows
+}
+
+func differenceRows(d *advice.Differences) (rows [][]string) {
+	addNumber := func(label string, n uint64) {
+		if n > 0 {
+			rows = append(rows, finding(label, fmt.Sprint(n)))
+		}
+	}
+	addList := func(label string, counts []advice.Count) {
+		var texts []string
+		for _, c := range counts {
+			texts = append(texts, fmt.Sprintf("%s (%d)", c.Name, c.Count))
+		}
+		if texts != nil {
+			rows = append(rows, finding(label, strings.Join(texts, ", ")))
+		}
+	}
+	addNumber("differences", d.Count)
+	addList("  in status", d.Statuses)
+	addList("  in paths", d.Paths)
+	addList("  after", d.Writes)
+	addNumber("stale during a write", d.DuringWrite)
+	addList("  open", d.OpenWrites)
+	addNumber("undecided", d.Undecided)
+	return rows
+}
+
+func finding(label, text string) []string { return []string{"  " + label, text} }
