@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	maxOwedNames    = 10_000
 	maxOwedJobs     = 10_000
 	maxOwedJobBytes = 64 << 20
 )
@@ -37,12 +36,11 @@ type Job struct {
 type Outbox struct {
 	report *telemetry.Telemetry
 	// pending counts the purges kept or on their way; the cache is trusted only at zero.
-	pending atomic.Int64
+	pending    atomic.Int64
+	confirming sync.WaitGroup
 
 	mu        sync.Mutex
-	purges    [2]invalidate.Purge // hard and soft
-	kept      int64               // how many went into those
-	paid      []chan struct{}     // closed once those are final
+	owed      owedPurges
 	jobs      []Job
 	jobBytes  int
 	abandoned bool
@@ -54,35 +52,8 @@ func New(report *telemetry.Telemetry) *Outbox { return &Outbox{report: report} }
 // Settled reports whether no purge is owed.
 func (o *Outbox) Settled() bool { return o.pending.Load() == 0 }
 
-// AddPurge keeps a purge. The channel is closed once it is final.
-func (o *Outbox) AddPurge(purge *invalidate.Purge) (paid <-chan struct{}) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.pending.Add(1)
-	o.kept++
-	o.merge(purge)
-	if o.paid == nil {
-		o.paid = append(o.paid, make(chan struct{}))
-	}
-	return o.paid[0]
-}
-
-func (o *Outbox) merge(purge *invalidate.Purge) {
-	kept := &o.purges[0]
-	if purge.Soft {
-		kept = &o.purges[1]
-	}
-	kept.Soft, kept.Cause = purge.Soft, "owed"
-	if kept.Merge(purge); kept.Size() > 2*maxOwedNames {
-		if kept.Tidy(); kept.Size() > maxOwedNames {
-			kept.Widen()
-		}
-	}
-	o.measure()
-}
-
 func (o *Outbox) measure() {
-	o.report.OwedPurges.Set(float64(o.purges[0].Size() + o.purges[1].Size()))
+	o.report.OwedPurges.Set(float64(o.owed.size()))
 	o.report.OwedJobs.Set(float64(len(o.jobs)))
 }
 
@@ -90,42 +61,7 @@ func (o *Outbox) measure() {
 func (o *Outbox) Counts() (purges, jobs int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.purges[0].Size() + o.purges[1].Size(), len(o.jobs)
-}
-
-// PayPurges delivers the kept purges. If it fails, they are kept again.
-func (o *Outbox) PayPurges(deliver func(*invalidate.Purge) (func(), error)) (err error) {
-	o.mu.Lock()
-	purges, kept, paid := o.purges, o.kept, o.paid
-	o.purges, o.kept, o.paid = [2]invalidate.Purge{}, 0, nil
-	o.mu.Unlock()
-	if kept == 0 {
-		return nil
-	}
-	confirmed := []func(){func() {}, func() {}}
-	for i := 0; i < len(purges) && err == nil; i++ {
-		if purges[i].Tidy(); purges[i].Size() > 0 {
-			confirmed[i], err = deliver(&purges[i])
-		}
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if err != nil {
-		o.kept, o.paid = o.kept+kept, append(o.paid, paid...)
-		o.merge(&purges[0])
-		o.merge(&purges[1])
-		return err
-	}
-	o.pending.Add(-kept)
-	o.measure()
-	go func() {
-		confirmed[0]()
-		confirmed[1]()
-		for _, waiting := range paid {
-			close(waiting)
-		}
-	}()
-	return nil
+	return o.owed.size(), len(o.jobs)
 }
 
 // Do runs a job now, or else returns ErrOwed and runs it once Redis is back. Jobs keep their order.
@@ -161,7 +97,8 @@ func (o *Outbox) addJob(job Job) {
 		o.drop(job, errTooManyJobs)
 		return
 	}
-	o.jobs, o.jobBytes = append(o.jobs, job), o.jobBytes+len(job.Description)
+	o.jobs = append(o.jobs, job)
+	o.jobBytes += len(job.Description)
 	o.measure()
 }
 
@@ -182,24 +119,24 @@ func (o *Outbox) PayJobs() {
 		if !settled {
 			return
 		}
-		o.jobs, o.jobBytes = o.jobs[1:], o.jobBytes-len(job.Description)
+		o.jobs = o.jobs[1:]
+		o.jobBytes -= len(job.Description)
 		o.measure()
 	}
 }
 
-// Abandon gives up the jobs, and returns the purges.
-func (o *Outbox) Abandon() (purges []*invalidate.Purge) {
+// Abandon gives up the jobs, and returns the purges. No PayPurges may be running.
+func (o *Outbox) Abandon() []*invalidate.Purge {
+	o.confirming.Wait()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, job := range o.jobs {
 		o.drop(job, redisconn.ErrDown)
 	}
-	for _, purge := range o.purges {
-		if purge.Size() > 0 {
-			purges = append(purges, &purge)
-		}
-	}
-	o.jobs, o.purges, o.abandoned = nil, [2]invalidate.Purge{}, true
+	owed := o.owed
+	o.owed = owedPurges{}
+	o.jobs = nil
+	o.abandoned = true
 	o.measure()
-	return purges
+	return owed.list()
 }
