@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,8 +12,9 @@ import (
 // Fencer keeps reads away from what a write is about to change. A read asks Fenced before it looks an entry up,
 // again with the groups of the entry that it found, and before it stores one.
 type Fencer interface {
-	// Fence returns once Fenced is true, on every node that uses the cache, for all that scope names. With Redis
-	// away it returns at once. The caller purges, if the write calls for it, and then lifts; lifting again does nothing.
+	// Fence returns once Fenced is true, on every node that uses the cache, for all that scope names.
+	// With Redis away it returns at once. The caller purges, if the write calls for it, and then lifts.
+	// Lifting again does nothing.
 	Fence(scope *invalidate.Purge) (lift func())
 	// Fencing is false if no fence stands. It costs one atomic load.
 	Fencing(now time.Time) bool
@@ -25,19 +27,26 @@ type Fences struct {
 	standing atomic.Int64
 
 	mu sync.RWMutex
-	// How many fences name each key, each mark, and everything.
-	keys  counts
-	marks counts
+	// The scopes that name each key and each mark, and how many name everything.
+	keys  scopesByName
+	marks scopesByName
 	all   int
 }
 
-type counts map[string]int
+type scopesByName map[string][]*invalidate.Notice
 
-func (c counts) add(names []string, change int) {
+func (s scopesByName) add(names []string, scope *invalidate.Notice) {
 	for _, name := range names {
-		c[name] += change
-		if c[name] == 0 {
-			delete(c, name)
+		s[name] = append(s[name], scope)
+	}
+}
+
+func (s scopesByName) remove(names []string, scope *invalidate.Notice) {
+	for _, name := range names {
+		at := slices.Index(s[name], scope)
+		s[name] = slices.Delete(s[name], at, at+1)
+		if len(s[name]) == 0 {
+			delete(s, name)
 		}
 	}
 }
@@ -50,25 +59,32 @@ func (f *Fences) Fence(scope *invalidate.Purge) (lift func()) {
 	return f.Raise(scope.Notice())
 }
 
-// Raise is Fence for a scope as it travels between nodes.
+// Raise is Fence for a scope as it travels between nodes. The scope must not change until it is lifted.
 func (f *Fences) Raise(scope *invalidate.Notice) (lift func()) {
-	f.count(scope, 1)
-	return sync.OnceFunc(func() { f.count(scope, -1) })
-}
-
-func (f *Fences) count(scope *invalidate.Notice, change int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.keys == nil {
-		f.keys = counts{}
-		f.marks = counts{}
+		f.keys = scopesByName{}
+		f.marks = scopesByName{}
 	}
-	f.keys.add(scope.Keys, change)
-	f.marks.add(scope.Marks, change)
+	f.keys.add(scope.Keys, scope)
+	f.marks.add(scope.Marks, scope)
 	if scope.All {
-		f.all += change
+		f.all++
 	}
-	f.standing.Add(int64(change))
+	f.standing.Add(1)
+	return sync.OnceFunc(func() { f.lift(scope) })
+}
+
+func (f *Fences) lift(scope *invalidate.Notice) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.keys.remove(scope.Keys, scope)
+	f.marks.remove(scope.Marks, scope)
+	if scope.All {
+		f.all--
+	}
+	f.standing.Add(-1)
 }
 
 // Fencing implements Fencer.
@@ -78,14 +94,22 @@ func (f *Fences) Fencing(time.Time) bool { return f.standing.Load() > 0 }
 func (f *Fences) Fenced(key string, marks ...[]string) bool {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	if f.all > 0 || f.keys[key] > 0 {
+	if f.all > 0 || len(f.keys[key]) > 0 {
 		return true
 	}
 	for _, list := range marks {
-		for _, mark := range list {
-			if f.marks[mark] > 0 {
-				return true
-			}
+		if slices.ContainsFunc(list, f.namesMark) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *Fences) namesMark(carried string) bool {
+	mark, carrier := SplitMark(carried)
+	for _, scope := range f.marks[mark] {
+		if carrier == "" || !slices.Contains(scope.Spared, carrier) {
+			return true
 		}
 	}
 	return false

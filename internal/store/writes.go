@@ -92,15 +92,17 @@ func (w *Writes) Drain(ctx context.Context) error {
 // AwaitWritesTo implements WriteTracker.
 func (w *Writes) AwaitWritesTo(ctx context.Context, key string, marks ...[]string) error {
 	asked := time.Now()
-	entryMarks := slices.Concat(marks...)
-	isEntrys := func(mark string) bool { return slices.Contains(entryMarks, mark) }
 	return Until(ctx, func() bool {
 		if time.Since(asked) < ShortWrite {
 			return !w.Oldest().Before(asked)
 		}
-		expected := w.Expected(asked)
-		return !expected.All && !slices.Contains(expected.Keys, key) && !slices.ContainsFunc(expected.Marks(), isEntrys)
+		return !Covers(w.Expected(asked).Notice(), key, marks...)
 	})
+}
+
+// Covers reports whether a scope names an entry with this key and these marks.
+func Covers(scope *invalidate.Notice, key string, marks ...[]string) bool {
+	return reaches(scope, &Slot{Key: key, Marks: slices.Concat(marks...)})
 }
 
 // Until polls, for waits that are rare and off the path of a hit.
