@@ -1,9 +1,6 @@
 package redisconn
 
-import (
-	"runtime"
-	"time"
-)
+import "runtime"
 
 const (
 	batchers    = 2 // one reads its replies while the other's batch gathers
@@ -23,21 +20,20 @@ type Shared struct {
 type batched struct {
 	call   *Call
 	shared []Shared
-	queued time.Time
 	done   chan error
 }
 
-// Read is Run for a small call on the path of a hit: those of concurrent
-// requests travel together, which saves most of their system calls.
+// Read is Run for a call on the path of a hit, whose answer is no larger than LargeBody.
+// Those of concurrent requests travel together, which saves most of their system calls.
 func (c *Conn) Read(call *Call, shared []Shared) error {
 	if c.Epoch() == 0 {
 		return ErrDown
 	}
-	b := &batched{call: call, shared: shared, queued: time.Now(), done: make(chan error, 1)}
+	b := &batched{call: call, shared: shared, done: make(chan error, 1)}
 	select {
 	case c.queue <- b:
 	default:
-		return ErrDown
+		return ErrBusy
 	}
 	select {
 	case err := <-b.done:
@@ -59,7 +55,10 @@ func (c *Conn) sendBatches() {
 			return
 		}
 		calls = callsOf(batch, calls[:0], made)
-		err := c.exchange(batch[0].queued, calls)
+		err := c.exchange(calls)
+		if TimedOut(err) { // those that queued meanwhile have waited for the same silence
+			batch = c.gather(batch)
+		}
 		for _, b := range batch {
 			b.done <- b.outcome(err)
 		}
@@ -87,7 +86,8 @@ func callsOf(batch []*batched, calls []*Call, made map[string]*Call) []*Call {
 		calls = append(calls, b.call)
 		for i := range b.shared {
 			s := &b.shared[i]
-			if s.Call = made[s.Name]; s.Call == nil {
+			s.Call = made[s.Name]
+			if s.Call == nil {
 				s.Call = s.Make(s.Name)
 				made[s.Name] = s.Call
 				calls = append(calls, s.Call)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"reflect"
 	"strings"
 	"time"
 
@@ -24,13 +25,15 @@ const (
 )
 
 const (
-	// Each call's context sets its deadline. These only keep go-redis's own
-	// defaults, which wait and retry for seconds, out of the way.
 	dialTimeout = 2 * time.Second
-	ioTimeout   = time.Minute
-	noRetries   = -1
 	resp2       = 2
+	// disabled is go-redis's word for none, where 0 means its default.
+	disabled = -1
+	// poolFloor leaves connections for heartbeats and event sources when every lane is full.
+	poolFloor = batchers + controlAtOnce + smallAtOnce + largeAtOnce + hugeAtOnce + 32
 )
+
+var errReplicaReads = errors.New("a replica may still hold what was purged, so drop the option that reads from one")
 
 // Address says how to reach a Redis.
 type Address struct {
@@ -41,24 +44,22 @@ type Address struct {
 
 type onConnect = func(context.Context, *redis.Conn) error
 
-// recipe makes a client once its URL has been read. secure is the URL's TLS config, or nil.
+// recipe is a URL as go-redis has read it.
 type recipe struct {
-	secure *tls.Config
-	make   func() redis.UniversalClient
-}
-
-func noMaintenance() *maintnotifications.Config {
-	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	options  any         // a pointer to the mode's own struct
+	secure   *tls.Config // nil without TLS
+	poolSize int
+	make     func() redis.UniversalClient
 }
 
 // Check reports what is wrong with the URL, without dialling or reading a file.
 func (a Address) Check() error {
-	_, err := a.recipe(nil)
+	_, err := a.recipe()
 	return err
 }
 
-func (a Address) client(hook onConnect) (redis.UniversalClient, error) {
-	r, err := a.recipe(hook)
+func (a Address) client(hook onConnect, timeout func() time.Duration) (redis.UniversalClient, error) {
+	r, err := a.recipe()
 	if err != nil {
 		return nil, err
 	}
@@ -67,40 +68,87 @@ func (a Address) client(hook onConnect) (redis.UniversalClient, error) {
 		return nil, err
 	}
 	if r.secure != nil {
-		r.secure.RootCAs, r.secure.Certificates = files.RootCAs, files.Certificates
+		r.secure.RootCAs = files.RootCAs
+		r.secure.Certificates = files.Certificates
 	}
+	ours := ourOptions(hook)
+	ours.Dialer = dialer{secure: r.secure, timeout: timeout}.dial
+	ours.PoolSize = max(r.poolSize, poolFloor)
+	overlay(r.options, ours)
 	return r.make(), nil
 }
 
-func (a Address) recipe(hook onConnect) (recipe, error) {
+// ourOptions keep go-redis's defaults, which wait and retry for seconds, out of the way.
+func ourOptions(hook onConnect) *redis.Options {
+	return &redis.Options{
+		OnConnect:                hook,
+		Protocol:                 resp2,
+		DisableIdentity:          true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+		ContextTimeoutEnabled:    true,
+		MaxRetries:               disabled,
+		DialerRetries:            1,
+		DialTimeout:              dialTimeout,
+		ReadTimeout:              longestCall,
+		WriteTimeout:             longestCall,
+		PipelinePoolSize:         disabled,
+	}
+}
+
+// overlay copies the options that are set. go-redis has a struct for each mode, alike only in the fields' names.
+func overlay(options any, ours *redis.Options) {
+	from := reflect.ValueOf(ours).Elem()
+	for i := range from.NumField() {
+		to := reflect.ValueOf(options).Elem().FieldByName(from.Type().Field(i).Name)
+		if to.IsValid() && !from.Field(i).IsZero() {
+			to.Set(from.Field(i))
+		}
+	}
+}
+
+func (a Address) recipe() (recipe, error) {
+	const form = "redis://[user:password@]host:port"
 	u, err := url.Parse(a.URL)
-	// The parsers' own errors quote the password, also one that a / ? or # has cut in two.
-	if err != nil || !strings.Contains(a.URL, "://") || u.Fragment != "" || u.User == nil && u.Scheme != "unix" && strings.Contains(a.URL, "@") {
-		return recipe{}, fmt.Errorf("%s is not a URL: write redis://[user:password@]host:port, with special characters percent-encoded", a.Mode)
+	// The parsers' own errors quote the password.
+	if err != nil || !strings.Contains(a.URL, "://") || cutsAPassword(u, a.URL) {
+		return recipe{}, fmt.Errorf("%s is not a URL: write %s, with special characters percent-encoded", a.Mode, form)
 	}
 	if a.TLS != nil && u.Scheme != "rediss" {
 		return recipe{}, fmt.Errorf("tls is given, but the %s starts with %s://: write rediss://", a.Mode, u.Scheme)
 	}
-	r, err := map[Mode]func(onConnect) (recipe, error){Standalone: a.standalone, Sentinel: a.sentinel, Cluster: a.cluster}[a.Mode](hook)
+	r, err := a.parse()
 	if err != nil {
-		return r, fmt.Errorf("%s: %w: write redis://[user:password@]host:port", a.Mode, err)
+		return r, fmt.Errorf("%s: %w: write %s", a.Mode, err, form)
 	}
 	return r, nil
 }
 
-func (a Address) standalone(hook onConnect) (recipe, error) {
-	o, err := redis.ParseURL(a.URL)
+// cutsAPassword reports whether a / ? or # may have been taken for the end of the host.
+func cutsAPassword(u *url.URL, text string) bool {
+	return u.Fragment != "" || u.User == nil && u.Scheme != "unix" && strings.Contains(text, "@")
+}
+
+func (a Address) parse() (recipe, error) {
+	switch a.Mode {
+	case Sentinel:
+		return parseSentinel(a.URL)
+	case Cluster:
+		return parseCluster(a.URL)
+	default:
+		return parseStandalone(a.URL)
+	}
+}
+
+func parseStandalone(text string) (recipe, error) {
+	o, err := redis.ParseURL(text)
 	if err != nil {
 		return recipe{}, err
 	}
-	o.OnConnect, o.Protocol, o.DisableIdentity, o.MaintNotificationsConfig = hook, resp2, true, noMaintenance()
-	o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = true, noRetries, 1
-	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, ioTimeout, ioTimeout
-	return recipe{o.TLSConfig, func() redis.UniversalClient { return redis.NewClient(o) }}, nil
+	return recipe{o, o.TLSConfig, o.PoolSize, func() redis.UniversalClient { return redis.NewClient(o) }}, nil
 }
 
-func (a Address) sentinel(hook onConnect) (recipe, error) {
-	o, err := redis.ParseFailoverURL(a.URL)
+func parseSentinel(text string) (recipe, error) {
+	o, err := redis.ParseFailoverURL(text)
 	switch {
 	case err != nil:
 		return recipe{}, err
@@ -109,34 +157,30 @@ func (a Address) sentinel(hook onConnect) (recipe, error) {
 	case o.ReplicaOnly || o.RouteByLatency || o.RouteRandomly:
 		return recipe{}, errReplicaReads
 	}
-	o.OnConnect, o.Protocol, o.DisableIdentity = hook, resp2, true
-	o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = true, noRetries, 1
-	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, ioTimeout, ioTimeout
-	return recipe{o.TLSConfig, func() redis.UniversalClient { return redis.NewFailoverClient(o) }}, nil
+	return recipe{o, o.TLSConfig, o.PoolSize, func() redis.UniversalClient { return redis.NewFailoverClient(o) }}, nil
 }
 
-func (a Address) cluster(hook onConnect) (recipe, error) {
-	o, err := redis.ParseClusterURL(a.URL)
+func parseCluster(text string) (recipe, error) {
+	o, err := redis.ParseClusterURL(text)
 	switch {
 	case err != nil:
 		return recipe{}, err
 	case o.ReadOnly || o.RouteByLatency || o.RouteRandomly:
 		return recipe{}, errReplicaReads
 	}
-	o.OnConnect, o.Protocol, o.DisableIdentity, o.MaintNotificationsConfig = hook, resp2, true, noMaintenance()
-	o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries, o.DisableRoutingPolicies = true, noRetries, 1, true
-	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, ioTimeout, ioTimeout
-	return recipe{o.TLSConfig, func() redis.UniversalClient { return redis.NewClusterClient(o) }}, nil
+	o.DisableRoutingPolicies = true
+	return recipe{o, o.TLSConfig, o.PoolSize, func() redis.UniversalClient { return redis.NewClusterClient(o) }}, nil
 }
-
-var errReplicaReads = errors.New("a replica may still hold what was purged, so drop the option that reads from one")
 
 // Dedicated returns a client of its own to one primary, which runs a hook on each connection.
 func Dedicated(primary *redis.Client, hook onConnect) *redis.Client {
-	o := primary.Options()
-	return redis.NewClient(&redis.Options{
-		Network: o.Network, Addr: o.Addr, Dialer: o.Dialer, Username: o.Username, Password: o.Password, ClientName: o.ClientName,
-		OnConnect: hook, Protocol: resp2, DisableIdentity: true, MaintNotificationsConfig: noMaintenance(),
-		ContextTimeoutEnabled: true, MaxRetries: noRetries, DialerRetries: 1, DialTimeout: dialTimeout,
-	})
+	shared := primary.Options()
+	own := ourOptions(hook)
+	own.Network = shared.Network
+	own.Addr = shared.Addr
+	own.Dialer = shared.Dialer
+	own.Username = shared.Username
+	own.Password = shared.Password
+	own.ClientName = shared.ClientName
+	return redis.NewClient(own)
 }

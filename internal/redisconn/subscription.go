@@ -3,6 +3,7 @@ package redisconn
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -20,24 +21,27 @@ type Subscription struct {
 }
 
 // Subscribe returns once Redis has confirmed each channel.
-func (c *Conn) Subscribe(ctx context.Context, client redis.UniversalClient, channels ...string) (*Subscription, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*c.Timeout()) // it has to connect first
-	defer cancel()
+func (c *Conn) Subscribe(
+	ctx context.Context, client redis.UniversalClient, channels ...string,
+) (*Subscription, error) {
 	pubsub := client.Subscribe(ctx, channels...)
+	defer context.AfterFunc(ctx, func() { _ = pubsub.Close() })()
 	for range channels {
-		if _, err := pubsub.Receive(ctx); err != nil {
+		if _, err := pubsub.ReceiveTimeout(ctx, longestCall); err != nil {
 			_ = pubsub.Close()
 			return nil, err
 		}
 	}
-	return &Subscription{pubsub, 2*pingInterval + c.Timeout()}, nil
+	return &Subscription{pubsub: pubsub, silence: 2*pingInterval + c.Timeout()}, nil
 }
 
 // Listen hands over messages until the context ends or one may have been missed.
 func (s *Subscription) Listen(ctx context.Context, receive func(*redis.Message)) error {
+	var pinging sync.WaitGroup
+	defer pinging.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go s.pingUntilClosed(ctx)
+	pinging.Go(func() { s.pingUntilClosed(ctx) })
 	for {
 		received, err := s.receive(ctx)
 		if err != nil {

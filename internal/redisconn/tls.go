@@ -23,7 +23,11 @@ type TLSFiles struct {
 // ParseTLSFiles reads a tls block.
 func ParseTLSFiles(block conf.Line) (*TLSFiles, error) {
 	f := new(TLSFiles)
-	_, err := block.Parse(conf.Options{"ca": conf.Text("FILE", &f.CA), "cert": conf.Text("FILE", &f.Cert), "key": conf.Text("FILE", &f.Key)})
+	_, err := block.Parse(conf.Options{
+		"ca":   conf.Text("FILE", &f.CA),
+		"cert": conf.Text("FILE", &f.Cert),
+		"key":  conf.Text("FILE", &f.Key),
+	})
 	if err == nil && (f.Cert == "") != (f.Key == "") {
 		err = errors.New("cert and key go together: give both, or neither")
 	}
@@ -36,7 +40,8 @@ func (f *TLSFiles) read() (contents [3][]byte, err error) {
 		return contents, nil
 	}
 	for i, name := range []string{f.CA, f.Cert, f.Key} {
-		if name, err = conf.FromEnvironment(name); err == nil && name != "" {
+		name, err = conf.FromEnvironment(name)
+		if err == nil && name != "" {
 			contents[i], err = os.ReadFile(name)
 		}
 		if err != nil {
@@ -54,7 +59,8 @@ func (f *TLSFiles) config() (*tls.Config, error) {
 		return config, err
 	}
 	if f.CA != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(contents[0]) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(contents[0]) {
 			return nil, fmt.Errorf("tls: ca %s holds no certificate: give a PEM file", f.CA)
 		}
 	}

@@ -3,35 +3,60 @@ package fleet
 import (
 	"sync"
 	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 )
 
-// confirmation is one purge's wait for the other nodes.
+// confirmation is one message's wait for the other nodes.
 type confirmation struct {
+	// ignorance is for how long after its renewal a node may act as if the message had not been sent.
+	ignorance func(member) time.Duration
+	forget    func()
+
+	register *register
+	answered time.Time
+
 	mu      sync.Mutex
 	heard   map[string]bool
 	changed chan struct{}
 }
 
-// announce publishes a purge. confirmed waits until each node has either
-// confirmed it or lost the right to serve from memory.
-func (f *Fleet) announce(id string, message []byte) (confirmed func(), _ error) {
-	c := &confirmation{heard: map[string]bool{f.node: true}, changed: make(chan struct{}, 1)}
-	f.confirmations.Store(id, c)
-	call := f.registerCall(f.conn.Epoch(), f.purgeChannel(), message)
-	if err := f.conn.Run(call); err != nil {
-		f.confirmations.Delete(id)
-		return nil, err
+// servesCopies is the ignorance of a purge: Redis itself has it, so only memory can be behind.
+func servesCopies(m member) time.Duration { return time.Duration(m.lease) * time.Millisecond }
+
+// usesTheCache is the ignorance of a fence, which each node checks on its own.
+func usesTheCache(m member) time.Duration {
+	if m.knowsFences {
+		return memoryLease
 	}
-	answered := time.Now()
-	return func() {
-		defer f.confirmations.Delete(id)
-		c.wait(readRegister(call), answered)
-	}, nil
+	return 0
 }
 
-func (c *confirmation) wait(r *register, answered time.Time) {
+// announce runs a call that publishes a message with an id. The caller must wait for the confirmation.
+func (f *Fleet) announce(id string, call *redisconn.Call, ignorance func(member) time.Duration) (*confirmation, error) {
+	c := &confirmation{
+		ignorance: ignorance,
+		forget:    func() { f.confirmations.Delete(id) },
+		heard:     map[string]bool{f.node: true},
+		changed:   make(chan struct{}, 1),
+	}
+	f.confirmations.Store(id, c)
+	if err := f.conn.Run(call); err != nil {
+		c.forget()
+		return nil, err
+	}
+	c.answered = time.Now()
+	c.register = parseRegister(call.Val())
+	return c, nil
+}
+
+// wait returns once each node has either confirmed the message or lost the right to ignore it.
+func (c *confirmation) wait() { c.waitAtMost(memoryLease) }
+
+func (c *confirmation) waitAtMost(limit time.Duration) {
+	defer c.forget()
 	for {
-		pause := c.longestLease(r) - time.Since(answered)
+		pause := min(c.longestIgnorance(), limit) - time.Since(c.answered)
 		if pause <= 0 {
 			return
 		}
@@ -42,15 +67,16 @@ func (c *confirmation) wait(r *register, answered time.Time) {
 	}
 }
 
-// longestLease is how long after the register was read a node that has not confirmed may still serve.
-func (c *confirmation) longestLease(r *register) time.Duration {
+// longestIgnorance counts from when the register was read, over the nodes that have not confirmed.
+func (c *confirmation) longestIgnorance() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	r := c.register
 	// A new register may lack a node whose lease the old one gave.
 	longest := r.left(r.born, memoryLease)
 	for node, m := range r.members {
 		if !c.heard[node] {
-			longest = max(longest, r.left(m.seen, time.Duration(m.lease)*time.Millisecond))
+			longest = max(longest, r.left(m.seen, c.ignorance(m)))
 		}
 	}
 	return longest
@@ -66,13 +92,16 @@ func (c *confirmation) add(node string) {
 	}
 }
 
-// confirm notes that a node has applied a purge; without an id, that it has left and serves nothing.
-func (f *Fleet) confirm(id, node string) {
-	if id == "" {
-		for _, c := range f.confirmations.Range {
-			c.(*confirmation).add(node)
-		}
-	} else if c, ok := f.confirmations.Load(id); ok {
+// confirmed notes that a node has applied a message.
+func (f *Fleet) confirmed(node, id string) {
+	if c, ok := f.confirmations.Load(id); ok {
+		c.(*confirmation).add(node)
+	}
+}
+
+// departed notes that a node serves nothing any more.
+func (f *Fleet) departed(node string) {
+	for _, c := range f.confirmations.Range {
 		c.(*confirmation).add(node)
 	}
 }

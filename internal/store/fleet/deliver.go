@@ -1,36 +1,74 @@
 package fleet
 
 import (
-	"context"
 	"encoding/json"
+	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
+const (
+	// longestDelivery is how long a write that found the breaker closed waits for Redis, in all.
+	longestDelivery = 1500 * time.Millisecond
+	redeliveryPause = 10 * time.Millisecond
+)
+
 // Purge returns once a purge is final, or with store.ErrOwed.
 func (f *Fleet) Purge(purge *invalidate.Purge) error {
-	confirmed, err := f.deliver(purge)
+	began := time.Now()
+	wasUp := f.conn.Epoch() != 0
+	var confirmed func()
+	failedAt, err := f.retry(func() (err error) {
+		confirmed, err = f.deliver(purge)
+		return err
+	})
 	if err == nil {
 		confirmed()
 		return nil
 	}
+
 	paid := f.outbox.AddPurge(purge)
 	f.conn.Trip(err)
 	// Other nodes may serve from memory until the leases given before the outage are over.
-	ctx, cancel := context.WithDeadline(context.Background(), f.conn.DownSince().Add(memoryLease))
-	defer cancel()
+	wait := min(time.Until(failedAt), time.Until(f.conn.DownSince())) + memoryLease
+	if wasUp {
+		wait = max(wait, longestDelivery-time.Since(began))
+	}
 	select {
 	case <-paid:
 		return nil
-	case <-ctx.Done():
+	case <-time.After(wait):
 		return store.ErrOwed
+	}
+}
+
+// retry repeats an attempt while the breaker is closed, and another could end within longestDelivery.
+func (f *Fleet) retry(attempt func() error) (firstFailure time.Time, _ error) {
+	lastChance := time.Now().Add(longestDelivery - f.conn.Timeout())
+	for {
+		err := attempt()
+		if err == nil {
+			return firstFailure, nil
+		}
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		}
+		if redisconn.Refused(err) || f.conn.Epoch() == 0 || time.Until(lastChance) < redeliveryPause {
+			return firstFailure, err
+		}
+		time.Sleep(redeliveryPause)
 	}
 }
 
 // deliver changes Redis and then tells the nodes. The purge is final once confirmed returns.
 func (f *Fleet) deliver(purge *invalidate.Purge) (confirmed func(), _ error) {
-	notice := purge.Notice()
+	return f.deliverNotice(purge, purge.Notice())
+}
+
+// deliverNotice takes the marks from the notice, and all else from the purge.
+func (f *Fleet) deliverNotice(purge *invalidate.Purge, notice *invalidate.Notice) (confirmed func(), _ error) {
 	sweep, err := f.cache.Erase(purge, notice.Marks)
 	f.cache.ApplyNotice(notice)
 	if err != nil {
@@ -39,10 +77,10 @@ func (f *Fleet) deliver(purge *invalidate.Purge) (confirmed func(), _ error) {
 	notice.Node = f.node
 	notice.ID = f.NewID()
 	message, _ := json.Marshal(notice)
-	confirmed, err = f.announce(notice.ID, message)
+	c, err := f.announce(notice.ID, f.call(announceScript, nil, f.purgeChannel(), message), servesCopies)
 	if err != nil {
 		return nil, err
 	}
 	sweep()
-	return confirmed, nil
+	return c.wait, nil
 }

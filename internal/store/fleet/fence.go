@@ -1,12 +1,201 @@
 package fleet
 
 import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-// Fences are those that stand on this node.
-func (f *Fleet) Fences() *store.Fences { return &f.fences }
+const (
+	maxFenceNames = 1000
+	// fencesAtOnce bounds the reply of a call that reads scopes.
+	fencesAtOnce = 64
+	// longestFence is how long one write may hold a fence.
+	longestFence = 30 * time.Second
+	// liftWait is how long a write waits for others to lift its fence. One that lifts late only bypasses.
+	liftWait = 20 * time.Millisecond
+)
 
-// Fence raises a fence on this node.
-func (f *Fleet) Fence(scope *invalidate.Purge) (lift func()) { return f.fences.Fence(scope) }
+// fenceID is NODE:SERIAL:RAISED, with Redis's time in milliseconds.
+type fenceID string
+
+func (f *Fleet) newFenceID() fenceID {
+	return fenceID(fmt.Sprintf("%s:%d:%d", f.node, f.serial.Add(1), f.Clock(time.Now()).UnixMilli()))
+}
+
+func (id fenceID) owner() string {
+	node, _, _ := strings.Cut(string(id), ":")
+	return node
+}
+
+func (id fenceID) raised() int64 {
+	at, _ := strconv.ParseInt(string(id[strings.LastIndexByte(string(id), ':')+1:]), 10, 64)
+	return at
+}
+
+// Fences are those of all nodes. They are complete for as long as this node is Trusted: each
+// heartbeat reads them, and a writer waits until this node has confirmed a new one or that trust is over.
+func (f *Fleet) Fences() *store.Fences { return &f.fences.standing }
+
+// Fence implements store.Fencer for all nodes.
+func (f *Fleet) Fence(scope *invalidate.Purge) (lift func()) {
+	if scope.Size() == 0 {
+		return func() {}
+	}
+	id := f.newFenceID()
+	spelled := spellScope(scope, maxFenceNames)
+	f.fences.addOwn(id, scope.Notice(), spelled)
+	// If it does not reach Redis now, tendFences brings it there.
+	_, _ = f.retry(func() error { return f.raise(id, spelled) })
+	f.fences.noteSent(id)
+	return sync.OnceFunc(func() {
+		f.fences.remove(id)
+		_ = f.liftOwn(id) // else tendFences does it
+	})
+}
+
+func (f *Fleet) raise(id fenceID, scope string) error {
+	return f.tellOfFence(msgFence, memoryLease, string(id), scope)
+}
+
+func (f *Fleet) lift(id fenceID) error { return f.tellOfFence(msgLift, liftWait, string(id)) }
+
+// liftOwn leaves the fence to the other nodes while its write's purge may be among those that are owed.
+func (f *Fleet) liftOwn(id fenceID) error {
+	if !f.outbox.Settled() {
+		return store.ErrOwed
+	}
+	return f.lift(id)
+}
+
+// tellOfFence changes the fences in Redis, and waits a while for the nodes. fence is its id, and to raise it its scope.
+func (f *Fleet) tellOfFence(kind string, wait time.Duration, fence ...string) error {
+	messageID := f.NewID()
+	message := strings.Join(slices.Concat([]string{kind, f.node, messageID}, fence), " ")
+	args := []any{strings.TrimSuffix(f.channelOf(""), "}"), f.node, message}
+	for _, word := range fence {
+		args = append(args, word)
+	}
+	c, err := f.announce(messageID, f.call(fenceScript, []string{f.fencesKey()}, args...), usesTheCache)
+	if err != nil {
+		return err
+	}
+	if kind == msgLift {
+		c.register.born = 0 // a node that the register lacks is not worth a wait
+	}
+	c.waitAtMost(wait)
+	return nil
+}
+
+// learnFences brings the table up to date with the fences that Redis listed when
+// it was asked at a time. It reports whether the listener had missed any.
+func (f *Fleet) learnFences(listed []fenceID, asked time.Time) (missed bool, _ error) {
+	unknown := f.fences.refresh(listed, f.node, asked)
+	for ids := range slices.Chunk(unknown, fencesAtOnce) {
+		args := []any{"hmget", f.fencesKey()}
+		for _, id := range ids {
+			args = append(args, string(id))
+		}
+		call := redisconn.Command(args...)
+		if err := f.conn.Probe(call); err != nil {
+			return false, err
+		}
+		for i, scope := range textsOf(call.Val()) {
+			if scope != "" {
+				f.fences.addListed(ids[i], invalidate.ParseNotice(scope))
+			}
+		}
+	}
+	return len(unknown) > 0, nil
+}
+
+// tendFences mends, beside the heartbeat, what Redis holds of fences: it may have lost or never got one of this
+// node's, or missed that one was lifted, and a node may have died with one.
+func (f *Fleet) tendFences(r *register, listed []fenceID, asked time.Time) {
+	var chores []func() error
+	for _, id := range f.fences.unlisted(listed, asked) {
+		chores = append(chores, func() error { return f.raiseAgain(id) })
+	}
+	for _, id := range listed {
+		switch {
+		case id.owner() == f.node && f.fences.find(id) == nil:
+			chores = append(chores, func() error { return f.liftOwn(id) })
+		case id.owner() != f.node && r.abandoned(id):
+			chores = append(chores, func() error { return f.purgeAbandoned(id) })
+		}
+	}
+	if len(chores) == 0 || f.tending.Swap(true) {
+		return
+	}
+	f.running.Go(func() {
+		defer f.tending.Store(false)
+		f.runChores(chores)
+	})
+}
+
+// runChores runs many at once, since each may wait a whole lease. One that fails comes up again at the next heartbeat.
+func (f *Fleet) runChores(chores []func() error) {
+	for some := range slices.Chunk(chores, fencesAtOnce) {
+		select {
+		case <-f.closed:
+			return
+		default:
+		}
+		var running sync.WaitGroup
+		for _, chore := range some {
+			running.Go(func() { _ = chore() })
+		}
+		running.Wait()
+	}
+}
+
+func (f *Fleet) raiseAgain(id fenceID) error {
+	own := f.fences.find(id)
+	if own == nil {
+		return nil
+	}
+	return f.raise(id, own.spelled)
+}
+
+// abandoned reports whether a fence's node has been silent for registerLife.
+func (r *register) abandoned(id fenceID) bool {
+	if m, listed := r.members[id.owner()]; listed {
+		return r.left(m.seen, registerLife) <= 0
+	}
+	// A register that is new may only have lost the node.
+	lastSign := min(r.born, id.raised()+longestFence.Milliseconds())
+	return r.left(max(lastSign, id.raised()), registerLife) <= 0
+}
+
+// purgeAbandoned does what the fence's write may have been about to do.
+func (f *Fleet) purgeAbandoned(id fenceID) error {
+	abandoned := f.fences.find(id)
+	if abandoned == nil {
+		return nil
+	}
+	notice := *abandoned.scope
+	notice.Soft = false
+	notice.Cause = "fence"
+	purge := &invalidate.Purge{Keys: notice.Keys, All: notice.All, Spared: notice.Spared}
+	confirmed, err := f.deliverNotice(purge, &notice)
+	if err != nil {
+		return err
+	}
+	confirmed()
+	f.conn.Report.Quiet().Warn("a node has gone in the middle of a write: purged what it had fenced",
+		zap.String("node", id.owner()))
+	if err := f.lift(id); err != nil {
+		return err
+	}
+	f.fences.removeLifted(id)
+	return nil
+}

@@ -3,7 +3,6 @@
 package fleet
 
 import (
-	"context"
 	"crypto/rand"
 	"strconv"
 	"sync"
@@ -30,6 +29,8 @@ type Cache interface {
 	ApplyNotice(notice *invalidate.Notice)
 	// KeysChanged voids the memory copies of keys that Redis reports as changed.
 	KeysChanged(keys []string)
+	// VariantsReplaced voids the memory copies of the variants that a commit has published as replaced.
+	VariantsReplaced(fields string)
 	// DropCopies voids all memory copies.
 	DropCopies()
 	// KeepsCopies reports whether the memory tier is on.
@@ -48,7 +49,7 @@ type Fleet struct {
 	outbox *outbox.Outbox
 	node   string
 	serial atomic.Uint64
-	fences store.Fences
+	fences *fenceTable
 
 	// Deadlines count from origin, on the monotonic clock.
 	origin       time.Time
@@ -59,12 +60,17 @@ type Fleet struct {
 	latest        atomic.Pointer[register]
 	confirmations sync.Map // by purge id
 	payingJobs    atomic.Bool
-	untracked     sync.Once
+	tending       atomic.Bool
+	history       atomic.Uint64 // of the latest survey
+
+	saidUntracked sync.Once
+	saidHidden    sync.Once
 
 	closed  chan struct{}
 	running sync.WaitGroup
 
 	// The rest belongs to the heartbeat.
+	survey    *redisconn.Survey
 	epoch     uint64
 	lastBeat  time.Time
 	sawOutage bool
@@ -80,6 +86,7 @@ func New(conn *redisconn.Conn, cache Cache, writes *store.Writes) *Fleet {
 		writes: writes,
 		outbox: outbox.New(conn.Report),
 		node:   rand.Text()[:12],
+		fences: newFenceTable(),
 		origin: time.Now(),
 		closed: make(chan struct{}),
 	}
@@ -101,7 +108,7 @@ func (f *Fleet) Join() {
 func (f *Fleet) Leave() (undelivered []*invalidate.Purge) {
 	close(f.closed)
 	f.running.Wait()
-	if f.epoch != 0 {
+	if f.survey != nil {
 		f.signOff()
 	}
 	return f.outbox.Abandon()
@@ -113,6 +120,9 @@ func (f *Fleet) signOff() {
 	f.trustedUntil.Store(0)
 	_ = f.outbox.PayPurges(f.deliver) // what is left is returned by Leave
 	f.outbox.PayJobs()
+	if f.fences.hasOwn() {
+		return // its write may yet commit, so the others must take this node for one that has died
+	}
 	calls := []*redisconn.Call{redisconn.Command("hdel", f.registerKey(), f.node)}
 	for node := range f.latest.Load().live() {
 		calls = append(calls, redisconn.Command("publish", f.channelOf(node), msgLeft+" "+f.node))
@@ -157,9 +167,3 @@ func (f *Fleet) elapsed(now time.Time) int64 { return int64(now.Sub(f.origin)) }
 
 // deadline is the end of a lease whose renewal was sent at a time.
 func (f *Fleet) deadline(sent time.Time) int64 { return f.elapsed(sent.Add(memoryLease - clockMargin)) }
-
-// AwaitWrites returns once each write that any node began before now has ended.
-func (f *Fleet) AwaitWrites(ctx context.Context) error {
-	asked := f.Clock(time.Now()).UnixMilli()
-	return store.Until(ctx, func() bool { return f.latest.Load().quietSince(asked) })
-}

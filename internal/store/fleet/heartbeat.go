@@ -2,37 +2,42 @@ package fleet
 
 import (
 	"errors"
-	"maps"
-	"slices"
+	"fmt"
 	"strconv"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 const (
 	beatInterval  = 250 * time.Millisecond
 	retryInterval = 50 * time.Millisecond
-	// shortestSettle lets a node that started during the outage, and so is in no register, find Redis too.
-	shortestSettle = 2 * beatInterval
-	longestSettle  = 3 * time.Second
+	// keptEpochLife is how long Redis keeps an epoch that has outlived its name, once no node is running.
+	keptEpochLife = 24 * time.Hour
 )
 
 var errFailover = errors.New("redis's history has changed")
 
-// settling is the time after an outage in which another node may still owe a purge.
-type settling struct {
-	since int64 // Redis's time
-	began time.Time
-	nodes []string
+// renewal is what Redis said to a heartbeat.
+type renewal struct {
+	sent     time.Time
+	register *register
+	fences   []fenceID
+	epoch    uint64
 }
 
 func (f *Fleet) run(tried func()) {
 	failures := 0
 	for {
-		if err := f.beat(); err != nil {
+		began := time.Now()
+		err := f.beat()
+		if redisconn.TimedOut(err) && f.conn.Epoch() != 0 {
+			err = f.beat() // one silence may be a stall
+		}
+		if err != nil {
 			failures++
 			f.beatFailed(err, failures)
 		} else {
@@ -44,7 +49,7 @@ func (f *Fleet) run(tried func()) {
 			return
 		case <-f.conn.Tripped():
 			time.Sleep(retryInterval / 5)
-		case <-time.After(f.pauseAfter(failures)):
+		case <-time.After(f.pauseAfter(began, failures)):
 		}
 	}
 }
@@ -57,59 +62,86 @@ func (f *Fleet) beatFailed(err error, failures int) {
 	}
 }
 
-func (f *Fleet) pauseAfter(failures int) time.Duration {
+func (f *Fleet) pauseAfter(began time.Time, failures int) time.Duration {
 	switch {
 	case failures > 0:
 		return min(time.Duration(failures)*retryInterval, beatInterval)
 	case f.settling != nil:
 		return retryInterval
 	}
-	return beatInterval
+	return max(beatInterval-time.Since(began), retryInterval)
 }
 
 // beat checks Redis's history, renews this node's place in the register, and pays what it owes.
 func (f *Fleet) beat() error {
+	f.fences.beginBeat()
 	survey, err := f.conn.Survey(f.registerKey())
 	if err != nil {
 		return err
 	}
-	if f.epoch != 0 && survey.Epoch != f.epoch {
-		// A purge of ours may have gone to the old primary after another node had moved to the new one.
-		f.conn.Trip(errFailover)
-		f.outbox.AddPurge(&invalidate.Purge{All: true})
-	}
-	f.epoch = survey.Epoch
+	f.checkHistory(survey)
 	f.listen(survey)
 
 	wasAway := f.conn.Epoch() == 0 || time.Since(f.lastBeat) > memoryLease
 	before := f.latest.Load()
-	sent := time.Now()
-	now, err := f.renew(survey.Epoch, sent, !wasAway)
+	renewed, err := f.renew(!wasAway)
 	if err != nil {
 		return err
 	}
+	f.epoch = renewed.epoch
 	if wasAway || f.conn.Epoch() == 0 {
 		f.trustedUntil.Store(0)
-		f.beginSettling(before, now)
-		if err := f.conn.Restore(survey); err != nil {
+		f.beginSettling(before, renewed.register)
+		if err := f.conn.Restore(survey, f.epoch); err != nil {
 			return err
 		}
+	} else {
+		f.conn.Update(survey, f.epoch)
 	}
+
 	if err := f.payOwed(); err != nil {
 		return err
 	}
-	f.cache.Reached()
-	f.lastBeat = sent
-	if f.settled(now) {
-		f.trustedUntil.Store(f.deadline(sent))
+	if err := f.catchUpWithFences(renewed); err != nil {
+		return err
 	}
+	f.lastBeat = renewed.sent
+	if f.settled(renewed.register) {
+		f.trustedUntil.Store(f.deadline(renewed.sent))
+	}
+	f.cache.Reached()
 	return nil
+}
+
+// checkHistory starts the cache cold unless Redis has provably lost no purge.
+func (f *Fleet) checkHistory(survey *redisconn.Survey) {
+	earlier := f.survey
+	f.survey = survey
+	f.history.Store(survey.History)
+	if survey.HidesHistory() {
+		f.saidHidden.Do(func() {
+			f.conn.Report.Log().Warn("Redis's INFO has no master_replid or no role, so a restart cannot be told from " +
+				"a lost connection: the cache starts cold after each lost connection, and when a node starts")
+		})
+	}
+	if earlier != nil && survey.Continues(earlier) {
+		return
+	}
+	f.epoch = survey.History
+	if earlier == nil && !survey.HidesHistory() {
+		return // entries of another history have another seal
+	}
+	// A purge of ours may have gone to the old primary after another node had moved to the new one.
+	f.conn.Trip(errFailover)
+	f.listener.stop()
+	f.outbox.AddPurge(&invalidate.Purge{All: true})
 }
 
 // renew registers this node. The lease starts only when the message comes back
 // to the listener, which has by then applied each purge that Redis ordered before it.
-func (f *Fleet) renew(epoch uint64, sent time.Time, connected bool) (*register, error) {
-	me := member{quiet: f.Clock(f.writes.Oldest()).UnixMilli()}
+func (f *Fleet) renew(connected bool) (renewal, error) {
+	sent := time.Now()
+	me := member{quiet: f.Clock(f.writes.Oldest()).UnixMilli(), expected: f.expected()}
 	message := msgBeat
 	if f.listener.alive() && f.cache.KeepsCopies() {
 		me.lease = memoryLease.Milliseconds()
@@ -122,14 +154,33 @@ func (f *Fleet) renew(epoch uint64, sent time.Time, connected bool) (*register, 
 		// The previous beat's time: this one may reach a frozen Redis long after it was true.
 		me.clean = f.latest.Load().now
 	}
-	call := f.registerCall(epoch, f.channelOf(f.node), message, f.node, me.String())
+	call := f.call(renewScript, []string{f.fencesKey(), f.epochKey()},
+		f.channelOf(f.node), message, f.node, me.line(), f.epoch, keptEpochLife.Milliseconds())
 	if err := f.conn.Probe(call); err != nil {
-		return nil, err
+		return renewal{}, err
 	}
-	now := readRegister(call)
-	f.latest.Store(now)
-	f.setClock(time.UnixMilli(now.now), sent)
-	return now, nil
+	renewed, err := parseRenewal(call, sent)
+	if err != nil {
+		return renewal{}, err
+	}
+	f.latest.Store(renewed.register)
+	f.setClock(time.UnixMilli(renewed.register.now), sent)
+	return renewed, nil
+}
+
+func parseRenewal(call *redisconn.Call, sent time.Time) (renewal, error) {
+	var parts [3]any
+	reply, _ := call.Slice()
+	copy(parts[:], reply)
+	epoch, err := strconv.ParseUint(fmt.Sprint(parts[2]), 10, 64)
+	if err != nil {
+		return renewal{}, fmt.Errorf("reading the epoch: %w", err)
+	}
+	renewed := renewal{sent: sent, register: parseRegister(parts[0]), epoch: epoch}
+	for _, id := range textsOf(parts[1]) {
+		renewed.fences = append(renewed.fences, fenceID(id))
+	}
+	return renewed, nil
 }
 
 // setClock takes, of the moments at which Redis may have read its clock, the one nearest to our own.
@@ -150,40 +201,15 @@ func (f *Fleet) payOwed() error {
 	return f.outbox.PayPurges(f.deliver)
 }
 
-// beginSettling lists the nodes to hear from: those alive when this one last reached Redis, or since.
-func (f *Fleet) beginSettling(before, now *register) {
-	if f.lastBeat.IsZero() && !f.sawOutage {
-		return // an ordinary start
+func (f *Fleet) catchUpWithFences(renewed renewal) error {
+	missed, err := f.learnFences(renewed.fences, renewed.sent)
+	if err != nil {
+		return err
 	}
-	nodes := slices.Collect(maps.Keys(before.live()))
-	for node, m := range now.members {
-		if before.left(m.seen, memoryLease) > 0 {
-			nodes = append(nodes, node)
-		}
+	f.tendFences(renewed.register, renewed.fences, renewed.sent)
+	if missed && !f.Trusted(time.Now()) {
+		// A read that asked for fences a moment too early must still find the cache closed.
+		time.Sleep(retryInterval)
 	}
-	if f.settling != nil {
-		nodes = append(nodes, f.settling.nodes...)
-	}
-	slices.Sort(nodes)
-	f.settling = &settling{since: now.now, began: time.Now(), nodes: slices.Compact(nodes)}
-}
-
-func (f *Fleet) settled(now *register) bool {
-	if f.settling == nil {
-		return true
-	}
-	waited := time.Since(f.settling.began)
-	if waited < shortestSettle || waited < longestSettle && f.othersMayOwe(now) {
-		return false
-	}
-	f.settling = nil
-	f.conn.Report.Quiet().Info("Redis is back: the cache is in use again")
-	return true
-}
-
-func (f *Fleet) othersMayOwe(now *register) bool {
-	nodes := slices.AppendSeq(slices.Clone(f.settling.nodes), maps.Keys(now.live()))
-	return slices.ContainsFunc(nodes, func(node string) bool {
-		return node != f.node && now.members[node].clean < f.settling.since
-	})
+	return nil
 }

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,18 +19,27 @@ const (
 	// The messages on a node's own channel.
 	msgBeat      = "beat"
 	msgRenewed   = "renewed"   // then the lease's deadline
-	msgConfirmed = "confirmed" // then a node and a purge id
+	msgConfirmed = "confirmed" // then a node and a message's id
 	msgLeft      = "left"      // then a node
+	msgFence     = "fence"     // then a node, this message's id, a fence's id and its scope
+	msgLift      = "lift"      // then a node, this message's id and a fence's id
+
+	maxWaitingReceipts = 4096
 )
 
-// listener hears purges and renewals from the primary that orders them, and
-// changed keys from every primary. When one link fails, it ends as a whole.
+// listener hears purges, fences and renewals from the primary that orders them,
+// and changed keys from every primary. When one link fails, it ends as a whole.
 type listener struct {
-	survey  *redisconn.Survey
+	control  *redis.Client
+	receipts chan receipt
+
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
+
+// receipt is a message that has been applied, and whose node waits to hear so.
+type receipt struct{ node, id string }
 
 func (l *listener) alive() bool { return l != nil && l.ctx.Err() == nil }
 
@@ -44,11 +52,11 @@ func (l *listener) stop() {
 
 // listen starts a listener, unless one is listening to the primaries of the survey.
 func (f *Fleet) listen(survey *redisconn.Survey) {
-	if l := f.listener; l.alive() && l.survey.Epoch == survey.Epoch && l.survey.Control == survey.Control {
+	if f.listener.alive() && f.listener.control == survey.Control {
 		return
 	}
 	f.listener.stop()
-	l := &listener{survey: survey}
+	l := &listener{control: survey.Control, receipts: make(chan receipt, maxWaitingReceipts)}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	f.listener = l
 	for _, primary := range survey.Primaries {
@@ -58,13 +66,14 @@ func (f *Fleet) listen(survey *redisconn.Survey) {
 			return
 		}
 	}
+	l.running.Go(func() { f.sendReceipts(l) })
 	f.cache.DropCopies() // it may have missed anything
 }
 
 func (f *Fleet) subscribe(l *listener, primary *redis.Client) error {
 	channels := []string{trackingChannel}
-	if primary == l.survey.Control {
-		channels = append(channels, f.purgeChannel(), f.channelOf(f.node))
+	if primary == l.control {
+		channels = append(channels, f.purgeChannel(), f.replacedChannel(), f.channelOf(f.node))
 	}
 	client := redisconn.Dedicated(primary, f.track)
 	subscription, err := f.conn.Subscribe(l.ctx, client, channels...)
@@ -93,7 +102,7 @@ func (f *Fleet) track(ctx context.Context, conn *redis.Conn) error {
 		return err
 	}
 	f.cache.TrackingRefused()
-	f.untracked.Do(func() {
+	f.saidUntracked.Do(func() {
 		f.conn.Report.Log().Warn(
 			"Redis refuses CLIENT TRACKING: memory copies are kept for 1 s, so that a plain DEL is seen within that",
 			zap.Error(err))
@@ -104,24 +113,25 @@ func (f *Fleet) track(ctx context.Context, conn *redis.Conn) error {
 func (f *Fleet) receive(l *listener, message *redis.Message) {
 	switch message.Channel {
 	case trackingChannel:
-		var changed []string
-		for _, name := range message.PayloadSlice {
-			if key := strings.TrimPrefix(name, f.conn.Prefix); !strings.HasPrefix(key, "{") {
-				changed = append(changed, key)
-			}
-		}
-		f.cache.KeysChanged(changed)
+		f.receiveChanges(message.PayloadSlice)
 	case f.purgeChannel():
 		f.receivePurge(l, invalidate.ParseNotice(message.Payload))
+	case f.replacedChannel():
+		f.cache.VariantsReplaced(message.Payload)
 	default:
-		kind, rest, _ := strings.Cut(message.Payload, " ")
-		node, id, _ := strings.Cut(rest, " ")
-		if kind == msgConfirmed || kind == msgLeft {
-			f.confirm(id, node)
-		} else if deadline, err := strconv.ParseInt(rest, 10, 64); kind == msgRenewed && err == nil && l.alive() && f.cache.KeepsCopies() {
-			f.leaseUntil.Store(deadline)
+		f.receiveOwn(l, message.Payload)
+	}
+}
+
+func (f *Fleet) receiveChanges(names []string) {
+	var changed []string
+	for _, name := range names {
+		key := strings.TrimPrefix(name, f.conn.Prefix)
+		if !strings.HasPrefix(key, "{") {
+			changed = append(changed, key)
 		}
 	}
+	f.cache.KeysChanged(changed)
 }
 
 func (f *Fleet) receivePurge(l *listener, notice *invalidate.Notice) {
@@ -129,15 +139,66 @@ func (f *Fleet) receivePurge(l *listener, notice *invalidate.Notice) {
 		return // applied before it was published
 	}
 	f.cache.ApplyNotice(notice)
-	if notice.Node == "" {
-		return
+	if notice.Node != "" {
+		l.confirm(notice.Node, notice.ID)
 	}
-	go func() {
-		ctx, cancel := context.WithTimeout(l.ctx, memoryLease)
-		defer cancel()
-		err := l.survey.Control.Publish(ctx, f.channelOf(notice.Node), msgConfirmed+" "+f.node+" "+notice.ID).Err()
-		if err != nil && !errors.Is(err, context.Canceled) {
-			f.conn.Report.Quiet().Warn("cannot confirm a purge: its writer waits for our lease to end", zap.Error(err))
+}
+
+func (f *Fleet) receiveOwn(l *listener, message string) {
+	var words [5]string
+	copy(words[:], strings.SplitN(message, " ", len(words)))
+	switch words[0] {
+	case msgRenewed:
+		deadline, err := strconv.ParseInt(words[1], 10, 64)
+		if err == nil && l.alive() && f.cache.KeepsCopies() {
+			f.leaseUntil.Store(deadline)
 		}
-	}()
+	case msgConfirmed:
+		f.confirmed(words[1], words[2])
+	case msgLeft:
+		f.departed(words[1])
+	case msgFence:
+		f.fences.addHeard(fenceID(words[3]), invalidate.ParseNotice(words[4]))
+		l.confirm(words[1], words[2])
+	case msgLift:
+		f.fences.removeLifted(fenceID(words[3]))
+		l.confirm(words[1], words[2])
+	}
+}
+
+// confirm never holds the listener up. Without its receipt, a writer waits for our lease to end.
+func (l *listener) confirm(node, id string) {
+	select {
+	case l.receipts <- receipt{node: node, id: id}:
+	default:
+	}
+}
+
+func (f *Fleet) sendReceipts(l *listener) {
+	for {
+		select {
+		case <-l.ctx.Done():
+			return
+		case first := <-l.receipts:
+			batch := []receipt{first}
+			for range len(l.receipts) {
+				batch = append(batch, <-l.receipts)
+			}
+			if err := f.publishReceipts(l, batch); err != nil && l.alive() {
+				f.conn.Report.Quiet().Warn("cannot confirm a purge: its writer waits for our lease to end",
+					zap.Error(err))
+			}
+		}
+	}
+}
+
+func (f *Fleet) publishReceipts(l *listener, batch []receipt) error {
+	ctx, cancel := context.WithTimeout(l.ctx, memoryLease)
+	defer cancel()
+	pipe := l.control.Pipeline()
+	for _, r := range batch {
+		pipe.Publish(ctx, f.channelOf(r.node), msgConfirmed+" "+f.node+" "+r.id)
+	}
+	_, err := pipe.Exec(ctx)
+	return err
 }

@@ -1,28 +1,24 @@
 package fleet
 
 import (
-	_ "embed"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
-
-	"github.com/redis/go-redis/v9"
-
-	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 )
 
-// registerLife is how long a silent node stays in the register.
-const registerLife = 10 * time.Second
-
-//go:embed register.lua
-var registerSource string
-
-var registerScript = redis.NewScript(registerSource)
+const (
+	// registerLife is how long a silent node stays in the register.
+	registerLife = 10 * time.Second
+	// version follows the four numbers of a member's line, which are all that version 1 reads.
+	version = "v2"
+)
 
 // register is the fleet as Redis knew it at one moment. Times are Redis's, in milliseconds.
 type register struct {
-	now, born int64
-	members   map[string]member
+	now     int64
+	born    int64
+	members map[string]member
 }
 
 type member struct {
@@ -30,36 +26,53 @@ type member struct {
 	lease int64 // how long after that it may serve from memory
 	clean int64 // it has reached Redis and owed nothing since then; 0 if not
 	quiet int64 // each write that it began before then has ended
+
+	knowsFences bool
+	// expected is the scope of its long writes, or empty.
+	expected string
 }
 
-func (f *Fleet) registerKey() string { return f.conn.Own("nodes") }
-
-func (f *Fleet) channelOf(node string) string { return f.conn.Own("node:" + node) }
-
-func (f *Fleet) purgeChannel() string { return f.conn.Prefix + "purges" }
-
-func (f *Fleet) registerCall(epoch uint64, channel string, message any, renewal ...any) *redisconn.Call {
-	return redisconn.Script(registerScript, []string{f.registerKey()}, append([]any{epoch, registerLife.Milliseconds(), channel, message}, renewal...)...)
+// line is the member as the renew script takes it.
+func (m member) line() string {
+	return fmt.Sprintf("%d %d %d %s %s", m.lease, m.clean, m.quiet, version, m.expected)
 }
 
-func (m member) String() string { return fmt.Sprintf("%d %d %d", m.lease, m.clean, m.quiet) }
+func parseMember(line string) (m member, ok bool) {
+	if _, err := fmt.Sscan(line, &m.seen, &m.lease, &m.clean, &m.quiet); err != nil {
+		return m, false
+	}
+	if fields := strings.SplitN(line, " ", 6); len(fields) == 6 {
+		m.knowsFences = true
+		m.expected = fields[5]
+	}
+	return m, true
+}
 
-func readRegister(call *redisconn.Call) *register {
-	reply, _ := call.StringSlice()
+func parseRegister(reply any) *register {
+	fields := textsOf(reply)
 	r := &register{members: map[string]member{}}
-	if len(reply) > 0 {
-		r.now, _ = strconv.ParseInt(reply[0], 10, 64)
+	if len(fields) > 0 {
+		r.now, _ = strconv.ParseInt(fields[0], 10, 64)
 	}
 	r.born = r.now
-	for i := 1; i+1 < len(reply); i += 2 {
-		var m member
-		if reply[i] == "born" {
-			r.born, _ = strconv.ParseInt(reply[i+1], 10, 64)
-		} else if _, err := fmt.Sscan(reply[i+1], &m.seen, &m.lease, &m.clean, &m.quiet); err == nil {
-			r.members[reply[i]] = m
+	for i := 1; i+1 < len(fields); i += 2 {
+		if fields[i] == "born" {
+			r.born, _ = strconv.ParseInt(fields[i+1], 10, 64)
+		} else if m, ok := parseMember(fields[i+1]); ok {
+			r.members[fields[i]] = m
 		}
 	}
 	return r
+}
+
+// textsOf reads an array reply. A nil in it is empty.
+func textsOf(reply any) []string {
+	elements, _ := reply.([]any)
+	texts := make([]string, len(elements))
+	for i, element := range elements {
+		texts[i], _ = element.(string)
+	}
+	return texts
 }
 
 // left is what remains of a span that began at a time. A clock that was set back does not stretch it.
@@ -76,14 +89,4 @@ func (r *register) live() map[string]member {
 		}
 	}
 	return live
-}
-
-// quietSince reports whether each live node has said that the writes it began before a time have ended.
-func (r *register) quietSince(asked int64) bool {
-	for _, m := range r.live() {
-		if m.quiet < asked {
-			return false
-		}
-	}
-	return r.now > asked
 }

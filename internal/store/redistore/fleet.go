@@ -12,7 +12,12 @@ import (
 func (s *Store) Purge(purge *invalidate.Purge) error { return s.fleet.Purge(purge) }
 
 // AwaitWrites implements store.Store.
-func (s *Store) AwaitWrites(ctx context.Context) error { return s.fleet.AwaitWrites(ctx) }
+func (s *Store) AwaitWrites(ctx context.Context) error { return s.fleet.AwaitWritesTo(ctx, "") }
+
+// AwaitWritesTo implements store.WriteTracker.
+func (s *Store) AwaitWritesTo(ctx context.Context, key string, marks ...[]string) error {
+	return s.fleet.AwaitWritesTo(ctx, key, marks...)
+}
 
 // Clock implements store.Store: it is Redis's.
 func (s *Store) Clock(now time.Time) time.Time { return s.fleet.Clock(now) }

@@ -1,0 +1,46 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
+
+// maxExpectedNames keeps the register small, which each purge reads whole.
+const maxExpectedNames = 64
+
+// expected spells what this node's long writes could purge. It takes them
+// in a little early, so that all nodes have read it by the time that it counts.
+func (f *Fleet) expected() string {
+	scope := f.writes.Expected(time.Now().Add(2*memoryLease - store.ShortWrite))
+	if scope.Size() == 0 {
+		return ""
+	}
+	return spellScope(scope, maxExpectedNames)
+}
+
+// AwaitWritesTo implements store.WriteTracker for all nodes.
+func (f *Fleet) AwaitWritesTo(ctx context.Context, key string, marks ...[]string) error {
+	asked := f.Clock(time.Now()).UnixMilli()
+	var judged *register
+	return store.Until(ctx, func() bool {
+		r := f.latest.Load()
+		if r == judged || r.now <= asked {
+			return false
+		}
+		judged = r
+		onlyLongWrites := r.left(asked, store.ShortWrite) <= 0
+		for _, m := range r.live() {
+			if m.quiet < asked && (!onlyLongWrites || m.expectsToPurge(key, marks)) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (m member) expectsToPurge(key string, marks [][]string) bool {
+	return m.expected != "" && store.Covers(invalidate.ParseNotice(m.expected), key, marks...)
+}
