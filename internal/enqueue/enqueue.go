@@ -60,28 +60,33 @@ func (c *Config) Compile(expand conf.Expander) (*Queue, error) {
 	if err != nil {
 		return nil, fmt.Errorf("enqueue: %w", err)
 	}
-	return &Queue{list, trigger}, nil
+	return &Queue{List: list, Trigger: trigger}, nil
 }
 
 // Job is the push for a matched write. If a member has no value, it names that member instead.
 func (q *Queue) Job(conn *redisconn.Conn, write invalidate.Firing, r *keys.Request) (job outbox.Job, lacking string) {
+	payload, lacking := q.payload(write, r)
+	receipt := conn.Beside(q.List, "job:"+rand.Text())
+	push := func() error {
+		return conn.Run(redisconn.Script(pushScript, []string{q.List, receipt}, payload, receiptLife.Milliseconds()))
+	}
+	return outbox.Job{Description: fmt.Sprintf("LPUSH %s %s", q.List, payload), Run: push}, lacking
+}
+
+func (q *Queue) payload(write invalidate.Firing, r *keys.Request) (payload []byte, lacking string) {
 	members := map[string]any{}
 	for name := range q.Trigger.Sources() {
-		switch value, _ := write.Value(name, r); {
+		value, _ := write.Value(name, r)
+		switch {
 		case value.State != keys.Present && value.State != keys.Composite:
-			members[name], lacking = nil, name
+			members[name] = nil
+			lacking = name
 		case value.JSON != "":
 			members[name] = json.RawMessage(value.JSON)
 		default:
 			members[name] = value.Text
 		}
 	}
-	payload, _ := json.Marshal(members) // each raw member is from a valid document
-	names := []string{q.List, conn.Beside(q.List, "job:"+rand.Text())}
-	return outbox.Job{
-		Description: fmt.Sprintf("LPUSH %s %s", q.List, payload),
-		Run: func() error {
-			return conn.Run(redisconn.Script(pushScript, names, payload, receiptLife.Milliseconds()))
-		},
-	}, lacking
+	payload, _ = json.Marshal(members) // each raw member is from a valid document
+	return payload, lacking
 }

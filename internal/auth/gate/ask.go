@@ -46,7 +46,7 @@ func (g *Gate) Ask(reader *fetch.Reader, check Check, visitor Visitor) Verdict {
 		// This rules out stale-while-revalidate, whatever the check's header says.
 		Demands: policy.Demands{MinFresh: time.Nanosecond},
 	}
-	if hit, found := query.Peek(); found && passes(hit.Entry.Status) {
+	if hit, found := query.Peek(); found && succeeds(hit.Entry.Status) {
 		return Verdict{Passed: true, Result: cachestatus.ResultHit, Answer: hit.Entry.Body}
 	}
 	return verdictOf(g.fetch(query, check, visitor))
@@ -73,7 +73,7 @@ func (g *Gate) fetch(query fetch.Query, check Check, visitor Visitor) fetch.Resu
 }
 
 func verdictOf(result fetch.Result) Verdict {
-	if result.Kind == fetch.Entry && passes(result.Entry.Status) {
+	if result.Kind == fetch.Entry && succeeds(result.Entry.Status) {
 		return Verdict{Passed: true, Result: result.Status.Result(), Answer: result.Entry.Body}
 	}
 	no := result

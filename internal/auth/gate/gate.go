@@ -13,7 +13,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-func passes(code int) bool { return code >= http.StatusOK && code < http.StatusMultipleChoices }
+func succeeds(code int) bool { return code >= http.StatusOK && code < http.StatusMultipleChoices }
 
 // Guards reports whether the gate applies to a URL, and gives the request its path params.
 func (g *Gate) Guards(r *keys.Request) bool {
@@ -29,7 +29,11 @@ func (g *Gate) Guards(r *keys.Request) bool {
 
 // AlwaysGuards reports whether no request that matches a pattern gets by unchecked.
 func (g *Gate) AlwaysGuards(pattern *keys.Pattern) bool {
-	return !g.Config.Optional && (g.Patterns == nil || slices.ContainsFunc(g.Patterns, func(p *keys.Pattern) bool { return p.Covers(pattern) }))
+	if g.Config.Optional {
+		return false
+	}
+	covers := func(p *keys.Pattern) bool { return p.Covers(pattern) }
+	return g.Patterns == nil || slices.ContainsFunc(g.Patterns, covers)
 }
 
 // Action is what a gate does with a request that it guards.
@@ -95,7 +99,8 @@ func (g *Gate) refuse(code int, why string) Check {
 // lacksValue reports whether a param is left out or has its default, and so does not say who is asking.
 func (g *Gate) lacksValue(r *keys.Request) bool {
 	for i := range g.Target.Params {
-		if p := &g.Target.Params[i]; (p.Optional || p.Default != "") && r.Value(&p.Source).State != keys.Present {
+		p := &g.Target.Params[i]
+		if (p.Optional || p.Default != "") && r.Value(&p.Source).State != keys.Present {
 			return true
 		}
 	}

@@ -14,6 +14,11 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
+const (
+	defaultCookie = "connect.sid"
+	defaultPrefix = "sess:"
+)
+
 // Config is a directive's session block.
 type Config struct {
 	// The cookie's name. Default: connect.sid.
@@ -44,35 +49,20 @@ func Parse(block conf.Line) (c *Config, err error) {
 }
 
 // Compile checks the config.
-func (c *Config) Compile(expand conf.Expander) (*Sessions, error) {
-	s := &Sessions{Cookie: cmp.Or(c.Cookie, "connect.sid"), Prefix: *cmp.Or(c.Prefix, new("sess:"))}
-	if conf.UsesEnvironment(s.Prefix) {
-		var err error
-		if s.Prefix, err = expand(s.Prefix); err != nil {
-			return nil, c.At.Errorf("prefix", "session prefix: %w", err)
-		}
+func (c *Config) Compile(expand conf.Expander) (_ *Sessions, err error) {
+	s := &Sessions{Cookie: cmp.Or(c.Cookie, defaultCookie)}
+	if s.Prefix, err = c.prefix(expand); err != nil {
+		return nil, c.At.Errorf("prefix", "session prefix: %w", err)
 	}
 	if strings.ContainsAny(s.Cookie, "{}=; ") {
-		return nil, c.At.Errorf("cookie", "session cookie %q is not a cookie's name: write one such as connect.sid", s.Cookie)
+		return nil, c.At.Errorf("cookie",
+			"session cookie %q is not a cookie's name: write one such as connect.sid", s.Cookie)
 	}
-	if len(c.Secrets) == 0 {
-		return nil, c.At.Wrap("", 0, errors.New("session has no secret: add secret {env.SESSION_SECRET}"))
+	if s.secrets, err = c.secrets(expand); err != nil {
+		return nil, err
 	}
-	for _, text := range c.Secrets {
-		secret, err := expand(text)
-		if err != nil || secret == "" {
-			return nil, c.At.Wrap("secret", 0, fmt.Errorf("session secret: %w", cmp.Or(err, errors.New("it is empty: write the backend's"))))
-		}
-		s.secrets = append(s.secrets, []byte(secret))
-	}
-	if c.Index != "" {
-		var err error
-		if s.index, err = keys.ParseTemplate(c.Index, &s.params, keys.FromSession); err != nil {
-			return nil, c.At.Wrap("index", 0, fmt.Errorf("session index: %w", err))
-		}
-		if strings.Contains(c.Index, "[") {
-			return nil, c.At.Errorf("index", "session index %q has an optional part: drop the brackets", c.Index)
-		}
+	if err := s.compileIndex(c); err != nil {
+		return nil, c.At.Wrap("index", 0, err)
 	}
 	for i, rule := range c.DestroyOn {
 		if err := s.addDestroyRule(rule); err != nil {
@@ -80,6 +70,46 @@ func (c *Config) Compile(expand conf.Expander) (*Sessions, error) {
 		}
 	}
 	return s, nil
+}
+
+func (c *Config) prefix(expand conf.Expander) (string, error) {
+	switch {
+	case c.Prefix == nil:
+		return defaultPrefix, nil
+	case conf.UsesEnvironment(*c.Prefix):
+		return expand(*c.Prefix)
+	}
+	return *c.Prefix, nil
+}
+
+func (c *Config) secrets(expand conf.Expander) (secrets [][]byte, _ error) {
+	if len(c.Secrets) == 0 {
+		return nil, c.At.Errorf("", "session has no secret: add secret {env.SESSION_SECRET}")
+	}
+	for _, text := range c.Secrets {
+		secret, err := expand(text)
+		if err != nil {
+			return nil, c.At.Errorf("secret", "session secret: %w", err)
+		}
+		if secret == "" {
+			return nil, c.At.Errorf("secret", "session secret: it is empty: write the backend's")
+		}
+		secrets = append(secrets, []byte(secret))
+	}
+	return secrets, nil
+}
+
+func (s *Sessions) compileIndex(c *Config) (err error) {
+	if c.Index == "" {
+		return nil
+	}
+	if s.index, err = keys.ParseTemplate(c.Index, &s.params, keys.FromSession); err != nil {
+		return fmt.Errorf("session index: %w", err)
+	}
+	if strings.Contains(c.Index, "[") {
+		return fmt.Errorf("session index %q has an optional part: drop the brackets", c.Index)
+	}
+	return nil
 }
 
 func (s *Sessions) addDestroyRule(rule invalidate.Rule) error {
@@ -100,7 +130,8 @@ func (s *Sessions) addDestroyRule(rule invalidate.Rule) error {
 	}
 	for _, name := range s.params.Names() {
 		if _, bound := trigger.Sources()[name]; !bound {
-			return fmt.Errorf("%s gives no value for %q, and sessions are never destroyed widely: add %s=PLACEHOLDER", rule, name, name)
+			return fmt.Errorf("%s gives no value for %q, and sessions are never destroyed widely: "+
+				"add %s=PLACEHOLDER", rule, name, name)
 		}
 	}
 	s.DestroyOn = append(s.DestroyOn, trigger)

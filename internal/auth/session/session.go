@@ -21,8 +21,9 @@ import (
 
 // Sessions is a compiled Config.
 type Sessions struct {
-	Cookie, Prefix string
-	DestroyOn      []*invalidate.Trigger
+	Cookie    string
+	Prefix    string
+	DestroyOn []*invalidate.Trigger
 
 	secrets [][]byte
 	index   *keys.Template
@@ -66,11 +67,14 @@ func (s *Sessions) unsign(cookie string) string {
 	if err != nil || !marked || dot < 0 {
 		return ""
 	}
+	id := signed[:dot]
+	signature := signed[dot+1:]
 	for _, secret := range s.secrets {
 		mac := hmac.New(sha256.New, secret)
-		mac.Write([]byte(signed[:dot]))
-		if hmac.Equal(base64.RawStdEncoding.AppendEncode(nil, mac.Sum(nil)), []byte(signed[dot+1:])) {
-			return signed[:dot]
+		mac.Write([]byte(id))
+		expected := base64.RawStdEncoding.AppendEncode(nil, mac.Sum(nil))
+		if hmac.Equal(expected, []byte(signature)) {
+			return id
 		}
 	}
 	return ""
@@ -89,7 +93,8 @@ func (s *Sessions) Read(id string) *keys.Document {
 }
 
 func (s *Sessions) warnUnreadable(err error) {
-	s.conn.Report.Quiet().Warn("a session record is not a JSON object that can be read: check the session prefix and the backend's serializer", zap.Error(err))
+	s.conn.Report.Quiet().Warn("a session record is not a JSON object that can be read: "+
+		"check the session prefix and the backend's serializer", zap.Error(err))
 }
 
 func (s *Sessions) read(id string, also []redisconn.Shared) (*keys.Document, error) {

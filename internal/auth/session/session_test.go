@@ -65,7 +65,11 @@ func FuzzOnlyTheSignedValuePasses(f *testing.F) {
 	s := compile(f)
 	f.Fuzz(func(t *testing.T, value string) {
 		plain, _ := url.PathUnescape(strings.Trim(value, `"`))
-		if id := s.unsign(value); id != map[bool]string{true: "hello"}[plain == signedHello] {
+		var want string
+		if plain == signedHello {
+			want = "hello"
+		}
+		if id := s.unsign(value); id != want {
 			t.Errorf("%q is the session %q", value, id)
 		}
 	})

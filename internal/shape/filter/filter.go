@@ -2,8 +2,6 @@
 package filter
 
 import (
-	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -49,13 +47,13 @@ type Filter struct {
 func (c *Config) Compile() (*Filter, error) {
 	f := &Filter{fields: c.Fields, Names: slices.Clone(c.Where)}
 	if slices.Contains(c.Where, c.Fields) {
-		return nil, c.At.Wrap("where", 0, fmt.Errorf("%q is in both fields and where: give each its own query name", c.Fields))
+		return nil, c.At.Errorf("where", "%q is in both fields and where: give each its own query name", c.Fields)
 	}
 	if c.Fields != "" {
 		f.Names = append(f.Names, c.Fields)
 	}
 	if f.Names == nil {
-		return nil, c.At.Wrap("", 0, errors.New("filter has nothing to do: add a fields or a where line"))
+		return nil, c.At.Errorf("", "filter has nothing to do: add a fields or a where line")
 	}
 	var err error
 	f.rows, err = jsonpath.Parse(c.Rows)
@@ -75,16 +73,14 @@ func (f *Filter) Take(query string) (cut *Cut, rest string) {
 	var kept []string
 	for pair := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		switch name, value = unescape(name), unescape(value); {
+		name = unescape(name)
+		value = unescape(value)
+		switch {
 		case !slices.Contains(f.Names, name):
 			kept = append(kept, pair)
 		case value == "":
 		case name == f.fields:
-			for field := range strings.SplitSeq(value, ",") {
-				if field = strings.TrimSpace(field); field != "" {
-					asked.fields = append(asked.fields, field)
-				}
-			}
+			asked.fields = append(asked.fields, splitNames(value)...)
 		default:
 			asked.where[name] = append(asked.where[name], value)
 		}
@@ -93,6 +89,15 @@ func (f *Filter) Take(query string) (cut *Cut, rest string) {
 		cut = &asked
 	}
 	return cut, strings.Join(kept, "&")
+}
+
+func splitNames(list string) (names []string) {
+	for name := range strings.SplitSeq(list, ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func unescape(text string) string {
@@ -110,17 +115,25 @@ func (c *Cut) Apply(body []byte) []byte {
 		return body
 	}
 	before, after := jsonpath.Around(body, rows)
-	out := append(make([]byte, 0, len(body)), before...)
+	out := make([]byte, 0, len(body))
+	out = append(out, before...)
 	if rows.IsObject() {
-		return append(c.appendRow(out, rows), after...)
+		out = c.appendRow(out, rows)
+	} else {
+		out = c.appendRows(out, rows)
 	}
+	return append(out, after...)
+}
+
+func (c *Cut) appendRows(out []byte, rows gjson.Result) []byte {
 	out = append(out, '[')
 	for _, row := range rows.ForEach {
 		if c.keeps(row) {
-			out = c.appendRow(separate(out), row)
+			out = separate(out)
+			out = c.appendRow(out, row)
 		}
 	}
-	return append(append(out, ']'), after...)
+	return append(out, ']')
 }
 
 func (c *Cut) keeps(row gjson.Result) bool {
@@ -143,7 +156,10 @@ func (c *Cut) appendRow(out []byte, row gjson.Result) []byte {
 	out = append(out, '{')
 	for name, value := range row.ForEach {
 		if slices.Contains(c.fields, name.Str) {
-			out = append(append(append(separate(out), name.Raw...), ':'), value.Raw...)
+			out = separate(out)
+			out = append(out, name.Raw...)
+			out = append(out, ':')
+			out = append(out, value.Raw...)
 		}
 	}
 	return append(out, '}')

@@ -20,7 +20,8 @@ func compile(t testing.TB, rows string) *Filter {
 }
 
 func TestApply(t *testing.T) {
-	const a, b = `{"id":1,"status":"open","first name":"A","owner":{"id":7}}`, `{"id":2, "st\u0061tus":null}`
+	const a = `{"id":1,"status":"open","first name":"A","owner":{"id":7}}`
+	const b = `{"id":2, "st\u0061tus":null}`
 	const both = "[" + a + ", " + b + ", 3]"
 	for _, c := range []struct{ rows, query, body, want string }{
 		{"", "status=open", both, "[" + a + "]"},
@@ -69,12 +70,14 @@ func FuzzApplyAgreesWithAParser(f *testing.F) {
 		return value
 	}
 	f.Fuzz(func(t *testing.T, body string) {
-		got, want := string(cut.Apply([]byte(body))), decode(body)
-		if valid := json.Valid([]byte(body)); !valid && got != body || valid && !json.Valid([]byte(got)) {
+		got := string(cut.Apply([]byte(body)))
+		valid := json.Valid([]byte(body))
+		if !valid && got != body || valid && !json.Valid([]byte(got)) {
 			t.Fatalf("%q became %q", body, got)
 		}
+		want := decode(body)
 		rows, isArray := want["r"].([]any)
-		if !isArray || !json.Valid([]byte(body)) {
+		if !isArray || !valid {
 			return
 		}
 		want["r"] = slices.DeleteFunc(rows, func(each any) bool {

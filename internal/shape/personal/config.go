@@ -3,9 +3,6 @@
 package personal
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
@@ -40,28 +37,35 @@ func Parse(block conf.Line) (c *Config, err error) {
 
 // Layout is a compiled Config.
 type Layout struct {
-	owner, rows jsonpath.Path
-	columns     []column
-	tags        tags
+	owner   jsonpath.Path
+	rows    jsonpath.Path
+	columns []column
+	tags    tags
 }
 
 // Compile checks the config.
-func (c *Config) Compile() (*Layout, error) {
+func (c *Config) Compile() (_ *Layout, err error) {
 	if c.Account == "" || c.Owner == "" {
-		return nil, c.At.Wrap("", 0, errors.New("personal needs an account and an owner line, as in account {session.id} and owner userId"))
+		return nil, c.At.Errorf("",
+			"personal needs an account and an owner line, as in account {session.id} and owner userId")
 	}
-	owner, ownerErr := jsonpath.Parse(c.Owner)
-	rows, rowsErr := jsonpath.Parse(c.Rows)
-	layout := &Layout{owner: owner, rows: rows}
+	layout := new(Layout)
 	for _, word := range c.Sort {
 		member, descends := strings.CutPrefix(word, "-")
 		path, err := jsonpath.Parse(member)
 		if err != nil || member == "" || strings.Contains(member, ",") {
-			return nil, c.At.Wrap("sort", 0, fmt.Errorf("sort %q is not a member: write names with spaces between them, as in sort -pinned due id", word))
+			return nil, c.At.Errorf("sort",
+				"sort %q is not a member: write names with spaces between them, as in sort -pinned due id", word)
 		}
-		layout.columns = append(layout.columns, column{path, descends})
+		layout.columns = append(layout.columns, column{path: path, descends: descends})
 	}
-	return layout, cmp.Or(c.At.Wrap("owner", 0, ownerErr), c.At.Wrap("rows", 0, rowsErr))
+	if layout.owner, err = jsonpath.Parse(c.Owner); err != nil {
+		return nil, c.At.Wrap("owner", 0, err)
+	}
+	if layout.rows, err = jsonpath.Parse(c.Rows); err != nil {
+		return nil, c.At.Wrap("rows", 0, err)
+	}
+	return layout, nil
 }
 
 // SharedSuffices reports whether a viewer needs no part of their own: one

@@ -48,15 +48,22 @@ func (s *sorter) key(row gjson.Result) (key []byte, ok bool) {
 		}
 		start := len(key)
 		key = s.appendValue(key, value)
-		for i := start; c.descends && value.Type != gjson.Null && i < len(key); i++ {
-			key[i] = ^key[i]
+		if c.descends && value.Type != gjson.Null {
+			invert(key[start:])
 		}
 	}
 	return key, true
 }
 
+func invert(key []byte) {
+	for i := range key {
+		key[i] = ^key[i]
+	}
+}
+
 func (s *sorter) appendValue(key []byte, value gjson.Result) []byte {
-	switch text := jsonpath.Text(value); {
+	text := jsonpath.Text(value)
+	switch {
 	case value.Type == gjson.Null:
 		return append(key, rankNull)
 	case value.Type == gjson.False:
@@ -68,19 +75,30 @@ func (s *sorter) appendValue(key []byte, value gjson.Result) []byte {
 		exact, _, _ := big.ParseFloat(text, 10, 192, big.ToNearestEven)
 		near, _ := exact.Float64()
 		rest, _ := exact.Sub(exact, big.NewFloat(near)).Float64()
-		return appendFloat(appendFloat(append(key, rankNumber), near), rest)
+		return appendNumber(key, near, rest)
 	case value.Type == gjson.Number:
-		return appendFloat(appendFloat(append(key, rankNumber), value.Num), 0)
+		return appendNumber(key, value.Num, 0)
 	default:
-		s.buffer.Reset()
-		key = append(key, rankText)
-		for _, b := range s.collator.KeyFromString(&s.buffer, text) {
-			if key = append(key, b); b == 0 {
-				key = append(key, 1) // so that 0 0 ends the text, and sorts before any longer one
-			}
-		}
-		return append(key, 0, 0)
+		return s.appendText(key, text)
 	}
+}
+
+func (s *sorter) appendText(key []byte, text string) []byte {
+	s.buffer.Reset()
+	key = append(key, rankText)
+	for _, b := range s.collator.KeyFromString(&s.buffer, text) {
+		key = append(key, b)
+		if b == 0 {
+			key = append(key, 1) // so that 0 0 ends the text, and sorts before any longer one
+		}
+	}
+	return append(key, 0, 0)
+}
+
+func appendNumber(key []byte, near, rest float64) []byte {
+	key = append(key, rankNumber)
+	key = appendFloat(key, near)
+	return appendFloat(key, rest)
 }
 
 func appendFloat(key []byte, f float64) []byte {

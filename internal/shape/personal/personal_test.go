@@ -23,7 +23,7 @@ func viewer(t testing.TB, account, rows string, sort ...string) *Viewer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Viewer{layout, account}
+	return &Viewer{Layout: layout, Account: account}
 }
 
 func split(v *Viewer, body string) ([]*store.Entry, bool) {
@@ -38,7 +38,8 @@ func keyOf(v *Viewer, row string) []byte {
 func TestOrder(t *testing.T) {
 	ascending := []string{
 		`false`, `true`,
-		`-1e300`, `"-10"`, `-9.5`, `0`, `"0.1"`, `2`, `"010"`, `1e2`, `9007199254740992`, `"9007199254740993"`, `1e300`,
+		`-1e300`, `"-10"`, `-9.5`, `0`, `"0.1"`, `2`, `"010"`, `1e2`,
+		`9007199254740992`, `"9007199254740993"`, `1e300`,
 		`""`, `"a"`, `"A"`, `"ä"`, `"a b"`, `"ab"`, `"B"`, `"z"`,
 	}
 	for sort, sign := range map[string]int{"v": 1, "-v": -1} {
@@ -67,8 +68,12 @@ func FuzzNumbersSortByValue(f *testing.F) {
 	v := viewer(f, "", "", "v")
 	f.Fuzz(func(t *testing.T, a, b int64, places uint8) {
 		scale := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(places%20)), nil)
-		spell := func(n int64) string { return new(big.Rat).SetFrac(big.NewInt(n), scale).FloatString(int(places % 20)) }
-		if got := bytes.Compare(keyOf(v, `{"v":`+spell(a)+`}`), keyOf(v, `{"v":"`+spell(b)+`"}`)); got != cmp.Compare(a, b) {
+		spell := func(n int64) string {
+			return new(big.Rat).SetFrac(big.NewInt(n), scale).FloatString(int(places % 20))
+		}
+		number := keyOf(v, `{"v":`+spell(a)+`}`)
+		numberInText := keyOf(v, `{"v":"`+spell(b)+`"}`)
+		if got := bytes.Compare(number, numberInText); got != cmp.Compare(a, b) {
 			t.Errorf("%s against %s is %d", spell(a), spell(b), got)
 		}
 	})
@@ -81,13 +86,16 @@ func TestAViewersPartJoinsAnyLaterSharedPart(t *testing.T) {
 		slices.SortFunc(rows, func(a, b row) int { return cmp.Or(b.due-a.due, a.id-b.id) })
 		var texts []string
 		for _, r := range rows {
-			if by := []string{"null", "1", `"2"`}[r.by]; r.by == 0 || r.by == account {
+			if r.by == 0 || r.by == account {
+				by := []string{"null", "1", `"2"`}[r.by]
 				texts = append(texts, fmt.Sprintf(`{"id":%d,"due":%d,"by":%s}`, r.id, r.due, by))
 			}
 		}
 		return fmt.Sprintf(` {"for":%d,"rows":[%s],"end":[]}`+"\n", account, strings.Join(texts, ","))
 	}
-	first, second, joins := viewer(t, "1", "rows", "-due"), viewer(t, "2", "rows", "-due"), 0
+	first := viewer(t, "1", "rows", "-due")
+	second := viewer(t, "2", "rows", "-due")
+	joins := 0
 	for seed := range uint64(1000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var rows []row
@@ -102,10 +110,13 @@ func TestAViewersPartJoinsAnyLaterSharedPart(t *testing.T) {
 		if !storedEarly || !storedLate {
 			continue
 		}
-		if joined, ok := first.Join([]*store.Entry{early[0], late[1]}); ok && string(joined.Body) != view(rows, 1) {
+		joined, ok := first.Join([]*store.Entry{early[0], late[1]})
+		if !ok {
+			continue
+		}
+		joins++
+		if string(joined.Body) != view(rows, 1) {
 			t.Fatalf("seed %d: joined %s, want %s", seed, joined.Body, view(rows, 1))
-		} else if ok {
-			joins++
 		}
 	}
 	if joins < 500 {
@@ -115,13 +126,15 @@ func TestAViewersPartJoinsAnyLaterSharedPart(t *testing.T) {
 
 func FuzzSplitThenJoin(f *testing.F) {
 	for _, body := range []string{
-		`[]`, " [ ]\n", `[{"by":null,"v":1}, {"by":7,"v":"2"},{"by":"7"}]`, `[{"by":8}]`, `[{"by":null,"b\u0079":7}]`, `[[null]]`, `[{"by":null,"v":[]}]`,
-		"\t{\"a\":\"[\", \"rows\" : [ {\"by\":7} ] , \"z\":1} ", `{"rows":[],"rows":[{"by":7}]}`, `{"rows":null}`, `[{"by":7}`,
+		`[]`, " [ ]\n", `[{"by":null,"v":1}, {"by":7,"v":"2"},{"by":"7"}]`, `[{"by":8}]`,
+		`[{"by":null,"b\u0079":7}]`, `[[null]]`, `[{"by":null,"v":[]}]`,
+		"\t{\"a\":\"[\", \"rows\" : [ {\"by\":7} ] , \"z\":1} ",
+		`{"rows":[],"rows":[{"by":7}]}`, `{"rows":null}`, `[{"by":7}`,
 	} {
 		f.Add(body)
 	}
-	viewers := []*Viewer{viewer(f, "7", "", "v"), viewer(f, "", "", "-v"), viewer(f, "7", "rows"), viewer(f, "", "rows", "v")}
-	guest := viewers[1]
+	guest := viewer(f, "", "", "-v")
+	viewers := []*Viewer{guest, viewer(f, "7", "", "v"), viewer(f, "7", "rows"), viewer(f, "", "rows", "v")}
 	decode := func(body []byte) (value any) {
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.UseNumber()
@@ -135,7 +148,8 @@ func FuzzSplitThenJoin(f *testing.F) {
 			if !ok {
 				continue
 			}
-			if joined, ok := v.Join(parts); !ok || !json.Valid(joined.Body) || !reflect.DeepEqual(decode(joined.Body), decode([]byte(body))) {
+			joined, ok := v.Join(parts)
+			if !ok || !json.Valid(joined.Body) || !reflect.DeepEqual(decode(joined.Body), decode([]byte(body))) {
 				t.Fatalf("%q came back as %+v", body, joined)
 			}
 			shared, _ := guest.Join(parts[len(parts)-1:])

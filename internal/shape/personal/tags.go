@@ -22,7 +22,7 @@ func (ts *tags) of(parts [2]string, merged []byte) string {
 	place := &ts[maphash.Comparable(tagSeed, parts)%uint64(len(ts))]
 	known := place.Load()
 	if known == nil || known.parts != parts {
-		known = &tag{parts, reply.ETag(merged)}
+		known = &tag{parts: parts, merged: reply.ETag(merged)}
 		place.Store(known)
 	}
 	return known.merged

@@ -2,7 +2,6 @@ package personal
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -41,10 +40,13 @@ func (v *Viewer) Split(whole *store.Entry) ([]*store.Entry, bool) {
 	if v.SharedSuffices(v.Account) {
 		return []*store.Entry{shared}, true
 	}
-	before, after := jsonpath.Around(whole.Body, array)
-	own := reply.WithBody(whole, append(appendChunks(nil, []byte(shared.ETag), before, after), ownRows...))
+	part := ownPart{cameWith: []byte(shared.ETag), rows: chunks{ownRows}}
+	part.before, part.after = jsonpath.Around(whole.Body, array)
+	own := reply.WithBody(whole, part.encode())
 	// The shared rows can change while this part stays, so no date of its own may answer If-Modified-Since.
-	own.Header = slices.DeleteFunc(own.Header, func(f store.Field) bool { return f.Name == "Last-Modified" || f.Name == "Date" })
+	own.Header = slices.DeleteFunc(own.Header, func(f store.Field) bool {
+		return f.Name == "Last-Modified" || f.Name == "Date"
+	})
 	return []*store.Entry{own, shared}, true
 }
 
@@ -56,7 +58,8 @@ func (v *Viewer) divide(array gjson.Result) (own, shared []byte, ok bool) {
 	for _, row := range array.ForEach {
 		owner, ambiguous := v.owner.Find(row)
 		key, sortable := sorter.key(row)
-		isOwn, order := owner.Type != gjson.Null, bytes.Compare(lastKey, key)
+		isOwn := owner.Type != gjson.Null
+		order := bytes.Compare(lastKey, key)
 		switch {
 		case !owner.Exists() || ambiguous || !sortable:
 			return nil, nil, false
@@ -69,7 +72,8 @@ func (v *Viewer) divide(array gjson.Result) (own, shared []byte, ok bool) {
 		default:
 			shared = appendChunks(shared, key, []byte(row.Raw))
 		}
-		lastKey, lastWasOwn = key, isOwn
+		lastKey = key
+		lastWasOwn = isOwn
 	}
 	return own, shared, true
 }
@@ -77,55 +81,45 @@ func (v *Viewer) divide(array gjson.Result) (own, shared []byte, ok bool) {
 // Join merges the parts. It fails if a shared row ties with a personal one and
 // the backend has not shown which it puts first.
 func (v *Viewer) Join(parts []*store.Entry) (*store.Entry, bool) {
-	first, sharedPart := parts[0], parts[len(parts)-1]
-	shared, own := chunks{sharedPart.Body}, chunks{}
-	var cameWith, before, after []byte
+	first := parts[0]
+	shared := parts[len(parts)-1]
+	var own ownPart
 	if len(parts) > 1 {
-		own = chunks{first.Body}
-		cameWith, before, after = own.next(), own.next(), own.next()
+		own = parseOwnPart(first.Body)
 	}
-	body := append(append(make([]byte, 0, len(shared.rest)+len(own.rest)+len(before)+len(after)+2), before...), '[')
+	cameTogether := string(own.cameWith) == shared.ETag
+	body, ok := merge(own, chunks{shared.Body}, cameTogether)
+	if !ok {
+		return nil, false
+	}
+	etag := v.tags.of([2]string{first.ETag, shared.ETag}, body)
+	return reply.WithTaggedBody(first, body, etag), true
+}
+
+// merge puts a shared row first in a tie, which is known to be right only for rows that came together.
+func merge(own ownPart, shared chunks, cameTogether bool) (body []byte, ok bool) {
+	body = make([]byte, 0, len(own.before)+len(own.rows.rest)+len(shared.rest)+len(own.after)+len("[]"))
+	body = append(body, own.before...)
+	body = append(body, '[')
 	start := len(body)
-	for len(shared.rest)+len(own.rest) > 0 {
-		from := &shared
-		if len(shared.rest) == 0 {
-			from = &own
-		} else if len(own.rest) > 0 {
-			order := bytes.Compare(own.peek(), shared.peek())
-			if order == 0 && string(cameWith) != sharedPart.ETag {
+	for !own.rows.empty() || !shared.empty() {
+		ownIsNext := shared.empty()
+		if !own.rows.empty() && !shared.empty() {
+			order := bytes.Compare(own.rows.peek(), shared.peek())
+			if order == 0 && !cameTogether {
 				return nil, false
 			}
-			if order < 0 {
-				from = &own
-			}
+			ownIsNext = order < 0
 		}
 		if len(body) > start {
 			body = append(body, ',')
 		}
-		from.next()
-		body = append(body, from.next()...)
+		if ownIsNext {
+			body = append(body, own.rows.nextRow()...)
+		} else {
+			body = append(body, shared.nextRow()...)
+		}
 	}
-	body = append(append(body, ']'), after...)
-	return reply.WithTaggedBody(first, body, v.tags.of([2]string{first.ETag, sharedPart.ETag}, body)), true
-}
-
-func appendChunks(dst []byte, parts ...[]byte) []byte {
-	for _, part := range parts {
-		dst = append(binary.AppendUvarint(dst, uint64(len(part))), part...)
-	}
-	return dst
-}
-
-type chunks struct{ rest []byte }
-
-func (c chunks) peek() []byte { return c.next() }
-
-func (c *chunks) next() (chunk []byte) {
-	size, n := binary.Uvarint(c.rest)
-	if n <= 0 || size > uint64(len(c.rest)-n) {
-		c.rest = nil
-		return nil
-	}
-	chunk, c.rest = c.rest[n:][:size], c.rest[n:][size:]
-	return chunk
+	body = append(body, ']')
+	return append(body, own.after...), true
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -60,22 +61,21 @@ func (p *Plan) Run(ctx context.Context, route Route, code string, report *teleme
 // slack is how late a round may be before another node takes over.
 func (p *Plan) slack() time.Duration { return min(p.Every, time.Second) }
 
-// claimedRound keeps the claim for as long as a round overruns its period.
 func (p *Plan) claimedRound(ctx context.Context, route Route, report *telemetry.Telemetry) error {
 	defer report.Recover()
-	done := make(chan struct{})
-	defer close(done)
-	go func() {
-		for wait := p.Every; ; wait = p.slack() / 2 {
-			select {
-			case <-done:
-				return
-			case <-time.After(wait):
-				route.Claim(2 * p.slack())
-			}
-		}
-	}()
+	keeper := background.NewGroup(report)
+	defer keeper.Stop()
+	keeper.Go(func() { p.keepClaim(keeper.Context(), route) })
 	return p.round(ctx, route, report)
+}
+
+// keepClaim renews the claim for as long as a round overruns its period.
+func (p *Plan) keepClaim(ctx context.Context, route Route) {
+	wait := p.Every
+	for background.Sleep(ctx, wait) {
+		route.Claim(2 * p.slack())
+		wait = p.slack() / 2
+	}
 }
 
 func (p *Plan) round(ctx context.Context, route Route, report *telemetry.Telemetry) error {
@@ -90,10 +90,13 @@ func (p *Plan) round(ctx context.Context, route Route, report *telemetry.Telemet
 	}
 	var batch errgroup.Group
 	batch.SetLimit(p.batch)
-	for i := 0; i < len(items) && ctx.Err() == nil; i++ {
+	for _, item := range items {
+		if ctx.Err() != nil {
+			break
+		}
 		batch.Go(func() error {
 			defer report.Recover()
-			return p.warm(ctx, route, items[i], first)
+			return p.warm(ctx, route, item, first)
 		})
 	}
 	return batch.Wait()
@@ -118,9 +121,10 @@ func (p *Plan) items(ctx context.Context, route Route) ([]*keys.Document, error)
 	}
 	var items []*keys.Document
 	for _, item := range array.ForEach {
-		if items = append(items, keys.JSONDocument([]byte(item.Raw))); len(items) > maxItems {
+		if len(items) == maxItems {
 			return nil, fmt.Errorf("it has more than %d items", maxItems)
 		}
+		items = append(items, keys.JSONDocument([]byte(item.Raw)))
 	}
 	return items, nil
 }
@@ -144,9 +148,20 @@ func (p *Plan) warm(ctx context.Context, route Route, item *keys.Document, first
 // newRequest is a GET as a server would have received it.
 func (p *Plan) newRequest(ctx context.Context, target *url.URL) *http.Request {
 	r := &http.Request{
-		Method: http.MethodGet, Host: target.Host, RequestURI: target.RequestURI(),
-		URL:   &url.URL{Path: "/" + strings.TrimPrefix(target.Path, "/"), RawPath: target.RawPath, RawQuery: target.RawQuery},
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: p.header.Clone(), Body: http.NoBody, RemoteAddr: "127.0.0.1:0",
+		Method:     http.MethodGet,
+		Host:       target.Host,
+		RequestURI: target.RequestURI(),
+		URL: &url.URL{
+			Path:     "/" + strings.TrimPrefix(target.Path, "/"),
+			RawPath:  target.RawPath,
+			RawQuery: target.RawQuery,
+		},
+		Proto:      "HTTP/1.1",
+		ProtoMajor: 1,
+		ProtoMinor: 1,
+		Header:     p.header.Clone(),
+		Body:       http.NoBody,
+		RemoteAddr: "127.0.0.1:0",
 	}
 	if target.Scheme == "https" {
 		r.TLS = &tls.ConnectionState{Version: tls.VersionTLS13, HandshakeComplete: true, ServerName: target.Hostname()}
