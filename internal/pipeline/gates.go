@@ -16,10 +16,12 @@ func (x *exchange) passGates() (passed bool, err error) {
 			refused.AddTo(x.w.Header())
 			g.count(cachestatus.ResultBypass, x.request.Replacer)
 			return false, check.Refusal
+		case gate.Bypass:
+			g.requests[cachestatus.ResultBypass].Inc()
+			x.leaveToBackend(g)
 		case gate.Ask:
-			if verdict := x.ask(g, check); !verdict.Passed {
-				x.request.Replacer.Map(g.placeholders[cachestatus.ResultBypass])
-				return false, g.Refuse(verdict, x.w, x.r)
+			if passed, err := x.passCheck(g, check); !passed {
+				return false, err
 			}
 		}
 	}
@@ -39,7 +41,7 @@ func (x *exchange) checks(yield func(*gateState, gate.Check) bool) {
 	}
 }
 
-func (x *exchange) ask(g *gateState, check gate.Check) gate.Verdict {
+func (x *exchange) passCheck(g *gateState, check gate.Check) (passed bool, err error) {
 	verdict := g.Ask(g.reader, check, gate.Visitor{
 		Request: x.r,
 		Client:  x.w,
@@ -47,8 +49,24 @@ func (x *exchange) ask(g *gateState, check gate.Check) gate.Verdict {
 		Session: x.sessionOf(g.Target.Params),
 	})
 	g.requests[verdict.Result].Inc()
-	if verdict.Passed && g.AnswerRead {
-		x.request.SetGate(g.Config.Name, keys.JSONDocument(verdict.Answer))
+	switch {
+	case verdict.Passed:
+		if g.AnswerRead {
+			x.request.SetGate(g.Config.Name, keys.JSONDocument(verdict.Answer))
+		}
+		return true, nil
+	case g.Bypasses:
+		verdict.Discard()
+		x.leaveToBackend(g)
+		return true, nil
 	}
-	return verdict
+	x.request.Replacer.Map(g.placeholders[cachestatus.ResultBypass])
+	return false, g.Refuse(verdict, x.w, x.r)
+}
+
+// leaveToBackend lets a request on without a yes. The gate's answer is unknown rather
+// than missing, so that rules widen, and no default or optional part stands in for it.
+func (x *exchange) leaveToBackend(g *gateState) {
+	x.ungated = true
+	x.request.SetGate(g.Config.Name, keys.UnknownDocument())
 }

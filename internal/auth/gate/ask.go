@@ -11,7 +11,6 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
@@ -35,9 +34,14 @@ type Verdict struct {
 	Answer []byte
 
 	no *fetch.Result
+	// failedTest says that the no is a 2xx which fails store_if.
+	failedTest bool
 }
 
-// Ask gets the verdict from the cache or the backend. A no must be passed to Refuse.
+// Discard ends a no that the client will not get, whose body may still be on its way.
+func (v *Verdict) Discard() { v.no.Discard() }
+
+// Ask gets the verdict from the cache or the backend. A no must be discarded, or passed to Refuse.
 func (g *Gate) Ask(reader *fetch.Reader, check Check, visitor Visitor) Verdict {
 	query := fetch.Query{
 		Reader:  reader,
@@ -49,12 +53,13 @@ func (g *Gate) Ask(reader *fetch.Reader, check Check, visitor Visitor) Verdict {
 	if hit, found := query.Peek(); found && succeeds(hit.Entry.Status) {
 		return Verdict{Passed: true, Result: cachestatus.ResultHit, Answer: hit.Entry.Body}
 	}
-	return verdictOf(g.fetch(query, check, visitor))
+	return g.verdictOf(g.fetch(query, check, visitor))
 }
 
 func (g *Gate) fetch(query fetch.Query, check Check, visitor Visitor) fetch.Result {
 	query.Request = backend.Get(visitor.Request, check.URL, g.headerOf(visitor.Request))
 	query.Slots[0].Marks = g.Target.MarksOf(check.values)
+	query.Slots[0].Owner = string(check.Slot.Variant[:]) // each yes is one user's, so a key holds any number of them
 	read := fetch.Read{
 		Query:      query,
 		Next:       g.check.Handler(visitor.Next),
@@ -66,18 +71,32 @@ func (g *Gate) fetch(query fetch.Query, check Check, visitor Visitor) fetch.Resu
 	if result.Status.Forward == cachestatus.Bypass {
 		return read.Direct(result.Status.Detail)
 	}
-	if result.Status.Detail == cachestatus.ServedStale { // a gate has no stale-if-error
-		return fetch.Result{Kind: fetch.PassOn, Reply: reply.Reply{Status: refused}}
-	}
 	return result
 }
 
-func verdictOf(result fetch.Result) Verdict {
-	if result.Kind == fetch.Entry && succeeds(result.Entry.Status) {
-		return Verdict{Passed: true, Result: result.Status.Result(), Answer: result.Entry.Body}
+func (g *Gate) verdictOf(result fetch.Result) Verdict {
+	verdict := Verdict{Result: result.Status.Result()}
+	switch {
+	case result.Status.Detail == cachestatus.ServedStale: // a gate has no stale-if-error
+		verdict.Result = cachestatus.ResultBypass
+		verdict.failedTest = succeeds(result.Status.BackendStatus)
+		verdict.no = &fetch.Result{Kind: fetch.PassOn}
+	case result.Kind != fetch.Entry || !succeeds(result.Entry.Status):
+		verdict.no = &result
+	case !result.Cached && g.failsTest(result.Entry): // what is cached has passed
+		verdict.failedTest = true
+		verdict.no = &result
+	default:
+		verdict.Passed = true
+		verdict.Answer = result.Entry.Body
 	}
-	no := result
-	return Verdict{Result: no.Status.Result(), no: &no}
+	return verdict
+}
+
+// failsTest holds any 2xx to store_if, even a 204, which a route would let by.
+func (g *Gate) failsTest(answer *store.Entry) bool {
+	body, _ := backend.Decoded(answer.Header.Map(), answer.Body, g.Fetch.MaxBody)
+	return g.Fetch.Rules.FailsCondition(http.StatusOK, body)
 }
 
 func (g *Gate) headerOf(r *http.Request) http.Header {
@@ -92,6 +111,10 @@ func (g *Gate) headerOf(r *http.Request) http.Header {
 
 // Refuse sends the check's own refusal, and fails closed if it made none.
 func (g *Gate) Refuse(verdict Verdict, w http.ResponseWriter, r *http.Request) error {
+	if verdict.failedTest {
+		refused.AddTo(w.Header())
+		return g.refusal(http.StatusForbidden, "the check's answer fails store_if")
+	}
 	no := verdict.no
 	if no.Kind == fetch.Entry || no.Kind == fetch.Stream {
 		no.Status = refused

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -31,6 +32,8 @@ type Gate struct {
 	Needs keys.Kind
 	// ByCredentials says that a yes holds only for the credentials that got it.
 	ByCredentials bool
+	// Bypasses says that a request without a yes goes on to the backend, uncached.
+	Bypasses bool
 
 	check       backend.Endpoint
 	credentials keys.Credentials
@@ -55,11 +58,13 @@ func Compile(c Config, credentials []string, cc *route.CompileContext) (*Gate, e
 		Config:      c,
 		Target:      invalidate.Target{Code: code, Account: -1, Again: time.Duration(c.PurgeAgain)},
 		Fetch:       fetch.Settings{Code: code, MaxBody: route.DefaultMaxBody, BodyOnly: true},
+		Bypasses:    c.Otherwise == "bypass",
 		credentials: keys.Credentials{Headers: credentials},
 	}
 	err := cmp.Or(
 		route.CheckDuration("ttl", c.TTL),
 		route.CheckDuration("purge_again", c.PurgeAgain),
+		checkWords(&c),
 		g.compileRules(),
 		g.compileNames(cc),
 	)
@@ -70,7 +75,19 @@ func Compile(c Config, credentials []string, cc *route.CompileContext) (*Gate, e
 	return g, nil
 }
 
-// compileRules keeps any 2xx. With a TTL of the gate's own, no header of the answer prevents that.
+func checkWords(c *Config) error {
+	if !slices.Contains([]string{"", "bypass", "refuse"}, c.Otherwise) {
+		return c.At.Errorf("otherwise", "otherwise %q is unknown: write bypass or refuse", c.Otherwise)
+	}
+	for _, word := range c.Off {
+		if word != "purge_on" {
+			return fmt.Errorf("%q cannot be off in a gate: only purge_on can", word)
+		}
+	}
+	return nil
+}
+
+// compileRules keeps each yes. With a TTL of the gate's own, no header of the answer prevents that.
 func (g *Gate) compileRules() error {
 	c := &g.Config
 	rules := policy.Rules{
@@ -82,6 +99,16 @@ func (g *Gate) compileRules() error {
 	}
 	for code := http.StatusOK; succeeds(code); code++ {
 		rules.Statuses[code] = 0
+	}
+	for _, text := range c.StoreIf {
+		condition, err := policy.ParseCondition(text)
+		if err != nil {
+			return c.At.WrapArg("store_if", text, fmt.Errorf("store_if: %w", err))
+		}
+		rules.StoreIf = append(rules.StoreIf, condition)
+	}
+	if rules.StoreIf != nil {
+		delete(rules.Statuses, http.StatusNoContent) // it has no body that could pass
 	}
 	g.Fetch.Rules = rules
 	return nil
@@ -183,4 +210,7 @@ func vouchedFor(source keys.Source) bool {
 // Identify ties the gate's variants to its directive.
 func (g *Gate) Identify(directive keys.Variant) {
 	g.seed = directive.With(route.Meaning(&g.Target)...).With(g.credentials.Headers...)
+	for _, test := range g.Config.StoreIf { // a yes under other tests may be a no under these
+		g.seed = g.seed.With("store_if", test)
+	}
 }

@@ -23,6 +23,10 @@ type Config struct {
 	Key string `json:"key,omitempty"`
 	// How long a yes is kept. Default: as the check's Cache-Control says.
 	TTL caddy.Duration `json:"ttl,omitempty"`
+	// Tests of the check's JSON. A 2xx that fails one is a no.
+	StoreIf []string `json:"store_if,omitempty"`
+	// What becomes of a request without a yes: "refuse", the default, or "bypass", which leaves it to the backend.
+	Otherwise string `json:"otherwise,omitempty"`
 	// Skip the gate when a param has no value, rather than answer 401.
 	Optional bool `json:"optional,omitempty"`
 	// The writes and events that end a yes.
@@ -31,6 +35,8 @@ type Config struct {
 	PurgeAgain caddy.Duration `json:"purge_again,omitempty"`
 	// Further headers that are credentials.
 	Credentials []string `json:"credentials,omitempty"`
+	// With "purge_on", the gate takes no rule from outside it.
+	Off []string `json:"off,omitempty"`
 
 	At conf.Places `json:"-"`
 }
@@ -39,13 +45,19 @@ type Config struct {
 func Parse(line conf.Line) (c Config, err error) {
 	c.Name = line.Args[0]
 	c.Paths = line.Args[1:]
+	purgeOn := invalidate.RuleOption(&c.PurgeOn)
+	purgeOn.Off = func() { c.Off = []string{"purge_on"} }
+	storeIf := conf.List("PATH=V|PATH!=V|PATH|!PATH...", &c.StoreIf)
+	storeIf.Off = func() { c.StoreIf = nil }
 	c.At, err = line.Parse(conf.Options{
 		"check":       conf.Text("URL", &c.Check),
 		"param":       route.ParamOption(&c.Params),
 		"key":         conf.Text("TEMPLATE", &c.Key),
 		"ttl":         conf.Period(&c.TTL),
+		"store_if":    storeIf,
+		"otherwise":   conf.Word("bypass|refuse", &c.Otherwise),
 		"optional":    conf.Flag(&c.Optional),
-		"purge_on":    invalidate.RuleOption(&c.PurgeOn),
+		"purge_on":    purgeOn,
 		"purge_again": conf.Period(&c.PurgeAgain),
 		"credentials": conf.List("HEADER...", &c.Credentials),
 	})

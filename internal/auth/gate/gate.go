@@ -27,7 +27,7 @@ func (g *Gate) Guards(r *keys.Request) bool {
 	return g.Patterns == nil
 }
 
-// AlwaysGuards reports whether no request that matches a pattern gets by unchecked.
+// AlwaysGuards reports whether no request that matches a pattern gets to the cache without a yes.
 func (g *Gate) AlwaysGuards(pattern *keys.Pattern) bool {
 	if g.Config.Optional {
 		return false
@@ -47,6 +47,8 @@ const (
 	Skip
 	// Refuse is for a request that cannot be checked.
 	Refuse
+	// Bypass is Refuse under otherwise bypass: the backend decides, and the cache stays out of it.
+	Bypass
 )
 
 // Check is how a gate checks one request.
@@ -64,8 +66,10 @@ func (g *Gate) CheckOf(r *keys.Request) Check {
 	values, state := g.Target.Params.Read(r, nil)
 	readsPath := r.PathNames != nil || g.mayReadPath
 	switch {
-	case state == keys.Unknown && g.Needs&keys.FromSession != 0 && !r.Session.IsObject():
+	case state == keys.Unknown && g.hasUnknown(r, keys.FromSession) && !r.Session.IsObject():
 		return g.refuse(http.StatusServiceUnavailable, "the session cannot be read")
+	case state == keys.Unknown && g.hasUnknown(r, keys.FromGate):
+		return g.refuse(http.StatusUnauthorized, "it reads a gate that gave no yes")
 	case state > keys.Present, keys.HidesHeaders(r.HTTP.Header), readsPath && !keys.Canonical(r.HTTP.URL):
 		return g.refuse(http.StatusBadRequest, "the request is ambiguous")
 	case state == keys.Missing && g.Config.Optional:
@@ -93,7 +97,17 @@ func (g *Gate) CheckOf(r *keys.Request) Check {
 }
 
 func (g *Gate) refuse(code int, why string) Check {
+	if g.Bypasses {
+		return Check{Action: Bypass}
+	}
 	return Check{Action: Refuse, Refusal: g.refusal(code, why)}
+}
+
+// hasUnknown reports whether a param from one kind of source could not be read.
+func (g *Gate) hasUnknown(r *keys.Request, kind keys.Kind) bool {
+	return slices.ContainsFunc(g.Target.Params, func(p keys.Param) bool {
+		return p.Source.Kind() == kind && p.Read(r).State == keys.Unknown
+	})
 }
 
 // lacksValue reports whether a param is left out or has its default, and so does not say who is asking.
