@@ -29,6 +29,8 @@ type Config struct {
 	Prefix *string `json:"prefix,omitempty"`
 	// The key, outside the cache's prefix, of a set of session ids.
 	Index string `json:"index,omitempty"`
+	// How a session is written into the index: "id", the default, or "key", with its prefix. Both are read.
+	IndexAs string `json:"index_as,omitempty"`
 	// The writes and events that delete the sessions of one index.
 	DestroyOn []invalidate.Rule `json:"destroy_on,omitempty"`
 
@@ -42,10 +44,23 @@ func Parse(block conf.Line) (c *Config, err error) {
 		"cookie":     conf.Text("NAME", &c.Cookie),
 		"secret":     conf.List("SECRET...", &c.Secrets),
 		"prefix":     conf.MaybeEmpty("PREFIX", &c.Prefix),
-		"index":      conf.Text("TEMPLATE", &c.Index),
+		"index":      {Usage: "TEMPLATE [as=key]", Min: 1, Max: 2, Set: c.setIndex},
 		"destroy_on": invalidate.RuleOption(&c.DestroyOn),
 	})
 	return c, err
+}
+
+func (c *Config) setIndex(line conf.Line) error {
+	c.Index = line.Args[0]
+	if len(line.Args) == 1 {
+		return nil
+	}
+	spelling, found := strings.CutPrefix(strings.ToLower(line.Args[1]), "as=")
+	if !found || spelling == "" {
+		return fmt.Errorf("%q cannot follow the template: write as=key, or nothing", line.Args[1])
+	}
+	c.IndexAs = spelling
+	return nil
 }
 
 // Compile checks the config.
@@ -100,9 +115,15 @@ func (c *Config) secrets(expand conf.Expander) (secrets [][]byte, _ error) {
 }
 
 func (s *Sessions) compileIndex(c *Config) (err error) {
-	if c.Index == "" {
+	switch {
+	case c.IndexAs != "" && c.IndexAs != "id" && c.IndexAs != "key":
+		return fmt.Errorf("session index: as=%s is unknown: write as=key or as=id", c.IndexAs)
+	case c.Index == "" && c.IndexAs != "":
+		return errors.New("session has index_as but no index: add one")
+	case c.Index == "":
 		return nil
 	}
+	s.listsKeys = c.IndexAs == "key"
 	if s.index, err = keys.ParseTemplate(c.Index, &s.params, keys.FromSession); err != nil {
 		return fmt.Errorf("session index: %w", err)
 	}

@@ -7,7 +7,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/outbox"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -115,13 +114,9 @@ func (d *lateDestruction) value(name string, record *keys.Document) keys.Value {
 // destroy removes a member only after its session, so that it can be run again after a failure.
 func (s *Sessions) destroy(index string) error {
 	for {
-		sample := redisconn.Command("srandmember", index, destroyStep)
-		if err := s.conn.Run(sample); err != nil {
+		members, err := s.sample(index, destroyStep)
+		if err != nil || len(members) == 0 {
 			return err
-		}
-		members, _ := sample.StringSlice()
-		if len(members) == 0 {
-			return nil
 		}
 		if err := s.deleteThoseIn(index, members); err != nil {
 			return err
@@ -134,7 +129,11 @@ func (s *Sessions) destroy(index string) error {
 
 // deleteThoseIn spares a session whose record names another index.
 func (s *Sessions) deleteThoseIn(index string, members []string) error {
-	reads := s.each("get", members)
+	var names []string
+	for _, member := range members {
+		names = append(names, s.keysOf(member)...)
+	}
+	reads := each("get", names)
 	if err := s.conn.Run(reads...); err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
 		return err
 	}
@@ -144,8 +143,8 @@ func (s *Sessions) deleteThoseIn(index string, members []string) error {
 			continue
 		}
 		if now := s.indexOf(parseRecord(read)); now == index || now == "" {
-			doomed = append(doomed, members[i])
+			doomed = append(doomed, names[i])
 		}
 	}
-	return s.conn.Run(s.each("del", doomed)...)
+	return s.conn.Run(each("del", doomed)...)
 }

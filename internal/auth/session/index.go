@@ -4,6 +4,7 @@ import (
 	"cmp"
 	_ "embed"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -19,6 +20,14 @@ const (
 	maxRemembered = 100_000
 	// defaultLife is what connect-redis gives a session whose cookie does not expire.
 	defaultLife = 24 * time.Hour
+	// indexMargin is how long an index outlives its last member.
+	indexMargin = time.Minute
+)
+
+// What PTTL answers in place of a time.
+const (
+	noExpiry = -1
+	noKey    = -2
 )
 
 //go:embed join.lua
@@ -68,7 +77,7 @@ func (s *Sessions) See(id string) *keys.Document {
 		return record
 	}
 	index := s.indexOf(record)
-	s.pruneSoon(cmp.Or(index, last.index))
+	s.pruner.soon(cmp.Or(index, last.index))
 	if index == last.index && last.recent() && (listed || index == "") {
 		return record
 	}
@@ -78,7 +87,7 @@ func (s *Sessions) See(id string) *keys.Document {
 			return record
 		}
 	}
-	s.joined.Set(id, joining{index, time.Now()})
+	s.joined.Set(id, joining{index: index, at: time.Now()})
 	return record
 }
 
@@ -88,14 +97,16 @@ func (s *Sessions) readListed(id string, last joining) (record *keys.Document, l
 	if last.index == "" || !last.recent() {
 		return s.Read(id), false
 	}
-	member := []redisconn.Shared{{Name: last.index + " lists " + id, Make: func(string) *redisconn.Call {
-		return redisconn.Command("sismember", last.index, id)
-	}}}
-	record, err := s.read(id, member)
+	member := s.memberOf(id)
+	listing := []redisconn.Shared{{
+		Name: last.index + " lists " + member,
+		Make: func(string) *redisconn.Call { return redisconn.Command("sismember", last.index, member) },
+	}}
+	record, err := s.read(id, listing)
 	if redisconn.Refused(err) { // perhaps only the index
 		return s.Read(id), false
 	}
-	return record, err == nil && member[0].Call.Val() == int64(1)
+	return record, err == nil && listing[0].Call.Val() == int64(1)
 }
 
 func (s *Sessions) add(id, index string, record *keys.Document) error {
@@ -104,31 +115,57 @@ func (s *Sessions) add(id, index string, record *keys.Document) error {
 		return err
 	}
 	keep, _ := life.Int64()
-	if keep != -1 {
+	if keep != noExpiry {
 		// Each request may give the session its full life again before it next joins.
 		full, err := strconv.ParseInt(record.Member("cookie", "originalMaxAge").Text, 10, 64)
 		if err != nil {
 			full = defaultLife.Milliseconds()
 		}
-		keep = max(keep, full) + time.Minute.Milliseconds()
+		keep = max(keep, full) + indexMargin.Milliseconds()
 	}
-	return s.conn.Run(redisconn.Script(joinScript, []string{index}, id, keep))
+	return s.conn.Run(redisconn.Script(joinScript, []string{index}, s.memberOf(id), keep))
 }
 
-func (s *Sessions) each(command string, ids []string) (calls []*redisconn.Call) {
-	for _, id := range ids {
-		calls = append(calls, redisconn.Command(command, s.Prefix+id))
+// memberOf is how this directive writes a session into an index.
+func (s *Sessions) memberOf(id string) string {
+	if s.listsKeys {
+		return s.Prefix + id
 	}
-	return calls
+	return id
 }
 
-func (s *Sessions) remove(index string, ids []string) error {
-	if len(ids) == 0 {
+// keysOf lists the keys that a member of an index may stand for: backends write a session's id, or its key.
+func (s *Sessions) keysOf(member string) []string {
+	if s.Prefix != "" && strings.HasPrefix(member, s.Prefix) {
+		return []string{member, s.Prefix + member} // an id may itself begin like the prefix
+	}
+	return []string{s.Prefix + member}
+}
+
+// sample picks up to count members of an index at random.
+func (s *Sessions) sample(index string, count int) ([]string, error) {
+	call := redisconn.Command("srandmember", index, count)
+	if err := s.conn.Run(call); err != nil {
+		return nil, err
+	}
+	return call.StringSlice()
+}
+
+func (s *Sessions) remove(index string, members []string) error {
+	if len(members) == 0 {
 		return nil
 	}
 	args := []any{"srem", index}
-	for _, id := range ids {
-		args = append(args, id)
+	for _, member := range members {
+		args = append(args, member)
 	}
 	return s.conn.Run(redisconn.Command(args...))
+}
+
+// each makes one call for each key, since in a Cluster they lie in different slots.
+func each(command string, names []string) (calls []*redisconn.Call) {
+	for _, name := range names {
+		calls = append(calls, redisconn.Command(command, name))
+	}
+	return calls
 }

@@ -8,11 +8,11 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/memcache"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
@@ -25,20 +25,25 @@ type Sessions struct {
 	Prefix    string
 	DestroyOn []*invalidate.Trigger
 
-	secrets [][]byte
-	index   *keys.Template
-	params  keys.Params
+	secrets   [][]byte
+	index     *keys.Template
+	params    keys.Params
+	listsKeys bool // it writes a session into an index with its prefix
 
-	conn    *redisconn.Conn
-	joined  memcache.Cache[string, joining] // by session id
-	pruning sync.Map                        // the indexes that are about to be pruned
+	conn   *redisconn.Conn
+	joined memcache.Cache[string, joining] // by session id
+	pruner *pruner
 }
 
-// Use gives the Redis that holds the sessions.
-func (s *Sessions) Use(conn *redisconn.Conn) {
+// Start gives the Redis that holds the sessions, and the owner of the work that outlives a request.
+func (s *Sessions) Start(conn *redisconn.Conn, owner *background.Group) {
 	s.conn = conn
 	s.joined = memcache.ByName(maxRemembered, memcache.One[string, joining])
+	s.pruner = &pruner{sessions: s, owner: owner}
 }
+
+// Use is Start with an owner of its own.
+func (s *Sessions) Use(conn *redisconn.Conn) { s.Start(conn, background.NewGroup(conn.Report)) }
 
 // ID returns the id in a request's cookie: Present only if one of the secrets signed it.
 func (s *Sessions) ID(header http.Header) keys.Value {
