@@ -3,13 +3,26 @@ package personal
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
+
+// forEverybody are the fields that stay with the shared part, which is all that a guest
+// gets: what the body is, and what protects it. Any other may be about the viewer.
+var forEverybody = keys.Globs{
+	"content-type", "content-language", "content-disposition",
+	"cache-control", "cdn-cache-control", "surrogate-control", "pragma", "vary",
+	"access-control-*", "cross-origin-*", "origin-agent-cluster", "timing-allow-origin",
+	"content-security-policy*", "permissions-policy", "feature-policy", "referrer-policy",
+	"strict-transport-security", "expect-ct", "x-content-type-options", "x-frame-options", "x-xss-protection",
+	"x-dns-prefetch-control", "x-download-options", "x-permitted-cross-domain-policies", "x-robots-tag",
+}
 
 // Viewer splits and joins the responses of one account, which may be none.
 //
@@ -32,11 +45,11 @@ func (v *Viewer) Split(whole *store.Entry) ([]*store.Entry, bool) {
 	if !ok {
 		return nil, false
 	}
-	shared := &store.Entry{
-		Status: whole.Status, Body: sharedRows, ETag: reply.ETag(sharedRows), MadeETag: true,
-		Vary: whole.Vary, Groups: whole.Groups, Terms: whole.Terms,
-		Header: slices.DeleteFunc(slices.Clone(whole.Header), func(f store.Field) bool { return f.Name != "Content-Type" }),
-	}
+	shared := reply.WithBody(whole, sharedRows)
+	shared.Trailer = nil
+	shared.Header = slices.DeleteFunc(shared.Header, func(f store.Field) bool {
+		return !forEverybody.Match(strings.ToLower(f.Name))
+	})
 	if v.SharedSuffices(v.Account) {
 		return []*store.Entry{shared}, true
 	}
@@ -78,8 +91,8 @@ func (v *Viewer) divide(array gjson.Result) (own, shared []byte, ok bool) {
 	return own, shared, true
 }
 
-// Join merges the parts. It fails if a shared row ties with a personal one and
-// the backend has not shown which it puts first.
+// Join merges the parts. Unless they came in one response, it fails if either is
+// in doubt, or if a shared row ties with a personal one.
 func (v *Viewer) Join(parts []*store.Entry) (*store.Entry, bool) {
 	first := parts[0]
 	shared := parts[len(parts)-1]
@@ -87,7 +100,13 @@ func (v *Viewer) Join(parts []*store.Entry) (*store.Entry, bool) {
 	if len(parts) > 1 {
 		own = parseOwnPart(first.Body)
 	}
-	cameTogether := string(own.cameWith) == shared.ETag
+	rowsTag, sharedInDoubt := strings.CutPrefix(shared.ETag, inDoubt)
+	rowsTag, seenByGuest := strings.CutSuffix(rowsTag, guestAgrees)
+	cameWith, ownInDoubt := bytes.CutPrefix(own.cameWith, []byte(inDoubt))
+	cameTogether := string(cameWith) == rowsTag || len(parts) == 1 && seenByGuest
+	if !cameTogether && (sharedInDoubt || ownInDoubt) {
+		return nil, false
+	}
 	body, ok := merge(own, chunks{shared.Body}, cameTogether)
 	if !ok {
 		return nil, false
