@@ -1,6 +1,10 @@
 package personal
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+)
 
 // chunks reads a part's body: a run of byte strings, each after its length.
 type chunks struct{ rest []byte }
@@ -40,6 +44,8 @@ func (c *chunks) nextRow() []byte {
 
 // ownPart is the body of a viewer's part.
 type ownPart struct {
+	// doubt is empty, or inDoubt and perhaps dissents. It is stored in front of cameWith.
+	doubt []byte
 	// cameWith is the ETag of the shared rows that were in the same response.
 	cameWith []byte
 	// before and after are the text around the array.
@@ -49,7 +55,9 @@ type ownPart struct {
 
 func parseOwnPart(body []byte) (part ownPart) {
 	c := chunks{body}
-	part.cameWith = c.next()
+	first := c.next()
+	part.cameWith = bytes.TrimLeft(first, inDoubt+dissents)
+	part.doubt = first[:len(first)-len(part.cameWith)]
 	part.before = c.next()
 	part.after = c.next()
 	part.rows = c
@@ -57,6 +65,6 @@ func parseOwnPart(body []byte) (part ownPart) {
 }
 
 func (p *ownPart) encode() []byte {
-	head := appendChunks(nil, p.cameWith, p.before, p.after)
+	head := appendChunks(nil, slices.Concat(p.doubt, p.cameWith), p.before, p.after)
 	return append(head, p.rows.rest...)
 }

@@ -17,6 +17,8 @@ import (
 const (
 	// inDoubt says that the shared rows may differ by viewer, so the part joins only what it came with.
 	inDoubt = "?"
+	// dissents follows it in the part of a viewer whose shared rows did differ.
+	dissents = "!"
 	// guestAgrees says that shared rows in doubt are those that a viewer without an account got.
 	guestAgrees = "+guest"
 )
@@ -40,18 +42,28 @@ func (v *Viewer) Compare(parts, held []*store.Entry, replaces bool) (member stri
 	heldShared := held[len(held)-1]
 	isGuest := len(parts) == 1
 
-	disagree := heldShared != nil && !bytes.Equal(heldShared.Body, shared.Body)
-	// One viewer's agreement says nothing of the others, so only a purge or its TTL ends a shared part's doubt.
-	doubted := disagree || heldShared != nil && strings.HasPrefix(heldShared.ETag, inDoubt)
-	// With nothing to compare with, a viewer who has disagreed before may do so again.
-	unchecked := heldShared == nil && (!replaces || !isGuest && ownInDoubt(held[0]))
+	var disagree, dissenter, doubted bool
+	if heldShared != nil {
+		disagree = !bytes.Equal(heldShared.Body, shared.Body)
+		dissenter = disagree
+		// One viewer's agreement says nothing of the others, so only a purge or its TTL ends this doubt.
+		doubted = disagree || strings.HasPrefix(heldShared.ETag, inDoubt)
+	} else if !isGuest {
+		// With nothing to compare with, a viewer who has disagreed before may do so again.
+		dissenter = strings.HasSuffix(doubtOf(held[0]), dissents)
+		doubted = dissenter
+	}
 
-	if !isGuest && (doubted || unchecked) {
-		doubtOwn(parts[0])
+	switch {
+	case isGuest:
+	case dissenter:
+		setDoubt(parts[0], inDoubt+dissents)
+	case doubted, heldShared == nil && (!replaces || doubtOf(held[0]) != ""):
+		setDoubt(parts[0], inDoubt)
 	}
 	if doubted {
 		shared.ETag = inDoubt + shared.ETag
-		if isGuest || !disagree && strings.HasSuffix(heldShared.ETag, guestAgrees) {
+		if isGuest || !dissenter && strings.HasSuffix(heldShared.ETag, guestAgrees) {
 			shared.ETag += guestAgrees
 		}
 	}
@@ -61,13 +73,17 @@ func (v *Viewer) Compare(parts, held []*store.Entry, replaces bool) (member stri
 	return differingMember(rowsOf(heldShared), rowsOf(shared))
 }
 
-func ownInDoubt(own *store.Entry) bool {
-	return own != nil && bytes.HasPrefix(parseOwnPart(own.Body).cameWith, []byte(inDoubt))
+func doubtOf(own *store.Entry) string {
+	if own == nil {
+		return ""
+	}
+	part := parseOwnPart(own.Body)
+	return string(part.doubt)
 }
 
-func doubtOwn(own *store.Entry) {
+func setDoubt(own *store.Entry, doubt string) {
 	part := parseOwnPart(own.Body)
-	part.cameWith = slices.Concat([]byte(inDoubt), part.cameWith)
+	part.doubt = []byte(doubt)
 	own.Body = part.encode()
 	own.ETag = reply.ETag(own.Body)
 }

@@ -16,7 +16,7 @@ import (
 // forEverybody are the fields that stay with the shared part, which is all that a guest
 // gets: what the body is, and what protects it. Any other may be about the viewer.
 var forEverybody = keys.Globs{
-	"content-type", "content-language", "content-disposition",
+	"content-type", "content-language", "content-disposition", "preference-applied",
 	"cache-control", "cdn-cache-control", "surrogate-control", "pragma", "vary",
 	"access-control-*", "cross-origin-*", "origin-agent-cluster", "timing-allow-origin",
 	"content-security-policy*", "permissions-policy", "feature-policy", "referrer-policy",
@@ -102,9 +102,8 @@ func (v *Viewer) Join(parts []*store.Entry) (*store.Entry, bool) {
 	}
 	rowsTag, sharedInDoubt := strings.CutPrefix(shared.ETag, inDoubt)
 	rowsTag, seenByGuest := strings.CutSuffix(rowsTag, guestAgrees)
-	cameWith, ownInDoubt := bytes.CutPrefix(own.cameWith, []byte(inDoubt))
-	cameTogether := string(cameWith) == rowsTag || len(parts) == 1 && seenByGuest
-	if !cameTogether && (sharedInDoubt || ownInDoubt) {
+	cameTogether := string(own.cameWith) == rowsTag || len(parts) == 1 && seenByGuest
+	if !cameTogether && (sharedInDoubt || len(own.doubt) > 0) {
 		return nil, false
 	}
 	body, ok := merge(own, chunks{shared.Body}, cameTogether)
