@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/bearer"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
@@ -50,28 +51,34 @@ func (g *Gate) Ask(reader *fetch.Reader, check Check, visitor Visitor) Verdict {
 		// This rules out stale-while-revalidate, whatever the check's header says.
 		Demands: policy.Demands{MinFresh: time.Nanosecond},
 	}
+	if bearer.Expired(visitor.Request.Header, reader.Now()) { // it has outlived any yes that it got
+		return g.verdictOf(g.newRead(query, check, visitor).Direct(cachestatus.Token))
+	}
 	if hit, found := query.Peek(); found && succeeds(hit.Entry.Status) {
 		return Verdict{Passed: true, Result: cachestatus.ResultHit, Answer: hit.Entry.Body}
 	}
-	return g.verdictOf(g.fetch(query, check, visitor))
+	read := g.newRead(query, check, visitor)
+	result := read.Run()
+	if result.Kind == fetch.PassOn && result.Status.Forward == cachestatus.Bypass {
+		result = read.Direct(result.Status.Detail)
+	}
+	return g.verdictOf(result)
 }
 
-func (g *Gate) fetch(query fetch.Query, check Check, visitor Visitor) fetch.Result {
+// newRead gives the query what a hit from memory does without.
+func (g *Gate) newRead(query fetch.Query, check Check, visitor Visitor) *fetch.Read {
+	slot := check.Slot
+	slot.Marks = g.Target.MarksOf(check.values)
+	slot.Owner = string(slot.Variant[:]) // each yes is one user's, so a key holds any number of them
+	query.Slots = []store.Slot{slot}
 	query.Request = backend.Get(visitor.Request, check.URL, g.headerOf(visitor.Request))
-	query.Slots[0].Marks = g.Target.MarksOf(check.values)
-	query.Slots[0].Owner = string(check.Slot.Variant[:]) // each yes is one user's, so a key holds any number of them
-	read := fetch.Read{
+	return &fetch.Read{
 		Query:      query,
 		Next:       g.check.Handler(visitor.Next),
 		Client:     visitor.Client,
 		Session:    visitor.Session,
 		NeedsWhole: true,
 	}
-	result := read.Run()
-	if result.Status.Forward == cachestatus.Bypass {
-		return read.Direct(result.Status.Detail)
-	}
-	return result
 }
 
 func (g *Gate) verdictOf(result fetch.Result) Verdict {

@@ -177,6 +177,7 @@ func (g *Gate) settleParams() {
 		p.Secret = g.credentials.Holds(p.Source)
 		if p.Source.Kind() == keys.FromHeader {
 			g.forwarded = append(g.forwarded, p.Source.Name())
+			g.credentials.Covered = append(g.credentials.Covered, p.Source.Name())
 		}
 		if !vouchedFor(p.Source) {
 			g.ByCredentials = true
