@@ -14,8 +14,12 @@ import (
 
 func callOf(ctx context.Context, backend http.HandlerFunc) (*Call, *httptest.ResponseRecorder) {
 	client := httptest.NewRecorder()
+	next := caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		backend(w, r)
+		return nil
+	})
 	return &Call{
-		Next:    caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error { backend(w, r); return nil }),
+		Next:    next,
 		Request: httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil),
 		Client:  client,
 		Limit:   10,
@@ -48,7 +52,8 @@ func TestASlowHeaderDoesNotSpill(t *testing.T) {
 			time.Sleep(time.Hour)
 			_, _ = io.WriteString(w, "a")
 		})
-		if response := call.Run(); response.Spilled != "" || string(response.Body) != "a" || client.Body.Len() > 0 {
+		response := call.Run()
+		if response.Spilled != "" || string(response.Body) != "a" || client.Body.Len() > 0 {
 			t.Errorf("got %+v, and sent %q", response, client.Body)
 		}
 	})
@@ -60,7 +65,8 @@ func TestACallOutlivesItsClientForAWhile(t *testing.T) {
 		leave()
 		call, _ := callOf(gone, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 		began := time.Now()
-		if call.Run(); time.Since(began) != DetachLimit {
+		call.Run()
+		if time.Since(began) != DetachLimit {
 			t.Errorf("the call ended after %s", time.Since(began))
 		}
 	})
@@ -79,8 +85,11 @@ func TestABodyCutShortIsAnError(t *testing.T) {
 	} {
 		call, client := callOf(t.Context(), backend)
 		response := call.Run()
-		if !response.CutShort() || response.EffectiveStatus() != http.StatusBadGateway || response.Relay(client) == nil || client.Body.Len() > 0 {
-			t.Errorf("%s: got %+v, and sent %q", name, response, client.Body)
+		if !response.CutShort() || response.EffectiveStatus() != http.StatusBadGateway {
+			t.Errorf("%s: got %+v", name, response)
+		}
+		if err := response.Relay(client); err == nil || client.Body.Len() > 0 {
+			t.Errorf("%s: sent %q, with the error %v", name, client.Body, err)
 		}
 	}
 }

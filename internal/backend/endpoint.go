@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +25,11 @@ const (
 )
 
 // remote follows no redirect, since that is an answer, and uses no proxy from the environment.
-var remote = &http.Transport{MaxIdleConnsPerHost: remoteIdleConns, IdleConnTimeout: time.Minute, ForceAttemptHTTP2: true}
+var remote = &http.Transport{
+	MaxIdleConnsPerHost: remoteIdleConns,
+	IdleConnTimeout:     time.Minute,
+	ForceAttemptHTTP2:   true,
+}
 
 // Endpoint is a URL template: a path that the next handler serves, or a URL on a fixed host.
 type Endpoint struct {
@@ -48,13 +53,11 @@ func ParseEndpoint(text string, params *keys.Params, allowed keys.Kind, expand c
 	case !e.Remote && (!strings.HasPrefix(expanded, "/") || strings.HasPrefix(expanded, "//")):
 		return e, fmt.Errorf("%q is neither a path nor a URL: start it with / or http(s)://", text)
 	}
-	if e.Template, err = keys.ParseURL(expanded, params, allowed); err != nil {
+	e.Template, err = keys.ParseURL(expanded, params, allowed)
+	if err != nil {
 		return e, errors.New(strings.ReplaceAll(err.Error(), expanded, text)) // the environment may hold a secret
 	}
-	sample := make([]string, len(*params))
-	for i := range sample {
-		sample[i] = "0"
-	}
+	sample := slices.Repeat([]string{"0"}, len(*params))
 	if _, ok := e.Expand(sample); !ok {
 		return e, fmt.Errorf("%q is not a valid URL: percent-encode its special characters", text)
 	}
@@ -81,7 +84,8 @@ func serveRemote(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 	request := (&http.Request{Method: r.Method, URL: r.URL, Header: r.Header.Clone()}).WithContext(ctx)
 	request.Header.Set("X-Forwarded-Host", r.Host)
-	if password, set := r.URL.User.Password(); set && request.Header["Authorization"] == nil {
+	password, hasPassword := r.URL.User.Password()
+	if hasPassword && request.Header["Authorization"] == nil {
 		request.SetBasicAuth(r.URL.User.Username(), password)
 	}
 	response, err := remote.RoundTrip(request)

@@ -37,16 +37,22 @@ func Fork(ctx context.Context, r *http.Request, body []byte) *http.Request {
 // Again is Fork for asking the backend the same thing once more, as first received.
 func Again(ctx context.Context, r *http.Request, body []byte) *http.Request {
 	fork := Fork(ctx, r, body)
-	// In place, since the fork's replacer is bound to it.
-	*fork = *fork.WithContext(context.WithValue(fork.Context(), caddyhttp.OriginalRequestCtxKey, r.Context().Value(caddyhttp.OriginalRequestCtxKey)))
+	original := r.Context().Value(caddyhttp.OriginalRequestCtxKey)
+	ctx = context.WithValue(fork.Context(), caddyhttp.OriginalRequestCtxKey, original)
+	*fork = *fork.WithContext(ctx) // in place, since the fork's replacer is bound to it
 	return fork
 }
 
 // Get is a GET of another URL on behalf of a request, with only the given header.
 func Get(r *http.Request, target *url.URL, header http.Header) *http.Request {
 	get := *r
-	get.Method, get.URL, get.RequestURI, get.Header = http.MethodGet, target, target.RequestURI(), header
-	get.ContentLength, get.TransferEncoding, get.Trailer = 0, nil, nil
+	get.Method = http.MethodGet
+	get.URL = target
+	get.RequestURI = target.RequestURI()
+	get.Header = header
+	get.ContentLength = 0
+	get.TransferEncoding = nil
+	get.Trailer = nil
 	return Fork(r.Context(), &get, nil)
 }
 

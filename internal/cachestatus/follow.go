@@ -11,7 +11,8 @@ import (
 // out: after the members of caches nearer the backend (RFC 9211 section 2), and after
 // any 1xx, for which reverse_proxy clears the header.
 func (s Status) Follow(w http.ResponseWriter, respond func(http.ResponseWriter) error) error {
-	f := &follower{caddyhttp.ResponseWriterWrapper{ResponseWriter: w}, &s}
+	f := &follower{pending: &s}
+	f.ResponseWriter = w
 	defer f.add() // to the answer that Caddy makes of an error
 	return respond(f)
 }

@@ -99,12 +99,15 @@ func (s *Status) Append(dst []byte) []byte {
 		if s.TTL <= 0 {
 			seconds--
 		}
-		dst = strconv.AppendInt(append(dst, "redis-cache; hit; ttl="...), int64(seconds), 10)
+		dst = append(dst, "redis-cache; hit; ttl="...)
+		dst = strconv.AppendInt(dst, int64(seconds), 10)
 	} else {
-		dst = append(append(dst, "redis-cache; fwd="...), s.Forward...)
+		dst = append(dst, "redis-cache; fwd="...)
+		dst = append(dst, s.Forward...)
 	}
 	if s.BackendStatus != 0 {
-		dst = strconv.AppendInt(append(dst, "; fwd-status="...), int64(s.BackendStatus), 10)
+		dst = append(dst, "; fwd-status="...)
+		dst = strconv.AppendInt(dst, int64(s.BackendStatus), 10)
 	}
 	if s.Stored {
 		dst = append(dst, "; stored"...)
@@ -113,10 +116,12 @@ func (s *Status) Append(dst []byte) []byte {
 		dst = append(dst, "; collapsed"...)
 	}
 	if s.Detail != "" {
-		dst = append(append(dst, "; detail="...), s.Detail...)
+		dst = append(dst, "; detail="...)
+		dst = append(dst, s.Detail...)
 	}
 	if s.Key != "" {
-		dst = appendString(append(dst, "; key="...), s.Key)
+		dst = append(dst, "; key="...)
+		dst = appendString(dst, s.Key)
 	}
 	return dst
 }

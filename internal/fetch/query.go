@@ -116,10 +116,11 @@ func (q *Query) assemble(states slotStates) (reply.Reply, policy.Use) {
 	}
 	hit.Entry = entries[0]
 	if q.Parts != nil {
-		var joined bool
-		if hit.Entry, joined = q.Parts.Join(entries); !joined {
+		joined, ok := q.Parts.Join(entries)
+		if !ok {
 			return hit, policy.UseToRevalidate
 		}
+		hit.Entry = joined
 	}
 	return hit, use
 }

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
@@ -37,23 +35,24 @@ type Reply struct {
 
 // Send writes the response.
 func (p *Reply) Send(w http.ResponseWriter, r *http.Request) {
-	entry, header := p.Entry, w.Header()
+	entry := p.Entry
+	header := w.Header()
 	ranged := policy.AsksForBytes(r.Header) && r.Method == http.MethodGet && entry.Status == http.StatusOK
-	coding, body, etag := "", entry.Body, entry.ETag
+	sent := plain(entry)
 	if entry.Encodings != nil && !ranged {
-		coding, body, etag = negotiate(entry, r)
+		sent = negotiate(entry, r)
 	}
-	p.setHeader(header, coding, etag)
+	p.setHeader(header, sent)
 	switch {
-	case p.notModified(r, etag):
+	case p.notModified(r, sent.etag):
 		for _, name := range []string{"Content-Type", "Content-Encoding", "Content-Language", "Trailer"} {
 			delete(header, name)
 		}
 		w.WriteHeader(http.StatusNotModified)
 	case ranged:
-		sendRange(w, r, body)
+		sendRange(w, r, sent.body)
 	default:
-		sendWhole(w, r, entry, body)
+		sendWhole(w, r, entry, sent.body)
 	}
 }
 
@@ -64,12 +63,16 @@ func sendRange(w http.ResponseWriter, r *http.Request, body []byte) {
 	}
 	modified, _ := http.ParseTime(header.Get("Last-Modified"))
 	// ServeContent sees only the two fields that are left to it.
-	part := &http.Request{Method: r.Method, Header: http.Header{"Range": r.Header["Range"], "If-Range": r.Header["If-Range"]}}
+	part := &http.Request{
+		Method: r.Method,
+		Header: http.Header{"Range": r.Header["Range"], "If-Range": r.Header["If-Range"]},
+	}
 	http.ServeContent(w, part, "", modified, bytes.NewReader(body))
 }
 
 func sendWhole(w http.ResponseWriter, r *http.Request, entry *store.Entry, body []byte) {
-	if (len(body) > autoLength || r.Method == http.MethodHead) && entry.Trailer == nil && backend.HasBody(entry.Status) {
+	uncounted := len(body) > autoLength || r.Method == http.MethodHead
+	if uncounted && entry.Trailer == nil && backend.HasBody(entry.Status) {
 		w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 	}
 	w.WriteHeader(entry.Status)
@@ -82,8 +85,10 @@ func sendWhole(w http.ResponseWriter, r *http.Request, entry *store.Entry, body 
 }
 
 func (p *Reply) notModified(r *http.Request, etag string) bool {
-	if r.Header["If-None-Match"] == nil && r.Header["If-Modified-Since"] == nil ||
-		p.Entry.Status >= http.StatusMultipleChoices || r.Method == http.MethodPost { // RFC 9110 section 13.2.1
+	if r.Header["If-None-Match"] == nil && r.Header["If-Modified-Since"] == nil {
+		return false
+	}
+	if p.Entry.Status >= http.StatusMultipleChoices || r.Method == http.MethodPost { // RFC 9110 section 13.2.1
 		return false
 	}
 	modified := p.Entry.Header.Values("Last-Modified")
@@ -92,84 +97,4 @@ func (p *Reply) notModified(r *http.Request, etag string) bool {
 	}
 	// Caddy's encode, if it is in front, has taken its suffix off the client's tag.
 	return policy.NotModified(r.Header, modified, etag, p.Entry.ETag)
-}
-
-func (p *Reply) setHeader(header http.Header, coding, etag string) {
-	entry := p.Entry
-	h := headerWriter{header, make([]string, 0, len(entry.Header)+len(p.Own)+3+2*min(len(entry.Encodings), 1))}
-	typedOutside, proxied := header["Content-Type"] != nil, false
-	for _, field := range entry.Header {
-		if !proxied && (field.Name == "Server" || field.Name == "Via") {
-			proxied = true
-			delete(header, "Server") // as reverse_proxy does
-		}
-		if !typedOutside || field.Name != "Content-Type" { // file_server too leaves an outer handler's type alone
-			h.add(field.Name, field.Value)
-		}
-	}
-	for _, field := range p.Own {
-		h.add(field.Name, field.Value)
-	}
-	if header["Content-Type"] == nil {
-		header["Content-Type"] = nil // or net/http guesses one
-	}
-	if etag != "" {
-		h.add("Etag", etag)
-	}
-	if entry.Encodings != nil {
-		h.addEncoding(coding)
-	}
-	if p.Cached && p.BrowserCache != "" {
-		p.setCacheControl(header)
-		if p.BrowserVary != "" {
-			h.add("Vary", p.BrowserVary)
-		}
-	}
-
-	// One string holds both fields, to spare an allocation.
-	var space [128]byte
-	text := p.Status.Append(space[:0])
-	statusEnd := len(text)
-	both := string(strconv.AppendInt(text, int64(p.Age/time.Second), 10))
-	h.add("Cache-Status", both[:statusEnd])
-	if p.Cached {
-		delete(header, "Age")
-		h.add("Age", both[statusEnd:])
-	}
-}
-
-func (p *Reply) setCacheControl(header http.Header) {
-	audience := p.BrowserCache
-	if header["Set-Cookie"] != nil {
-		audience = "private" // no cache further out may keep the cookie
-	}
-	header["Cache-Control"] = []string{audience + ", max-age=" + strconv.FormatInt(int64(p.Lifetime/time.Second), 10)}
-	delete(header, "Expires")
-	delete(header, "Pragma")
-}
-
-// headerWriter cuts all values from one array. They cannot be the entry's own,
-// since Caddy's header directive changes values in place.
-type headerWriter struct {
-	header http.Header
-	values []string
-}
-
-func (h *headerWriter) add(name, value string) {
-	if outer := h.header[name]; outer != nil {
-		h.header[name] = append(outer[:len(outer):len(outer)], value)
-		return
-	}
-	h.values = append(h.values, value)
-	end := len(h.values)
-	h.header[name] = h.values[end-1 : end : end]
-}
-
-func (h *headerWriter) addEncoding(coding string) {
-	if coding != "" {
-		h.add("Content-Encoding", coding)
-	}
-	if !httpguts.HeaderValuesContainsToken(h.header["Vary"], "Accept-Encoding") {
-		h.add("Vary", "Accept-Encoding")
-	}
 }

@@ -24,8 +24,16 @@ func fieldsOf(pairs ...string) (fields store.Fields) {
 
 func hit(header ...string) *Reply {
 	return &Reply{
-		Entry:  &store.Entry{Status: http.StatusOK, Body: []byte("0123456789"), ETag: `"1"`, Header: fieldsOf(header...)},
-		Status: cachestatus.Status{TTL: 40 * time.Second, Detail: cachestatus.Memory}, Cached: true, Age: 20 * time.Second, Lifetime: time.Minute,
+		Entry: &store.Entry{
+			Status: http.StatusOK,
+			Body:   []byte("0123456789"),
+			ETag:   `"1"`,
+			Header: fieldsOf(header...),
+		},
+		Status:   cachestatus.Status{TTL: 40 * time.Second, Detail: cachestatus.Memory},
+		Cached:   true,
+		Age:      20 * time.Second,
+		Lifetime: time.Minute,
 	}
 }
 
@@ -51,7 +59,8 @@ func wantSent(t *testing.T, w *httptest.ResponseRecorder, code int, body string,
 func TestAHit(t *testing.T) {
 	p := hit("Link", "a", "Link", "b")
 	wantSent(t, send(p, "GET"), 200, "0123456789",
-		"Age", "20", "Etag", `"1"`, "Link", "a, b", "Content-Type", "", "Cache-Status", "redis-cache; hit; ttl=40; detail=memory")
+		"Age", "20", "Etag", `"1"`, "Link", "a, b", "Content-Type", "",
+		"Cache-Status", "redis-cache; hit; ttl=40; detail=memory")
 	wantSent(t, send(p, "HEAD", "Range", "bytes=0-1"), 200, "", "Content-Length", "10")
 }
 
@@ -67,7 +76,8 @@ func TestOuterHandlersCannotChangeTheEntry(t *testing.T) {
 
 func TestPreconditions(t *testing.T) {
 	p := hit("Content-Type", "text/plain", "Date", modified, "Cache-Control", "max-age=60")
-	wantSent(t, send(p, "GET", "If-None-Match", `"1"`), 304, "", "Etag", `"1"`, "Cache-Control", "max-age=60", "Content-Type", "")
+	wantSent(t, send(p, "GET", "If-None-Match", `"1"`), 304, "",
+		"Etag", `"1"`, "Cache-Control", "max-age=60", "Content-Type", "")
 	wantSent(t, send(p, "GET", "If-Modified-Since", modified), 304, "")
 	wantSent(t, send(p, "POST", "If-None-Match", `"1"`, "Range", "bytes=0-1"), 200, "0123456789")
 	p.Cached = false // its Date says nothing of when it changed
@@ -79,15 +89,18 @@ func TestRanges(t *testing.T) {
 	wantSent(t, send(p, "GET", "Range", "bytes=7-"), 206, "789", "Content-Range", "bytes 7-9/10", "Content-Digest", "")
 	wantSent(t, send(p, "GET", "Range", "bytes=7-", "If-Range", modified), 200, "0123456789")
 	wantSent(t, send(p, "GET", "Range", "rows=7-"), 200, "0123456789")
-	if w := send(p, "GET", "Range", "bytes=0-1,8-9"); !strings.HasPrefix(w.Header().Get("Content-Type"), "multipart/byteranges") {
+	w := send(p, "GET", "Range", "bytes=0-1,8-9")
+	if !strings.HasPrefix(w.Header().Get("Content-Type"), "multipart/byteranges") {
 		t.Errorf("two ranges came as %q", w.Header().Get("Content-Type"))
 	}
 }
 
 func TestBrowserCache(t *testing.T) {
 	p := hit("Cache-Control", "no-cache", "Expires", "0", "Vary", "Origin")
-	p.BrowserCache, p.BrowserVary = "public", "X-Tenant"
-	wantSent(t, send(p, "HEAD"), 200, "", "Cache-Control", "public, max-age=60", "Expires", "", "Vary", "Origin, X-Tenant")
+	p.BrowserCache = "public"
+	p.BrowserVary = "X-Tenant"
+	wantSent(t, send(p, "HEAD"), 200, "",
+		"Cache-Control", "public, max-age=60", "Expires", "", "Vary", "Origin, X-Tenant")
 	p.Own = fieldsOf("Set-Cookie", "a=1")
 	wantSent(t, send(p, "HEAD"), 200, "", "Cache-Control", "private, max-age=60", "Set-Cookie", "a=1")
 	p.Cached = false
@@ -99,15 +112,27 @@ func TestNegotiation(t *testing.T) { // RFC 9110 section 12.5.3
 	p.Entry.Body = []byte("plain")
 	p.Entry.Encodings = []store.Encoding{{Name: "zstd", Body: []byte("zstd")}, {Name: "gzip", Body: []byte("gzip")}}
 	for accept, want := range map[string]string{
-		"gzip, zstd": "zstd", "GZIP": "gzip", "zstd;q=0.5, gzip ; q=0.6": "gzip", "*": "zstd", "zstd;q=0, *": "gzip", "identity, gzip": "gzip",
-		"": "", "br": "", "gzip;q=0": "", "gzip;q=much": "", "gzip;q=0.5, identity": "",
+		"gzip, zstd":               "zstd",
+		"GZIP":                     "gzip",
+		"zstd;q=0.5, gzip ; q=0.6": "gzip",
+		"*":                        "zstd",
+		"zstd;q=0, *":              "gzip",
+		"identity, gzip":           "gzip",
+		"":                         "",
+		"br":                       "",
+		"gzip;q=0":                 "",
+		"gzip;q=much":              "",
+		"gzip;q=0.5, identity":     "",
 	} {
 		t.Run(accept, func(t *testing.T) {
-			body, etag := want, `"1-`+want+`"`
+			body := want
+			etag := `"1-` + want + `"`
 			if want == "" {
-				body, etag = "plain", `"1"`
+				body = "plain"
+				etag = `"1"`
 			}
-			wantSent(t, send(p, "GET", "Accept-Encoding", accept), 200, body, "Content-Encoding", want, "Etag", etag, "Vary", "Accept-Encoding")
+			wantSent(t, send(p, "GET", "Accept-Encoding", accept), 200, body,
+				"Content-Encoding", want, "Etag", etag, "Vary", "Accept-Encoding")
 		})
 	}
 }
@@ -118,7 +143,11 @@ func TestCompressKeepsOnlyWhatPays(t *testing.T) {
 	for name, c := range map[string]struct {
 		body []byte
 		want int
-	}{"zeros": {make([]byte, minEncoded), 2}, "few zeros": {make([]byte, minEncoded-1), 0}, "noise": {noise, 0}} {
+	}{
+		"zeros":     {make([]byte, minEncoded), 2},
+		"few zeros": {make([]byte, minEncoded-1), 0},
+		"noise":     {noise, 0},
+	} {
 		if got := len(Compress(c.body, []string{"zstd", "gzip"})); got != c.want {
 			t.Errorf("%s: got %d encodings, want %d", name, got, c.want)
 		}
@@ -128,5 +157,6 @@ func TestCompressKeepsOnlyWhatPays(t *testing.T) {
 func TestAReshapedBodyHasItsOwnTag(t *testing.T) {
 	p := hit("Content-Encoding", "gzip", "Content-Type", "text/plain")
 	p.Entry = WithBody(p.Entry, []byte("cut"))
-	wantSent(t, send(p, "GET", "If-None-Match", `"1"`), 200, "cut", "Etag", ETag([]byte("cut")), "Content-Encoding", "", "Content-Type", "text/plain")
+	wantSent(t, send(p, "GET", "If-None-Match", `"1"`), 200, "cut",
+		"Etag", ETag([]byte("cut")), "Content-Encoding", "", "Content-Type", "text/plain")
 }

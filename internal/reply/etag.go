@@ -1,0 +1,24 @@
+package reply
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"strings"
+)
+
+// ETag makes a strong tag from a body.
+func ETag(body []byte) string {
+	sum := sha256.Sum256(body)
+	var space [24]byte
+	tag := append(space[:0], '"')
+	tag = base64.RawURLEncoding.AppendEncode(tag, sum[:12])
+	return string(append(tag, '"'))
+}
+
+// encodedETag differs for each encoding (RFC 9110 section 8.8.3.3), spelled as Caddy's encode does.
+func encodedETag(etag, coding string) string {
+	if strings.HasPrefix(etag, "W/") {
+		return etag
+	}
+	return strings.TrimSuffix(etag, `"`) + "-" + coding + `"`
+}
