@@ -33,7 +33,7 @@ type Call struct {
 	Next    caddyhttp.Handler
 	Request *http.Request
 	// Client gets 1xx responses at once, and a response that streams. A call
-	// outlives its client by DetachLimit; one that has none ends with its request's context.
+	// outlives its client as Orphan says; one that has none ends with its request's context.
 	Client http.ResponseWriter
 
 	// Limit is the most bytes to hold back. At 0 the response spills with its header.
@@ -42,6 +42,18 @@ type Call struct {
 	Patient bool
 	// Persistent calls run to their end even if the client leaves while they stream.
 	Persistent bool
+
+	// Share is the request's part of the buffers. Without one, the body counts only until the call has ended.
+	Share *Share
+	// Essential calls hold a response back even if the buffers are full.
+	Essential bool
+
+	Orphan Orphan
+	// Awaited, if set, reports whether others than the client wait for the response.
+	Awaited func() bool
+
+	// GroupFields are further fields to look for in a hidden header, in canonical case.
+	GroupFields []string
 }
 
 // Run returns once the response is whole, or has spilled: it cannot be held back
@@ -63,7 +75,7 @@ func (c Call) Run() *Response {
 // can act on a response that is only slow; join waits for it.
 func (w *writer) serve() {
 	defer close(w.ended)
-	defer w.stopTimers()
+	defer w.finish()
 	defer w.recoverPanic()
 	w.err = w.Next.ServeHTTP(w, w.Request.WithContext(w.ctx))
 }
@@ -84,9 +96,17 @@ func (w *writer) join() {
 	<-w.ended
 	defer w.cancel()
 	w.stopWatchingClient()
+	w.ownShare.Release()
 	response := &w.response
 	if response.Spilled != "" && !response.Streamed {
 		return // we ended it ourselves
+	}
+	if w.dropped && !response.Streamed {
+		response.markDropped()
+		return
+	}
+	if response.Status == 0 {
+		w.hidden.settle(response)
 	}
 	response.Err = w.err
 	if response.Err == nil && w.isShort() {

@@ -21,6 +21,11 @@ type Response struct {
 	// Arrived is when the header came.
 	Arrived time.Time
 
+	// Hidden holds what a backend said to caches in a header that handle_response has dropped. No client gets it.
+	Hidden http.Header
+	// HiddenStatus is the backend's own, if Caddy has answered in its place.
+	HiddenStatus int
+
 	// Spilled says why the response was not held back whole.
 	Spilled cachestatus.Detail
 	// Slow says that it spilled only for the time that its body took.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
-	"slices"
+	"net/http/httptrace"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,16 +17,14 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 )
 
-// maxReserved bounds what a Content-Length alone makes us allocate.
-const maxReserved = 1 << 20
-
 var errAbandoned = errors.New("the cache has no use for the rest of this response")
 
 // writer is what the next handler writes to. Caddy's own recorder shares the
 // client's header map and has no limit.
 type writer struct {
 	Call
-	header http.Header
+	header   http.Header
+	ownShare Share
 
 	ctx                context.Context // the next handler's
 	cancel             context.CancelFunc
@@ -42,7 +40,10 @@ type writer struct {
 	promised int64 // by Content-Length, if a body is to follow
 	written  int64
 	endless  bool // it is an event stream or the like
+	hidden   hiddenAnswers
 	finished bool
+	orphaned bool // it is one of MaxOrphans
+	dropped  bool // we ended it, since its client had left
 	timers   []*time.Timer
 }
 
@@ -55,10 +56,22 @@ func newWriter(call Call) *writer {
 		ended:     make(chan struct{}),
 	}
 	w.response.writer = w
+	if w.Share == nil {
+		w.Share = &w.ownShare
+	}
+	w.hidden = watchAnswers(call.Request, call.GroupFields)
 	client := call.Request.Context()
-	w.ctx, w.cancel = context.WithCancel(context.WithoutCancel(client))
+	traced := httptrace.WithClientTrace(context.WithoutCancel(client), &httptrace.ClientTrace{GetConn: w.onRoundTrip})
+	w.ctx, w.cancel = context.WithCancel(traced)
 	w.stopWatchingClient = context.AfterFunc(client, w.onClientLeft)
 	return w
+}
+
+// onRoundTrip saves an earlier answer, whose placeholders a reverse_proxy inside handle_response is about to replace.
+func (w *writer) onRoundTrip(string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.hidden.collect()
 }
 
 func (w *writer) Header() http.Header { return w.header }
@@ -86,6 +99,7 @@ func (w *writer) takeHeader(code int) {
 	w.response.Status = code
 	w.response.Header = w.header.Clone()
 	w.response.Arrived = time.Now()
+	w.hidden.settle(&w.response)
 	w.endless = isStream(w.header)
 	if HasBody(code) && w.Request.Method != http.MethodHead {
 		w.promised, _ = strconv.ParseInt(w.header.Get("Content-Length"), 10, 64)
@@ -97,12 +111,28 @@ func (w *writer) takeHeader(code int) {
 		w.spill(cachestatus.Streaming)
 	case w.Limit == 0 || w.promised > w.Limit:
 		w.spill(cachestatus.TooLarge)
-	default:
-		w.response.Body = make([]byte, 0, min(max(w.promised, 0), maxReserved))
-		if !w.Patient && w.Client != nil {
-			w.timers = append(w.timers, time.AfterFunc(holdLimit, w.onHoldLimit))
-		}
+	case !w.makeRoom(w.promised):
+		w.spill(cachestatus.Buffers)
+	case !w.Patient && w.Client != nil:
+		w.timers = append(w.timers, time.AfterFunc(holdLimit, w.onHoldLimit))
 	}
+}
+
+// makeRoom reports whether the body may grow to a size.
+func (w *writer) makeRoom(size int64) (fits bool) {
+	body := w.response.Body
+	if size <= int64(cap(body)) {
+		return true
+	}
+	if size != w.promised {
+		size = doubled(body, size, w.Limit)
+	}
+	use := forResponse
+	if w.Essential {
+		use = forEssential
+	}
+	w.response.Body, fits = w.Share.grow(body, size, use)
+	return fits
 }
 
 func isStream(header http.Header) bool {
@@ -141,13 +171,18 @@ func (w *writer) Write(data []byte) (int, error) {
 func (w *writer) hold(data []byte) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.written+int64(len(data)) > w.Limit {
+	size := w.written + int64(len(data))
+	switch {
+	case w.response.Spilled != "":
+	case size > w.Limit:
 		w.spill(cachestatus.TooLarge)
+	case !w.makeRoom(size):
+		w.spill(cachestatus.Buffers)
 	}
 	if w.response.Spilled != "" {
 		return false
 	}
-	w.written += int64(len(data))
+	w.written = size
 	w.response.Body = append(w.response.Body, data...)
 	return true
 }
@@ -180,110 +215,15 @@ func isClosed(signal chan struct{}) bool {
 	}
 }
 
-// awaitStreaming reports false if the call ends first.
-func (w *writer) awaitStreaming() bool {
-	select {
-	case <-w.streaming:
-	case <-w.ctx.Done():
-	}
-	return isClosed(w.streaming)
-}
-
-// startStreaming sends what has been held back.
-func (w *writer) startStreaming(collect bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	defer close(w.streaming)
-	response := &w.response
-	response.Streamed = true
-	response.Collected = collect
-	MergeHeader(w.Client.Header(), response.Header)
-	w.Client.WriteHeader(response.Status)
-	_ = w.send(response.Body) // the next Write reports a failure
-	if !collect {
-		response.Body = nil
-	}
-	if w.Request.Context().Err() != nil && !w.outlivesClient() {
-		w.cancel()
-	}
-}
-
-func (w *writer) stream(data []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.written += int64(len(data))
-	if w.written > w.Limit {
-		w.stopCollecting()
-	}
-	if w.response.Collected {
-		w.response.Body = append(w.response.Body, data...)
-	}
-	if err := w.send(data); err != nil && !w.outlivesClient() {
-		w.stopCollecting()
-		return 0, err
-	}
-	return len(data), nil
-}
-
-// send leaves the last byte of a promised length to Relay, or the client would be done before the cache is.
-func (w *writer) send(data []byte) (err error) {
-	if last := len(data) - 1; last >= 0 && w.written == w.promised {
-		w.response.unsent = slices.Clone(data[last:])
-		data = data[:last]
-	}
-	if len(data) > 0 {
-		_, err = w.Client.Write(data)
-	}
-	if w.response.Slow {
-		w.flush()
-	}
-	return err
-}
-
-func (w *writer) stopCollecting() {
-	w.response.Collected = false
-	w.response.Body = nil
-}
-
-// FlushError is what http.ResponseController calls.
-func (w *writer) FlushError() error {
-	w.takeHeader(http.StatusOK)
-	if w.hasSpilled() && w.awaitStreaming() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.flush()
-	}
-	return nil
-}
-
-// Flush implements http.Flusher.
-func (w *writer) Flush() { _ = w.FlushError() }
-
-func (w *writer) flush() { _ = http.NewResponseController(w.Client).Flush() }
-
-// outlivesClient reports whether a stream goes on without its client. That takes an end to run to.
-func (w *writer) outlivesClient() bool {
-	return w.Persistent && !w.endless || w.response.Collected && w.promised > 0
-}
-
-func (w *writer) onClientLeft() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	switch {
-	case w.finished: // the response is the caller's by now
-	case w.Client == nil, w.response.Streamed && !w.outlivesClient():
-		w.cancel()
-	default:
-		w.timers = append(w.timers, time.AfterFunc(DetachLimit, w.cancel))
-	}
-}
-
-func (w *writer) stopTimers() {
+func (w *writer) finish() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.finished = true
 	for _, timer := range w.timers {
 		timer.Stop()
+	}
+	if w.orphaned {
+		<-orphans
 	}
 }
 

@@ -18,8 +18,11 @@ const (
 	Redis  Detail = "redis"
 
 	Ambiguous      Detail = "ambiguous"
+	Buffers        Detail = "buffers"
 	Busy           Detail = "busy"
+	ClientGone     Detail = "client-gone"
 	CutShort       Detail = "cut-short"
+	Encoding       Detail = "encoding"
 	Failed         Detail = "error"
 	ForeignKey     Detail = "foreign-key"
 	Gate           Detail = "gate"
@@ -28,6 +31,7 @@ const (
 	Observe        Detail = "observe"
 	OnlyIfCached   Detail = "only-if-cached"
 	Purged         Detail = "purged"
+	Redirect       Detail = "redirect"
 	RedisDown      Detail = "redis-down"
 	RedisFull      Detail = "redis-full"
 	Rows           Detail = "rows"
@@ -38,6 +42,7 @@ const (
 	TooLarge       Detail = "too-large"
 	Upgrade        Detail = "upgrade"
 	Write          Detail = "write"
+	Writing        Detail = "writing"
 	Token          Detail = "token"
 )
 

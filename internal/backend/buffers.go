@@ -1,0 +1,167 @@
+package backend
+
+import (
+	"cmp"
+	"sync"
+)
+
+const (
+	// smallBody is the size under which a body needs no room in the buffers.
+	smallBody = 64 << 10
+
+	leastDefaultBuffers = 128 << 20
+	defaultBodies       = 4
+)
+
+// buffers is the budget of all the bodies that are in flight in this process.
+var buffers = struct {
+	sync.Mutex
+	limit    int64
+	used     int64
+	uploaded int64 // the part of used that request bodies hold
+	// holders counts the requests that send each shared body.
+	holders map[any]int
+}{limit: leastDefaultBuffers, holders: map[any]int{}}
+
+// SetBuffers sets the budget. A size of 0 is the default, which has room for four of the largest bodies.
+func SetBuffers(size, largestBody int64) {
+	buffers.Lock()
+	defer buffers.Unlock()
+	buffers.limit = cmp.Or(size, max(leastDefaultBuffers, defaultBodies*largestBody))
+}
+
+// Share is what one request holds of the buffers. Its zero value holds nothing.
+// It must be released once the response has been sent, however long the client takes.
+type Share struct {
+	taken    int64
+	uploaded int64
+	refused  bool
+
+	shared     any
+	sharedSize int64
+}
+
+// purpose is what room in the buffers is for.
+type purpose uint8
+
+const (
+	// forUpload gets half of the buffers at most, so that stalled uploads leave room for fills.
+	forUpload purpose = iota
+	forResponse
+	// forEssential is counted but never refused: the client would get a wrong answer without it.
+	forEssential
+)
+
+// charge is the room that a buffer of a size takes.
+func charge(size int64) int64 {
+	if size < smallBody {
+		return 0
+	}
+	return size
+}
+
+func (s *Share) take(size int64, use purpose) bool {
+	if size == 0 {
+		return true
+	}
+	buffers.Lock()
+	defer buffers.Unlock()
+	full := buffers.used+size > buffers.limit
+	if use == forUpload {
+		full = full || buffers.uploaded+size > buffers.limit/2
+	}
+	if full && use != forEssential {
+		s.refused = true
+		return false
+	}
+	buffers.used += size
+	s.taken += size
+	if use == forUpload {
+		buffers.uploaded += size
+		s.uploaded += size
+	}
+	return true
+}
+
+// grow returns a buffer with a larger capacity, if there is room for it.
+func (s *Share) grow(buffer []byte, capacity int64, use purpose) ([]byte, bool) {
+	if !s.take(charge(capacity)-charge(int64(cap(buffer))), use) {
+		return buffer, false
+	}
+	return append(make([]byte, 0, capacity), buffer...), true
+}
+
+// doubled is the next capacity of a buffer that grows. A small body stays in a small buffer.
+func doubled(buffer []byte, needed, most int64) int64 {
+	const least = 512
+	if needed < smallBody {
+		most = min(most, smallBody-1)
+	}
+	return max(min(max(2*int64(cap(buffer)), least), most), needed)
+}
+
+// giveBack frees the room of a response's buffer that is no longer held.
+func (s *Share) giveBack(buffer []byte) {
+	size := charge(int64(cap(buffer)))
+	if size == 0 {
+		return
+	}
+	buffers.Lock()
+	defer buffers.Unlock()
+	buffers.used -= size
+	s.taken -= size
+}
+
+// Count adds a body that the request holds already, such as a decoded copy of a response.
+func (s *Share) Count(body []byte) {
+	if s != nil {
+		s.take(charge(int64(len(body))), forEssential)
+	}
+}
+
+// TakeUpload reports whether there is room for a further copy of the request's body, such as the decoded one.
+func (s *Share) TakeUpload(body []byte) bool { return s.take(charge(int64(len(body))), forUpload) }
+
+// TakeShared reports whether there is room for a body that other requests may
+// hold too. Those that give the same owner count it once. A request takes one at most.
+func (s *Share) TakeShared(owner any, size int) bool {
+	room := charge(int64(size))
+	if s == nil || room == 0 || s.shared != nil {
+		return true
+	}
+	buffers.Lock()
+	defer buffers.Unlock()
+	if buffers.holders[owner] == 0 {
+		if buffers.used+room > buffers.limit {
+			s.refused = true
+			return false
+		}
+		buffers.used += room
+	}
+	buffers.holders[owner]++
+	s.shared = owner
+	s.sharedSize = room
+	return true
+}
+
+// Refused reports whether the buffers had no room for one of the request's bodies.
+func (s *Share) Refused() bool { return s.refused }
+
+// Release frees all that the request has held.
+func (s *Share) Release() {
+	if s.taken == 0 && s.shared == nil {
+		return
+	}
+	buffers.Lock()
+	defer buffers.Unlock()
+	buffers.used -= s.taken
+	buffers.uploaded -= s.uploaded
+	if s.shared != nil {
+		buffers.holders[s.shared]--
+		if buffers.holders[s.shared] == 0 {
+			delete(buffers.holders, s.shared)
+			buffers.used -= s.sharedSize
+		}
+	}
+	*s = Share{}
+}
