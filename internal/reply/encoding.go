@@ -3,6 +3,7 @@ package reply
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -93,4 +94,26 @@ func weightOf(coding string, accepted []string) (weight float64) {
 		}
 	}
 	return weight
+}
+
+// registered are the content codings that change a body. Backends also send names such as UTF-8, which clients ignore.
+var registered = []string{"gzip", "deflate", "zstd", "br", "compress", "dcb", "dcz", "aes128gcm", "exi", "pack200-gzip"}
+
+// Accepts reports whether a client can read an entry whose body may have come encoded.
+func Accepts(request http.Header, entry *store.Entry) bool {
+	for _, line := range entry.Header.Values("Content-Encoding") {
+		for coding := range strings.SplitSeq(strings.ToLower(line), ",") {
+			coding = strings.TrimPrefix(strings.TrimSpace(coding), "x-")
+			if slices.Contains(registered, coding) && weightOf(coding, request["Accept-Encoding"]) <= 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// AcceptsAny reports whether a client takes one of the codings.
+func AcceptsAny(request http.Header, codings []string) bool {
+	isAccepted := func(coding string) bool { return weightOf(coding, request["Accept-Encoding"]) > 0 }
+	return slices.ContainsFunc(codings, isAccepted)
 }

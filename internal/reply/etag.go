@@ -3,6 +3,7 @@ package reply
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"net/http"
 	"strings"
 )
 
@@ -17,8 +18,18 @@ func ETag(body []byte) string {
 
 // encodedETag differs for each encoding (RFC 9110 section 8.8.3.3), spelled as Caddy's encode does.
 func encodedETag(etag, coding string) string {
-	if strings.HasPrefix(etag, "W/") {
+	if etag == "" || strings.HasPrefix(etag, "W/") {
 		return etag
 	}
 	return strings.TrimSuffix(etag, `"`) + "-" + coding + `"`
+}
+
+var withoutSuffix = strings.NewReplacer(`-gzip"`, `"`, `-zstd"`, `"`)
+
+// RestoreTags takes the suffix of an encoding off the tags in a request's If-Match. The backend knows them without it.
+func RestoreTags(request http.Header) {
+	lines := request["If-Match"]
+	for i, line := range lines {
+		lines[i] = withoutSuffix.Replace(line)
+	}
 }
