@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
 var conditionalFields = []string{
@@ -13,10 +12,14 @@ var conditionalFields = []string{
 }
 
 // Ask fetches the whole, unconditional, unencoded response. The caller streams or abandons one that spills.
-func (r *Read) Ask() *backend.Response { return r.call(r.plainRequest()) }
+func (r *Read) Ask() *backend.Response { return r.ask(nil) }
 
-// askWhether asks whether an entry still holds (RFC 9111 section 4.3.1).
-func (r *Read) askWhether(entry *store.Entry) *backend.Response {
+// ask is Ask for a fill of the slots.
+func (r *Read) ask(states slotStates) *backend.Response { return r.call(r.plainRequest(), states) }
+
+// askWhether asks whether the first slot's entry still holds (RFC 9111 section 4.3.1).
+func (r *Read) askWhether(states slotStates) *backend.Response {
+	entry := states[0].Entry
 	request := r.plainRequest()
 	if !entry.MadeETag {
 		request.Header["If-None-Match"] = []string{entry.ETag}
@@ -24,7 +27,7 @@ func (r *Read) askWhether(entry *store.Entry) *backend.Response {
 	if modified := entry.Header.Values("Last-Modified"); modified != nil {
 		request.Header["If-Modified-Since"] = modified
 	}
-	return r.call(request)
+	return r.call(request, states)
 }
 
 func (r *Read) plainRequest() *http.Request {
@@ -40,17 +43,25 @@ func (r *Read) plainRequest() *http.Request {
 	return backend.WithBody(&request, r.Body)
 }
 
-func (r *Read) call(request *http.Request) *backend.Response {
+func (r *Read) call(request *http.Request, states slotStates) *backend.Response {
 	if r.mayAskTwice() {
 		request = backend.Again(request.Context(), request, r.Body)
 	}
-	return backend.Call{
-		Next:    r.Next,
-		Request: request,
-		Client:  r.Client,
-		Limit:   r.MaxBody,
-		Patient: r.NeedsWhole,
-	}.Run()
+	call := backend.Call{
+		Next:      r.Next,
+		Request:   request,
+		Client:    r.Client,
+		Limit:     r.MaxBody,
+		Patient:   r.NeedsWhole,
+		Share:     r.Share,
+		Essential: r.NeedsWhole,
+		Orphan:    backend.End,
+	}
+	if states.leased() {
+		call.Orphan = backend.GoOnIfRoom
+		call.Awaited = r.queues.awaited(states)
+	}
+	return call.Run()
 }
 
 // mayAskTwice reports whether a response that spills is of no use to the

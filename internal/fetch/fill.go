@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
@@ -25,6 +26,10 @@ func (r *Read) fill(states slotStates) Result {
 	response.Abandon()
 	r.fillSeconds.Observe(time.Since(began).Seconds())
 
+	if response.Status == backend.StatusClientClosedRequest && r.Request.Context().Err() != nil {
+		return clientGone(states.forward())
+	}
+	r.decode(response)
 	failed := r.failed(response)
 	if failed {
 		if stale, found := r.fallBack(states, response); found {
@@ -32,27 +37,33 @@ func (r *Read) fill(states slotStates) Result {
 		}
 	}
 	result := r.keep(response, states, response.Arrived.Sub(began))
-	if !result.Status.Stored && !failed {
+	if !failed {
+		r.learn(states, response, result.Status.Detail)
+	}
+	if !failed && !result.Status.Stored && result.Status.Detail != cachestatus.Writing {
 		r.retire(states, response)
 	}
-	result.Status.Forward = states.forward()
+	result.Status.Forward = forwardOf(states, result.Status.Detail)
 	return result
+}
+
+// forwardOf calls a fetch a bypass if nothing could have been stored at that moment.
+func forwardOf(states slotStates, notStored cachestatus.Detail) cachestatus.Forward {
+	if notStored == cachestatus.Writing || notStored == cachestatus.Buffers {
+		return cachestatus.Bypass
+	}
+	return states.forward()
 }
 
 func (r *Read) failed(response *backend.Response) bool {
 	if response.EffectiveStatus() >= http.StatusInternalServerError {
 		return true
 	}
-	return response.Whole() && r.Rules.FailsCondition(response.Status, r.bodyToTest(response))
-}
-
-// bodyToTest is what store_if reads. A backend may encode although it was asked not to.
-func (r *Read) bodyToTest(response *backend.Response) []byte {
-	if r.Rules.StoreIf == nil {
-		return nil
+	if !response.Whole() {
+		return false
 	}
-	plain, _ := backend.Decoded(response.Header, response.Body, r.MaxBody)
-	return plain
+	body := r.bodyToTest(response)
+	return r.Rules.FailsCondition(response.Status, body) || r.GraphQL && graphql.HasErrors(body)
 }
 
 func (r *Read) servesOnError(states slotStates) bool {
@@ -103,7 +114,8 @@ func (r *Read) Direct(why cachestatus.Detail) Result {
 	case response.Spilled != "":
 		response.Abandon()
 	default:
-		result = notStored(response, why)
+		r.decode(response)
+		result = r.notStored(response, why)
 	}
 	result.Status = cachestatus.Bypassed(why)
 	return result

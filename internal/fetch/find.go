@@ -17,6 +17,8 @@ type slotState struct {
 	slot  store.Slot   // past any signpost
 	base  keys.Variant // before it
 	fresh bool
+	// passed counts the entries for other clients that were on the way to it.
+	passed int
 }
 
 func (s *slotState) release() {
@@ -73,22 +75,42 @@ func (r *Read) find(maxAge time.Duration) (slotStates, error) {
 			maxAge = store.NoLease // or two requests might each hold what the other needs
 		}
 	}
+	if why := r.bypassesAny(states); why != "" {
+		states.release()
+		return nil, bypassError(why)
+	}
 	return states, nil
+}
+
+// bypassError says that the store holds an entry which the request may neither use nor replace.
+type bypassError cachestatus.Detail
+
+func (e bypassError) Error() string { return "the request bypasses the cache: " + string(e) }
+
+func (r *Read) bypassesAny(states slotStates) cachestatus.Detail {
+	for i := range states {
+		if states[i].Entry == nil {
+			continue
+		}
+		if why := r.bypasses(states[i].Entry); why != "" {
+			return why
+		}
+	}
+	return ""
 }
 
 func (r *Read) lookup(state *slotState, maxAge time.Duration) (err error) {
 	asked := maxAge
 	for {
-		if state.Found, err = r.Store.Lookup(&state.slot, asked); err != nil {
+		state.Found, err = r.Store.Lookup(&state.slot, asked)
+		if err != nil {
 			return err
 		}
-		if state.atSignpost() {
-			state.release()
-			state.slot.Variant = state.base.Varying(state.Entry.Vary, r.Request.Header)
+		if r.moveOn(state) {
 			asked = maxAge
 			continue
 		}
-		if !r.mayUse(state.Entry) {
+		if !r.mayUse(state.Entry) || r.unsuited(state.Entry) != nil {
 			state.Entry = nil
 		}
 		state.fresh = r.judgeSlot(state, r.Now(), new(reply.Reply)) == policy.UseAsIs
@@ -99,13 +121,33 @@ func (r *Read) lookup(state *slotState, maxAge time.Duration) (err error) {
 	}
 }
 
+// moveOn points a state at the next place to look, if it has found a signpost or an entry for other clients.
+func (r *Read) moveOn(state *slotState) bool {
+	if state.atSignpost() {
+		state.release()
+		state.slot.Variant = state.base.Varying(state.Entry.Vary, r.Request.Header)
+		return true
+	}
+	unsuited := r.unsuited(state.Entry)
+	// A prefetch replaces such an entry, since its own is for all.
+	if unsuited == nil || r.Prefetch || state.passed == len(aspects) {
+		return false
+	}
+	state.release()
+	state.passed++
+	state.base = unsuited.narrow(state.base, r.Request.Header)
+	state.slot.Variant = state.base
+	return true
+}
+
 // leaseRest leases the parts that are still fresh, so that one fetch renews them all.
 func (r *Read) leaseRest(states slotStates) {
 	if r.Parts == nil {
 		return
 	}
 	for i := range states {
-		if state := &states[i]; state.Lease == nil && state.Busy == "" {
+		state := &states[i]
+		if state.Lease == nil && state.Busy == "" {
 			_ = r.lookup(state, 0) // without the lease, that part is not stored
 		}
 	}

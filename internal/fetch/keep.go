@@ -1,27 +1,15 @@
 package fetch
 
 import (
-	"bytes"
-	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
-	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
-	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
-
-// perRequest are fields about one exchange, which a hit would repeat falsely or leak.
-var perRequest = keys.Globs{
-	"set-cookie", "set-cookie2", "authentication-info",
-	"*request-id", "*requestid", "*correlation-id", "trace*", "*-trace*", "b3", "x-b3-*", "server-timing",
-	"*ratelimit*", "*rate-limit*",
-}
 
 // keep stores a response if it may be, and makes the reply to the request that fetched it.
 func (r *Read) keep(response *backend.Response, states slotStates, delay time.Duration) Result {
@@ -29,113 +17,91 @@ func (r *Read) keep(response *backend.Response, states slotStates, delay time.Du
 	case response.Spilled != "":
 		return passOn(cachestatus.Status{Detail: response.Spilled})
 	case response.CutShort():
-		return notStored(response, cachestatus.CutShort)
+		return r.notStored(response, cachestatus.CutShort)
 	case response.Err != nil || response.Status == 0:
-		return notStored(response, cachestatus.Failed)
+		return r.notStored(response, cachestatus.Failed)
 	}
 	now := r.Store.Clock(r.Now())
-	terms, reason := r.Rules.Admit(&policy.Response{
-		Status: response.Status, Header: response.Header, Body: r.bodyToTest(response),
-		Received: now, Delay: delay, Credentialed: r.Credentialed,
-	})
+	terms, reason := r.admit(response, now, delay)
 	if reason != "" {
-		return notStored(response, reason)
+		return r.notStored(response, reason)
 	}
-	entry, own, reason := r.entryOf(response, terms, now)
-	if reason == "" {
-		entry, reason = r.commit(entry, states)
+	groups, known := r.groupsOf(response)
+	switch {
+	case !known:
+		return r.notStored(response, cachestatus.Groups)
+	case r.isFenced(groups):
+		return r.notStored(response, cachestatus.Writing)
+	case !states.leased():
+		return r.notStored(response, cachestatus.Busy)
 	}
+	entry, own := r.entryOf(response, now)
+	entry.Terms = terms
+	entry.Groups = groups
+	entry, reason = r.commit(entry, states)
 	if reason != "" {
-		return notStored(response, reason)
-	}
-	if response.Trailer != nil { // this client gets the stripped ones too
-		fetched := *entry
-		fetched.Trailer, entry = store.FieldsOf(response.Trailer), &fetched
+		return r.notStored(response, reason)
 	}
 	return Result{Kind: Entry, Reply: reply.Reply{
-		Entry: entry, Own: own, Status: cachestatus.Status{Stored: true},
-		Cached: true, Age: terms.InitialAge, Lifetime: r.Rules.Lifetime(terms, now),
+		Entry:    withWholeTrailer(entry, response),
+		Own:      own,
+		Status:   cachestatus.Status{Stored: true},
+		Cached:   true,
+		Age:      terms.InitialAge,
+		Lifetime: r.Rules.Lifetime(terms, now),
 	}}
 }
 
-// entryOf separates what is stored from the fields that only the fetching client gets.
-func (r *Read) entryOf(response *backend.Response, terms policy.Terms, now time.Time) (_ *store.Entry, own store.Fields, _ cachestatus.Detail) {
-	groups, ok := invalidate.NamedGroups(response.Header)
-	if !ok {
-		return nil, nil, cachestatus.Groups
+// withWholeTrailer gives the client that fetched an entry the stripped trailers too.
+func withWholeTrailer(entry *store.Entry, response *backend.Response) *store.Entry {
+	if response.Trailer == nil {
+		return entry
 	}
-	entry := &store.Entry{Status: response.Status, Body: response.Body, Terms: terms, Groups: groups, Vary: policy.Vary(response.Header)}
-	if cap(entry.Body) > len(entry.Body)+len(entry.Body)/4 {
-		entry.Body = bytes.Clone(entry.Body)
-	}
-	if entry.ETag = response.Header.Get("Etag"); entry.ETag == "" {
-		entry.ETag, entry.MadeETag = reply.ETag(entry.Body), true
-	}
-	if r.BodyOnly {
-		entry.Vary = nil
-		return entry, nil, ""
-	}
-	if response.Header["Date"] == nil { // RFC 9110 section 6.6.1
-		response.Header["Date"] = []string{now.UTC().Format(http.TimeFormat)}
-	}
-	for _, field := range store.FieldsOf(response.Header) {
-		switch {
-		case field.Name == "Etag", field.Name == "Content-Length", field.Name == "Age", policy.HopByHop(field.Name, response.Header):
-		case r.stripped(field.Name):
-			own = append(own, field)
-		default:
-			entry.Header = append(entry.Header, field)
-		}
-	}
-	for _, field := range store.FieldsOf(response.Trailer) {
-		if !r.stripped(field.Name) {
-			entry.Trailer = append(entry.Trailer, field)
-		}
-	}
-	if r.Parts == nil && policy.Transformable(response.Header) {
-		entry.Encodings = reply.Compress(entry.Body, r.Encode)
-	}
-	return entry, own, ""
-}
-
-func (r *Read) stripped(name string) bool {
-	name = strings.ToLower(name)
-	return perRequest.Match(name) || r.Strip.Match(name)
+	fetched := *entry
+	fetched.Trailer = store.FieldsOf(response.Trailer)
+	return &fetched
 }
 
 // commit stores the entry, or its parts. It returns the entry with the body and tag that later hits will have.
 func (r *Read) commit(entry *store.Entry, states slotStates) (*store.Entry, cachestatus.Detail) {
-	parts, seen := []*store.Entry{entry}, entry
-	if r.Parts != nil {
-		var ok bool
-		if parts, ok = r.Parts.Split(entry); !ok {
-			return nil, cachestatus.Rows
-		}
-		joined, _ := r.Parts.Join(parts)
-		seen = reply.WithBody(entry, joined.Body)
-		// One part can change without the other, so no date may answer a later If-Modified-Since.
-		seen.Header = slices.DeleteFunc(seen.Header, func(f store.Field) bool { return f.Name == "Last-Modified" || f.Name == "Date" })
+	parts, seen := r.split(entry, states)
+	if parts == nil {
+		return nil, cachestatus.Rows
 	}
 	if r.Session != nil && !r.Session.Unchanged() {
 		return nil, cachestatus.SessionChanged
 	}
-	reason, stored := cachestatus.Busy, false
+	var failure cachestatus.Detail
+	stored := false
 	// The first part goes last, so that those who wait for it find the others.
 	for i := len(states) - 1; i >= 0; i-- {
-		if states[i].Lease == nil {
+		lease := states[i].Lease
+		if lease == nil {
 			continue
 		}
-		if err := states[i].Lease.Commit(r.Rules.Retention(entry.Terms), r.writesOf(parts[i], states[i].base)...); err != nil {
-			reason = r.detailOf(err)
-		} else {
-			stored = true
+		r.noteAsker(parts[i])
+		err := lease.Commit(r.Rules.Retention(entry.Terms), r.writesOf(parts[i], states[i].base)...)
+		if err != nil {
+			failure = r.detailOf(err)
+			continue
 		}
+		stored = true
 	}
 	if !stored {
-		return nil, reason
+		return nil, failure
 	}
-	r.changes.Saw(states[0].slot.Variant, seen.ETag, r.Now())
+	r.noteFill(states, seen)
 	return seen, ""
+}
+
+// noteFill measures how often responses change, and how often a purge takes one that has not.
+func (r *Read) noteFill(states slotStates, entry *store.Entry) {
+	now := r.Now()
+	last, known := r.changes.Saw(states[0].slot.Variant, entry.ETag, now)
+	gone := slices.ContainsFunc(states, func(s slotState) bool { return s.Entry == nil || s.Soft })
+	if known && gone && now.Sub(last.At) < r.Rules.Lifetime(entry.Terms, r.Store.Clock(now)) {
+		r.Telemetry.Advice.Refilled(r.Code, last.At, last.Digest != entry.ETag)
+	}
 }
 
 // writesOf puts a response with Vary behind a signpost, at the place that the request's own headers select.

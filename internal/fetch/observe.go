@@ -54,8 +54,16 @@ func (r *Read) Observe() Observation {
 		o.Result, o.Seen = r.wouldServe(states)
 	}
 	began := r.Now()
-	o.Response = backend.Call{Next: r.Next, Request: r.Request, Client: r.Client, Limit: r.MaxBody}.Run()
-	if plain, whole := r.Plain(o.Response); whole && o.Result == cachestatus.ResultMiss {
+	o.Response = backend.Call{
+		Next:    r.Next,
+		Request: r.Request,
+		Client:  r.Client,
+		Limit:   r.MaxBody,
+		Share:   r.Share,
+		Orphan:  backend.GoOnIfRoom,
+	}.Run()
+	plain, whole := r.Plain(o.Response)
+	if whole && o.Result == cachestatus.ResultMiss {
 		r.keep(plain, states, o.Response.Arrived.Sub(began))
 	}
 	return o
@@ -73,6 +81,9 @@ func (r *Read) wouldServe(states slotStates) (cachestatus.Result, Snapshot) {
 // Plain is a copy of a response to the read's own request as a fill would have
 // got it. It reports false if the response is not the whole resource.
 func (r *Read) Plain(response *backend.Response) (*backend.Response, bool) {
+	if response.Status == backend.StatusClientClosedRequest {
+		return nil, false
+	}
 	if !response.Whole() || !policy.Storable(response.Status) || r.Request.Method == http.MethodHead {
 		return nil, false
 	}

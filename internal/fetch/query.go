@@ -11,12 +11,18 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// Parts divides a response among several slots.
-type Parts interface {
-	// Split makes one entry for each slot, or reports that the response cannot be divided.
-	Split(whole *store.Entry) ([]*store.Entry, bool)
-	// Join puts the response together, or reports that these parts do not determine it.
-	Join(parts []*store.Entry) (*store.Entry, bool)
+// Coverage is what a route's variants tell apart.
+type Coverage interface {
+	// CoversHeader reports whether each value of a request header has its own variant.
+	CoversHeader(name string) bool
+	// CoversQuery reports whether each value of a query name is sure to have its own variant.
+	CoversQuery(name string) bool
+}
+
+// Fence stands while a write is under way.
+type Fence interface {
+	// Covers reports whether the write could purge an entry that is in these groups.
+	Covers(groups []string) bool
 }
 
 // Query is what one request asks of the cache. It is all that a hit from memory needs.
@@ -30,6 +36,12 @@ type Query struct {
 	Demands policy.Demands
 	// Credentialed requests may use and store only what the backend marked public.
 	Credentialed bool
+	// Prefetch says that no client is asking. The entry is for all, and a failure tells nothing of what they would get.
+	Prefetch bool
+	// Coverage is nil for a gate.
+	Coverage Coverage
+	// Fence is nil unless one stands. What it covers is not served, replaced or stored.
+	Fence Fence
 }
 
 // Peek answers from this process's memory, if that holds a fresh response. The slots need no marks.
@@ -40,7 +52,7 @@ func (q *Query) Peek() (hit reply.Reply, found bool) {
 	hit = newHit()
 	for i := range q.Slots {
 		entry := q.peekSlot(&q.Slots[i], now)
-		if !q.mayUse(entry) || q.judge(entry, now, &hit) != policy.UseAsIs {
+		if !q.mayUse(entry) || q.bypasses(entry) != "" || q.judge(entry, now, &hit) != policy.UseAsIs {
 			return hit, false
 		}
 		entries = append(entries, entry)
@@ -53,12 +65,21 @@ func (q *Query) Peek() (hit reply.Reply, found bool) {
 	return hit, found
 }
 
+// peekSlot follows signposts, and passes the entries that are for other clients.
 func (q *Query) peekSlot(slot *store.Slot, now time.Time) *store.Entry {
-	entry := q.Store.Peek(slot.Key, slot.Variant, now)
-	if entry == nil || !entry.IsSignpost() {
-		return entry
+	base := slot.Variant
+	for range len(aspects) + 1 {
+		entry := q.Store.Peek(slot.Key, base, now)
+		if entry != nil && entry.IsSignpost() {
+			entry = q.Store.Peek(slot.Key, base.Varying(entry.Vary, q.Request.Header), now)
+		}
+		unsuited := q.unsuited(entry)
+		if unsuited == nil {
+			return entry
+		}
+		base = unsuited.narrow(base, q.Request.Header)
 	}
-	return q.Store.Peek(slot.Key, slot.Variant.Varying(entry.Vary, q.Request.Header), now)
+	return nil
 }
 
 func newHit() reply.Reply {
@@ -66,8 +87,29 @@ func newHit() reply.Reply {
 }
 
 func (q *Query) mayUse(entry *store.Entry) bool {
-	return entry != nil && !entry.IsSignpost() && (entry.Terms.Public || !q.Credentialed)
+	switch {
+	case entry == nil || entry.IsSignpost():
+		return false
+	case q.Credentialed && !entry.Terms.Public:
+		return false
+	case isRedirect(entry.Status): // the first release stored those that loop
+		return !q.leadsBack(entry.Header.Values("Location"))
+	}
+	return true
 }
+
+// bypasses says why the request must leave a usable entry alone, if it must.
+func (q *Query) bypasses(entry *store.Entry) cachestatus.Detail {
+	switch {
+	case q.isFenced(entry.Groups):
+		return cachestatus.Writing
+	case !q.Prefetch && !reply.Accepts(q.Request.Header, entry):
+		return cachestatus.Encoding
+	}
+	return ""
+}
+
+func (q *Query) isFenced(groups []string) bool { return q.Fence != nil && q.Fence.Covers(groups) }
 
 // judge says what an entry is good for, and makes the hit as old as its oldest part.
 func (q *Query) judge(entry *store.Entry, now time.Time, hit *reply.Reply) policy.Use {

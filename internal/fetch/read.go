@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -12,18 +11,25 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
-	"github.com/caddyrediscache/caddy-redis-cache/keys"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// maxWaits bounds how often one request waits, when purges void fill after fill.
-const maxWaits = 5
+// maxRefreshes bounds the stale entries that one route renews in the background at a time.
+const maxRefreshes = 64
 
 // Session is the login that a read's params came from.
 type Session interface {
 	// Unchanged reports whether it still gives those params the same values.
 	Unchanged() bool
+}
+
+// Tagger finds groups in a response's body.
+type Tagger interface {
+	// Groups lists the marks of further groups for the entry. The body is nil if it cannot be decoded.
+	Groups(plainBody []byte) []string
 }
 
 // Read is a Query that may go to the store and the backend.
@@ -33,11 +39,16 @@ type Read struct {
 	Body []byte // the request's, already read
 	// Client gets 1xx responses and any that must stream. It is nil in the background.
 	Client http.ResponseWriter
+	// Share is the request's part of the buffers. It is nil in the background.
+	Share *backend.Share
 
 	// Session, if set, must be unchanged after the fetch for its response to be stored.
 	Session Session
-	// Prefetch says that a failure tells nothing of what a client would get.
-	Prefetch bool
+	// Tagger, if set, adds to the groups that the header names. A body that streams is then not stored.
+	Tagger Tagger
+	// Unidentified and GraphQL are as in policy.Response.
+	Unidentified bool
+	GraphQL      bool
 	// NeedsWhole says that the caller has to see a 2xx whole. It is waited
 	// for however slow, and given up if it is too large.
 	NeedsWhole bool
@@ -55,14 +66,14 @@ func (r *Read) Run() Result {
 			return result
 		}
 		busy := states.blocked()
-		if busy == nil || !r.mayShare(busy) || !waited.may(busy.slot.Variant) {
+		if busy == nil || !r.mayWait(busy, &waited) {
 			return r.fill(states)
 		}
 		states.release()
 		waited.forward = states.forward()
 		r.await(busy, &waited)
 		if r.Request.Context().Err() != nil {
-			return Result{Kind: ClientGone}
+			return clientGone(waited.forward)
 		}
 	}
 }
@@ -82,9 +93,6 @@ func (r *Read) answer(states slotStates, waited *waits) (Result, bool) {
 	switch {
 	case use == policy.UseAsIs:
 		states.release()
-		if waited.count > 0 {
-			hit.Status = cachestatus.Status{Forward: waited.forward, Collapsed: true}
-		}
 	case use == policy.UseWhileRevalidating:
 		r.refreshInBackground(states)
 	case r.Demands.OnlyIfCached:
@@ -92,7 +100,27 @@ func (r *Read) answer(states slotStates, waited *waits) (Result, bool) {
 	default:
 		return Result{}, false
 	}
+	if !r.takeRoom(&hit) {
+		return passOn(cachestatus.Bypassed(cachestatus.Buffers)), true
+	}
+	if use == policy.UseAsIs && waited.forward != "" {
+		hit.Status = cachestatus.Status{Forward: waited.forward, Collapsed: true}
+	}
 	return Result{Kind: Entry, Reply: hit}, true
+}
+
+// takeRoom counts a body from Redis in the buffers, since a slow client holds on to it.
+func (r *Read) takeRoom(hit *reply.Reply) bool {
+	fromMemory := hit.Status.Detail == cachestatus.Memory
+	return fromMemory || r.Share.TakeShared(hit.Entry, sizeOf(hit.Entry)) || r.NeedsWhole
+}
+
+func sizeOf(entry *store.Entry) int {
+	size := len(entry.Body)
+	for _, encoding := range entry.Encodings {
+		size += len(encoding.Body)
+	}
+	return size
 }
 
 // refreshInBackground renews a stale entry that is being served, if this request got its lease.
@@ -102,13 +130,17 @@ func (r *Read) refreshInBackground(states slotStates) {
 	}
 	ctx, cancel := backend.Detached(r.Background.Context())
 	refresh := r.Detach(ctx)
-	started := r.Background.Go(func() {
-		defer cancel()
-		refresh.fill(states)
-	})
-	if !started {
+	end := func() {
 		cancel()
 		states.release()
+		refresh.refreshes.Add(-1)
+	}
+	started := r.refreshes.Add(1) <= maxRefreshes && r.Background.Go(func() {
+		defer end()
+		refresh.fill(states)
+	})
+	if !started { // a later request tries again
+		end()
 	}
 }
 
@@ -117,43 +149,18 @@ func (r *Read) Detach(ctx context.Context) *Read {
 	detached := *r
 	detached.Request = backend.Again(ctx, r.Request, r.Body)
 	detached.Client = nil
+	detached.Share = nil
 	return &detached
-}
-
-// mayShare reports whether another request's fill is likely to be of use to this one.
-func (r *Read) mayShare(busy *slotState) bool {
-	switch {
-	case r.Demands.Revalidate:
-		return false
-	case busy.Entry == nil:
-		return !r.Credentialed // most answers to such requests are not public
-	}
-	return busy.Entry.Terms.Lifetime > 0 // or each use needs a validation of its own
-}
-
-// waits is what one request has waited for.
-type waits struct {
-	count    int
-	forward  cachestatus.Forward
-	finished []keys.Variant
-}
-
-// may is false once a fill of the variant has run its course and left nothing to
-// use: the waiters then ask the backend side by side, not one after another.
-func (w *waits) may(variant keys.Variant) bool {
-	return w.count < maxWaits && !slices.Contains(w.finished, variant)
-}
-
-func (r *Read) await(busy *slotState, waited *waits) {
-	if r.Store.Await(r.Request.Context(), &busy.slot, busy.Busy) == store.Finished {
-		waited.finished = append(waited.finished, busy.slot.Variant)
-	}
-	waited.count++
 }
 
 // detailOf names an error of the store, and logs those that the user can mend.
 func (r *Read) detailOf(err error) cachestatus.Detail {
+	var bypass bypassError
 	switch {
+	case errors.As(err, &bypass):
+		return cachestatus.Detail(bypass)
+	case errors.Is(err, redisconn.ErrBusy):
+		return cachestatus.Busy
 	case errors.Is(err, store.ErrPurged):
 		return cachestatus.Purged
 	case errors.Is(err, store.ErrForeign):

@@ -4,6 +4,7 @@ package fetch
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,12 +26,14 @@ type Store interface {
 
 // Settings are what the config says of one route's or gate's reads.
 type Settings struct {
-	Code     string
-	Rules    policy.Rules
-	MaxBody  int64
-	Strip    keys.Globs // in lower case
-	Encode   []string
-	BodyOnly bool // no header is stored, and so none varies
+	Code    string
+	Rules   policy.Rules
+	MaxBody int64
+	Strip   keys.Globs // in lower case
+	Encode  []string
+	// NeverEncode keeps a response plain even if its backend would have compressed it.
+	NeverEncode bool
+	BodyOnly    bool // no header is stored, and so none varies
 }
 
 // Environment is what a node gives to all its readers.
@@ -48,6 +51,8 @@ type Reader struct {
 
 	fillSeconds prometheus.Observer
 	changes     *telemetry.Changes
+	queues      queues
+	refreshes   atomic.Int64 // running in the background
 }
 
 // NewReader makes a Reader.

@@ -22,7 +22,7 @@ const (
 	Stream
 	// NoAnswer is an error of the next handler, or its silence.
 	NoAnswer
-	// ClientGone says that the client left while it waited for another's fill.
+	// ClientGone says that the client left before there was a response.
 	ClientGone
 )
 
@@ -73,6 +73,11 @@ func passOn(status cachestatus.Status) Result {
 	return Result{Kind: PassOn, Reply: reply.Reply{Status: status}}
 }
 
+func clientGone(forward cachestatus.Forward) Result {
+	status := cachestatus.Status{Forward: forward, Detail: cachestatus.ClientGone}
+	return Result{Kind: ClientGone, Reply: reply.Reply{Status: status}}
+}
+
 // notCached answers only-if-cached (RFC 9111 section 5.2.1.7).
 func notCached() Result {
 	return Result{Kind: Entry, Reply: reply.Reply{
@@ -82,7 +87,7 @@ func notCached() Result {
 }
 
 // notStored is the result of a response that only passes through.
-func notStored(response *backend.Response, why cachestatus.Detail) Result {
+func (r *Read) notStored(response *backend.Response, why cachestatus.Detail) Result {
 	status := cachestatus.Status{Detail: why}
 	if response.Err != nil || response.Status == 0 {
 		return Result{Kind: NoAnswer, Reply: reply.Reply{Status: status}, response: response}
@@ -96,6 +101,11 @@ func notStored(response *backend.Response, why cachestatus.Detail) Result {
 		Trailer: store.FieldsOf(response.Trailer),
 		Body:    response.Body,
 		ETag:    response.Header.Get("Etag"),
+	}
+	// The backend would have compressed it, had the client's own request reached it.
+	codings := r.codingsOf(response)
+	if compresses(response.Header) && !r.NeedsWhole && reply.AcceptsAny(r.Request.Header, codings) {
+		entry.Encodings = reply.Compress(entry.Body, codings)
 	}
 	return Result{Kind: Entry, Reply: reply.Reply{Entry: entry, Status: status}}
 }

@@ -18,18 +18,18 @@ var decisiveFields = []string{
 // askOrRevalidate gets the current response, by way of a 304 if the backend can confirm the one that is held.
 func (r *Read) askOrRevalidate(states slotStates) *backend.Response {
 	if !r.revalidates(&states[0]) {
-		return r.Ask()
+		return r.ask(states)
 	}
 	entry := states[0].Entry
 	retry := *r
 	retry.Request = backend.Again(r.Request.Context(), r.Request, r.Body) // before the first call changes it
-	response := r.askWhether(entry)
+	response := r.askWhether(states)
 	switch {
 	case response.Status != http.StatusNotModified || !response.Whole():
 	case entry.MadeETag || policy.Confirms(response.Header, entry.ETag):
 		freshen(response, entry)
 	default:
-		return retry.Ask()
+		return retry.ask(states)
 	}
 	return response
 }
@@ -43,7 +43,16 @@ func (r *Read) revalidates(state *slotState) bool {
 	case r.Request.Method == http.MethodPost || r.Parts != nil || r.BodyOnly:
 		return false
 	}
-	return !slices.ContainsFunc(decisiveFields, r.Strip.Match)
+	return !slices.ContainsFunc(decisiveFields, r.Strip.Match) && r.showsItsGroups(state.Entry)
+}
+
+// showsItsGroups is false if a hidden header has named some of them, which a 304 would lose.
+func (r *Read) showsItsGroups(entry *store.Entry) bool {
+	if len(entry.Groups) == 0 {
+		return true
+	}
+	shown, _ := r.groupsOf(&backend.Response{Header: entry.Header.Map(), Body: entry.Body})
+	return len(shown) >= len(entry.Groups)
 }
 
 // freshen turns a 304 into the response that it confirms.

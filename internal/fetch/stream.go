@@ -8,8 +8,6 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
-	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
-	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
 // slowestBody is how long a body may stream and still be stored.
@@ -26,7 +24,8 @@ func (r *Read) streams(response *backend.Response, states slotStates) bool {
 		return response.Status >= http.StatusMultipleChoices
 	}
 	// The backend can answer a HEAD, a range or a condition with less.
-	needsLess := r.Request.Method == http.MethodHead || r.mayAskTwice() && response.Spilled == cachestatus.TooLarge
+	large := response.Spilled == cachestatus.TooLarge || response.Spilled == cachestatus.Buffers
+	needsLess := r.Request.Method == http.MethodHead || large && r.mayAskTwice()
 	return !needsLess
 }
 
@@ -44,30 +43,20 @@ type stream struct {
 // startStream frees the fill's waiters to ask for themselves.
 func (r *Read) startStream(response *backend.Response, states slotStates, began time.Time) Result {
 	s := &stream{read: r, began: began}
-	if response.Slow && r.Parts == nil && r.mayAdmit(response) {
+	if response.Slow && r.Parts == nil && r.Tagger == nil && r.mayAdmit(response) {
 		s.takeOver(&states[0], response)
 	}
+	if s.state.Lease == nil {
+		r.learn(states, response, response.Spilled)
+	}
 	r.retire(states, response)
-	status := cachestatus.Status{Forward: states.forward(), Detail: response.Spilled}
+	status := cachestatus.Status{Forward: forwardOf(states, response.Spilled), Detail: response.Spilled}
 	return Result{Kind: Stream, Reply: reply.Reply{Status: status}, response: response, stream: s}
-}
-
-// mayAdmit judges a response by its header alone.
-func (r *Read) mayAdmit(response *backend.Response) bool {
-	rules := r.Rules
-	rules.StoreIf = nil
-	_, reason := rules.Admit(&policy.Response{
-		Status:       response.Status,
-		Header:       response.Header,
-		Received:     r.Store.Clock(r.Now()),
-		Credentialed: r.Credentialed,
-	})
-	return reason == ""
 }
 
 // takeOver moves the fill to a lease beside the slot's own. The body may never end, so nobody waits for that one.
 func (s *stream) takeOver(state *slotState, response *backend.Response) {
-	groups, ok := invalidate.NamedGroups(response.Header)
+	groups, ok := s.read.groupsOf(response)
 	if !ok || state.Lease == nil {
 		return
 	}
@@ -104,7 +93,9 @@ func (s *stream) run(response *backend.Response) {
 			Header:  s.header,
 			Body:    response.Body,
 			Trailer: response.Trailer,
+			Hidden:  response.Hidden,
 		}
+		s.read.decode(whole)
 		s.read.keep(whole, slotStates{s.state}, took)
 	}
 }

@@ -6,14 +6,17 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 )
 
 // read answers a request on a route.
 func (x *exchange) read() error {
 	if reason := x.name(); reason != "" {
+		reply.RestoreTags(x.r.Header)
 		return x.bypass(reason)
 	}
+	x.query.Coverage = x.route
 	if x.route.Config.Observe {
 		return x.observe()
 	}
@@ -34,14 +37,17 @@ func (x *exchange) readThrough() fetch.Result {
 func (x *exchange) newRead() *fetch.Read {
 	if x.query.Slots != nil {
 		x.route.Mark(x.query.Slots, x.values)
+		x.route.SetOwner(x.query.Slots, x.identity())
 	}
 	return &fetch.Read{
-		Query:      x.query,
-		Next:       x.next,
-		Body:       x.body,
-		Client:     x.w,
-		Session:    x.sessionOf(x.route.Target.Params),
-		NeedsWhole: x.cut != nil,
+		Query:        x.query,
+		Next:         x.next,
+		Body:         x.body,
+		Client:       x.w,
+		Session:      x.sessionOf(x.route.Target.Params),
+		NeedsWhole:   x.cut != nil,
+		Unidentified: x.route.Unidentified(x.identity()),
+		GraphQL:      x.operation != graphql.None,
 	}
 }
 

@@ -1,0 +1,59 @@
+package fetch
+
+import (
+	"net/http"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/policy"
+)
+
+// decode undoes the coding of a backend that encodes although it was asked not to.
+// The response is then like that of a backend which compresses on request.
+func (r *Read) decode(response *backend.Response) {
+	if !response.Whole() || response.Header["Content-Encoding"] == nil {
+		return
+	}
+	header := response.Header.Clone()
+	delete(header, "Content-Encoding")
+	if !policy.Transformable(header) {
+		return
+	}
+	body, decoded := backend.Decoded(response.Header, response.Body, r.MaxBody)
+	if !decoded {
+		return
+	}
+	r.Share.Count(body)
+	delete(header, "Content-Length")
+	if !compresses(header) {
+		header.Add("Vary", "Accept-Encoding")
+	}
+	response.Header = header
+	response.Body = body
+}
+
+// plainBody is nil for a body that cannot be decoded.
+func (r *Read) plainBody(response *backend.Response) []byte {
+	body, decoded := backend.Decoded(response.Header, response.Body, r.MaxBody)
+	if !decoded {
+		return nil
+	}
+	return body
+}
+
+// compresses reports whether the backend would have compressed a response for a client that let it.
+func compresses(header http.Header) bool {
+	return httpguts.HeaderValuesContainsToken(header["Vary"], "Accept-Encoding")
+}
+
+// codingsOf lists the codings in which a response is offered.
+func (r *Read) codingsOf(response *backend.Response) []string {
+	switch {
+	case r.NeverEncode || !policy.Transformable(response.Header):
+		return nil
+	case len(r.Encode) == 0 && compresses(response.Header):
+		return []string{"gzip"}
+	}
+	return r.Encode
+}
