@@ -2,11 +2,13 @@ package pipeline
 
 import (
 	"math/rand/v2"
+	"slices"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/advice/suggest"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 // verifySometimes compares a share of the hits with the backend, in the background.
@@ -39,7 +41,8 @@ func (x *exchange) observe() error {
 
 func (x *exchange) verifyTerms() verify.Terms {
 	r := x.route
-	terms := verify.Terms{Shared: r.Config.Scope == route.Shared, Again: r.Target.Again}
+	terms := verify.Terms{Route: suggest.Describe(r.Route.Route), Again: r.Target.Again}
+	terms.Events = slices.ContainsFunc(r.Target.Triggers, func(t *invalidate.Trigger) bool { return t.Events != nil })
 	if r.Config.Verify != nil {
 		terms.Ignore = r.Config.Verify.Ignore
 	}

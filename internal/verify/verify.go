@@ -3,20 +3,19 @@
 package verify
 
 import (
-	"context"
+	"fmt"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/advice/suggest"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/purger"
-	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -25,10 +24,6 @@ const (
 	maxFetches       = 4
 	fetchesPerSecond = 20
 	maxSuspects      = 256
-
-	// eventGrace is the time that an event has to arrive and explain a difference.
-	eventGrace   = time.Second
-	longestWrite = time.Minute
 )
 
 // Verifier runs comparisons in the background.
@@ -44,29 +39,26 @@ type Verifier struct {
 // New makes a Verifier that purges what it finds wrong.
 func New(purger *purger.Purger) *Verifier {
 	return &Verifier{
-		purger: purger, fetches: make(chan struct{}, maxFetches),
-		rate: rate.NewLimiter(fetchesPerSecond, fetchesPerSecond), suspects: map[keys.Variant]bool{},
+		purger:   purger,
+		fetches:  make(chan struct{}, maxFetches),
+		rate:     rate.NewLimiter(fetchesPerSecond, fetchesPerSecond),
+		suspects: map[keys.Variant]bool{},
 	}
 }
 
 // Terms are how one route's responses are compared.
 type Terms struct {
+	suggest.Route
 	Ignore keys.Globs
-	// Shared routes answer clients whom the backend would refuse, which says nothing of the entry.
-	Shared bool
 	// Again is the route's purge_again: the backend may lag by that much.
 	Again time.Duration
+	// Events says that events purge the route too.
+	Events bool
 }
 
 // Verify fetches a hit again, unless enough such fetches are under way.
 func (v *Verifier) Verify(hit *fetch.Read, terms Terms) {
-	select {
-	case v.fetches <- struct{}{}:
-	default:
-		return
-	}
-	if !v.rate.Allow() {
-		<-v.fetches
+	if !v.beginFetch() {
 		return
 	}
 	ctx, cancel := backend.Detached(hit.Background.Context())
@@ -74,76 +66,70 @@ func (v *Verifier) Verify(hit *fetch.Read, terms Terms) {
 	if read.Request.Method == http.MethodHead {
 		read.Request.Method = http.MethodGet
 	}
-	hit.Background.Go(func() {
+	started := hit.Background.Go(func() {
 		defer cancel()
-		defer func() { <-v.fetches }()
+		defer v.endFetch()
 		if seen, fresh := read.Look(); fresh {
 			response := read.Ask()
 			response.Abandon()
 			v.Compare(read, seen, response, terms)
 		}
 	})
-}
-
-// Compare counts whether the backend's response equals what was seen in the cache before it was asked for.
-func (v *Verifier) Compare(read *fetch.Read, seen fetch.Snapshot, response *backend.Response, terms Terms) {
-	plain, whole := read.Plain(response)
-	refused := terms.Shared && (response.Status == http.StatusUnauthorized || response.Status == http.StatusForbidden)
-	if !whole || refused || read.Failed(plain) {
-		return
-	}
-	held, _ := backend.Decoded(seen.Entry.Header.Map(), seen.Entry.Body, read.MaxBody)
-	if plain.Status == seen.Entry.Status && keys.SameBody(plain.Body, held, terms.Ignore) {
-		read.Telemetry.Verified.WithLabelValues(read.Code, "same").Inc()
-		return
-	}
-	if variant := read.Slots[0].Variant; v.suspect(variant) {
-		detached := read.Detach(read.Background.Context())
-		read.Background.Go(func() {
-			defer v.clear(variant)
-			v.investigate(detached, seen, terms)
-		})
+	if !started {
+		cancel()
+		v.endFetch()
 	}
 }
 
-func (v *Verifier) suspect(variant keys.Variant) bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.suspects[variant] || len(v.suspects) == maxSuspects {
+func (v *Verifier) beginFetch() bool {
+	select {
+	case v.fetches <- struct{}{}:
+	default:
 		return false
 	}
-	v.suspects[variant] = true
+	if !v.rate.Allow() {
+		v.endFetch()
+		return false
+	}
 	return true
 }
 
-func (v *Verifier) clear(variant keys.Variant) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	delete(v.suspects, variant)
+func (v *Verifier) endFetch() { <-v.fetches }
+
+// Compare counts whether the backend's response equals what was seen in the cache before it was asked for.
+func (v *Verifier) Compare(read *fetch.Read, seen fetch.Snapshot, response *backend.Response, terms Terms) {
+	s := &suspect{read: read, seen: seen, terms: terms}
+	if status, refused := refusal(response, seen.Entry); refused {
+		s.difference = advice.Difference{Verdict: advice.Refused, Status: statusChange(seen.Entry.Status, status)}
+		v.pursue(s)
+		return
+	}
+	plain, whole := read.Plain(response)
+	if !whole || read.Failed(plain) {
+		return
+	}
+	held, _ := backend.Decoded(seen.Entry.Header.Map(), seen.Entry.Body, read.MaxBody)
+	switch {
+	case plain.Status != seen.Entry.Status:
+		s.difference.Status = statusChange(seen.Entry.Status, plain.Status)
+	case !keys.SameBody(held, plain.Body, terms.Ignore):
+		s.difference.Paths = changedPaths(held, plain.Body, terms.Ignore)
+	default:
+		read.Telemetry.Verified.WithLabelValues(read.Code, "same").Inc()
+		return
+	}
+	v.pursue(s)
 }
 
-// investigate gives each purge that could explain a difference its time. The
-// backend may have made a change whose write has not been answered yet.
-func (v *Verifier) investigate(read *fetch.Read, seen fetch.Snapshot, terms Terms) {
-	ctx, cancel := context.WithTimeout(read.Request.Context(), longestWrite)
-	defer cancel()
-	if v.purger.Store.AwaitWrites(ctx) != nil {
-		return
+// refusal reports whether the backend turns away a client whom the entry serves. The status says it all, so this
+// also holds for a HEAD, a body that is too large, and a handler's error.
+func refusal(response *backend.Response, entry *store.Entry) (status int, refused bool) {
+	status = response.Status
+	if status == 0 {
+		status = response.EffectiveStatus()
 	}
-	if !background.Sleep(read.Request.Context(), eventGrace+terms.Again) {
-		return
-	}
-	still, fresh := read.Look()
-	if !fresh || !slices.Equal(still.Stamps, seen.Stamps) || read.Session != nil && !read.Session.Unchanged() {
-		return
-	}
-	purge := &invalidate.Purge{Cause: "verify"}
-	for _, slot := range read.Slots {
-		purge.Keys = append(purge.Keys, slot.Key)
-	}
-	purge.Tidy()
-	read.Telemetry.Verified.WithLabelValues(read.Code, "different").Inc()
-	read.Telemetry.Log().Warn("the backend's answer has changed and no purge explains it: is a purge_on missing?",
-		zap.String("route", read.Code), zap.String("key", read.Slots[0].Key))
-	_ = v.purger.Purge(purge) // one that fails is owed
+	refused = status == http.StatusUnauthorized || status == http.StatusForbidden
+	return status, refused && status != entry.Status
 }
+
+func statusChange(held, fetched int) string { return fmt.Sprintf("%d to %d", held, fetched) }

@@ -1,0 +1,50 @@
+package verify
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/advice/suggest"
+)
+
+// report records and logs the verdict on a suspect.
+func (s *suspect) report(verdict advice.Verdict) {
+	telemetry := s.read.Telemetry
+	s.difference.Verdict = verdict
+	telemetry.Advice.Differed(s.read.Code, s.difference)
+	fields := s.logFields()
+	switch verdict {
+	case advice.Undecided:
+		telemetry.Quiet().Warn("the backend's answer has changed, and a write that may explain it "+
+			"is still open after a minute: purging without a verdict", fields...)
+		return
+	case advice.DuringWrite:
+		telemetry.Quiet().Warn("a hit differed from the backend's answer only because a write was open", fields...)
+		return
+	case advice.Refused:
+		telemetry.Log().Warn("the backend refuses a client whom the cache answers", fields...)
+	default:
+		telemetry.Log().Warn("the backend's answer has changed and no purge explains it: is a purge_on missing?",
+			fields...)
+	}
+	telemetry.Verified.WithLabelValues(s.read.Code, "different").Inc()
+}
+
+// logFields describe this difference, and advise from all those of the route.
+func (s *suspect) logFields() []zap.Field {
+	fields := []zap.Field{zap.String("route", s.read.Code), zap.String("key", s.read.Slots[0].Key)}
+	if s.difference.Status != "" {
+		fields = append(fields, zap.String("status", s.difference.Status))
+	} else {
+		fields = append(fields, zap.Strings("paths", s.difference.Paths))
+	}
+	all := s.read.Telemetry.Advice.Differences(s.read.Code)
+	var texts []string
+	for _, suggestion := range suggest.ForDifferences(s.terms.Route, all) {
+		texts = append(texts, suggestion.Text)
+	}
+	return append(fields,
+		zap.Strings("writes", advice.Head(s.difference.Writes)),
+		zap.Uint64("differences", all.Count),
+		zap.Strings("advice", texts))
+}
