@@ -52,6 +52,9 @@ func Parse(block conf.Line) (c *Config, err error) {
 
 func (c *Config) setIndex(line conf.Line) error {
 	c.Index = line.Args[0]
+	if strings.HasPrefix(strings.ToLower(c.Index), "as=") {
+		return errors.New("the template comes first: write index TEMPLATE as=key")
+	}
 	if len(line.Args) == 1 {
 		return nil
 	}
