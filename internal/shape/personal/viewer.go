@@ -57,9 +57,7 @@ func (v *Viewer) Split(whole *store.Entry) ([]*store.Entry, bool) {
 	part.before, part.after = jsonpath.Around(whole.Body, array)
 	own := reply.WithBody(whole, part.encode())
 	// The shared rows can change while this part stays, so no date of its own may answer If-Modified-Since.
-	own.Header = slices.DeleteFunc(own.Header, func(f store.Field) bool {
-		return f.Name == "Last-Modified" || f.Name == "Date"
-	})
+	own.Header = reply.Undated(own.Header)
 	return []*store.Entry{own, shared}, true
 }
 
