@@ -15,6 +15,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -43,6 +44,7 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (_ any, err error) {
 		"prefix":   conf.MaybeEmpty("PREFIX", &a.Prefix),
 		"timeout":  conf.Period(&a.Timeout),
 		"memory":   memory,
+		"buffers":  conf.Parsed("SIZE", &a.Buffers, conf.Size),
 		"events":   invalidate.SourceOption(&a.Events),
 	})
 	switch {
@@ -62,11 +64,13 @@ func parseDirective(helper httpcaddyfile.Helper) (_ caddyhttp.MiddlewareHandler,
 	line := conf.Read(helper.Dispenser)
 	options := h.Defaults.Options()
 	maps.Copy(options, conf.Options{
-		"route":   conf.Each("[METHODS] PATH [{ ... }]", 1, &h.Routes, route.Parse).WithBlock(),
-		"session": conf.Nested(&h.Session, session.Parse),
-		"gate":    conf.Each("NAME [PATH...] { ... }", 1, &h.Gates, gate.Parse).WithBlock(),
-		"enqueue": conf.Each(enqueue.Usage, 3, &h.Enqueue, enqueue.Parse),
-		"paths":   conf.Word("original", &h.Paths),
+		"route":    conf.Each("[METHODS] PATH [{ ... }]", 1, &h.Routes, route.Parse).WithBlock(),
+		"session":  conf.Nested(&h.Session, session.Parse),
+		"gate":     conf.Each("NAME [PATH...] { ... }", 1, &h.Gates, gate.Parse).WithBlock(),
+		"enqueue":  conf.Each(enqueue.Usage, 3, &h.Enqueue, enqueue.Parse),
+		"purge_on": rules.OutsideOption(&h.PurgeOn),
+		"harmless": rules.HarmlessOption(&h.Harmless),
+		"paths":    conf.Word("original", &h.Paths),
 	})
 	if h.Defaults.At, err = line.Parse(options); err != nil {
 		return nil, err

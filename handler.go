@@ -13,6 +13,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 // Handler caches the responses of the handler after it, and purges them on the writes that pass through.
@@ -21,6 +22,10 @@ type Handler struct {
 	Defaults route.Settings `json:"defaults,omitzero"`
 	// The first that matches wins. With none, every URL is one route, keyed by host, path and query.
 	Routes []route.Config `json:"routes,omitempty"`
+	// Rules of each route and gate, for the writes and events that fire none of its own.
+	PurgeOn []invalidate.Rule `json:"purge_on,omitempty"`
+	// The writes that fire none of those rules.
+	Harmless []invalidate.Rule `json:"harmless,omitempty"`
 	// The backend's express-session store, in the same Redis.
 	Session *session.Config `json:"session,omitempty"`
 	// Cached auth checks, asked in order before anything else.
@@ -54,6 +59,8 @@ func (h *Handler) compile(hasRedis bool, expand conf.Expander) (*directive.Direc
 		Session:  h.Session,
 		Gates:    h.Gates,
 		Enqueue:  h.Enqueue,
+		PurgeOn:  h.PurgeOn,
+		Harmless: h.Harmless,
 		Paths:    h.Paths,
 	}
 	return directive.Compile(config, hasRedis, expand)

@@ -39,6 +39,8 @@ type App struct {
 	Timeout caddy.Duration `json:"timeout,omitempty"`
 	// The bytes of the in-process tier; 0 turns it off. Default: 64 MiB.
 	Memory *int64 `json:"memory,omitempty"`
+	// The bytes of all bodies in flight in the process. Default: 128 MiB, or 4 times the largest max_body.
+	Buffers int64 `json:"buffers,omitempty"`
 	// Where events come from.
 	Events []invalidate.Source `json:"events,omitempty"`
 
@@ -65,6 +67,7 @@ func (a *App) config() *node.Config {
 		Prefix:   a.Prefix,
 		Timeout:  a.Timeout,
 		Memory:   a.Memory,
+		Buffers:  a.Buffers,
 		Events:   a.Events,
 		At:       a.at,
 	}

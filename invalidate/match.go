@@ -51,6 +51,9 @@ func (t *Target) OnOwnPath(u *url.URL, into []Match) []Match {
 }
 
 func (t *Target) appendIfAt(u *url.URL, trigger *Trigger, into []Match) []Match {
+	if trigger.pattern == nil {
+		return into
+	}
 	for _, values := range trigger.pattern.Readings(u) {
 		into = append(into, Match{Firing{trigger, values}, t})
 	}

@@ -35,30 +35,67 @@ func (p Plan) Whole(cause string, soft bool) *Purge {
 
 // Add purges what a matched rule names. A param without a usable value means
 // any; for a stranger, who must not flush the cache, the rule is then skipped.
-func (p Plan) Add(m Match, r *keys.Request, stranger bool) {
-	if m.Needs()&keys.FromSession != 0 && r.Session == nil {
-		return
+func (p Plan) Add(m Match, r *keys.Request, stranger bool) { p.Fire(m, r, r.Session, stranger) }
+
+// Fire is Add for a write that has left its session as after, and reports whether the
+// rule fired. One that reads the session purges by the values of before and of after.
+func (p Plan) Fire(m Match, r *keys.Request, after *keys.Document, stranger bool) (fired bool) {
+	before := r.Session
+	if m.Needs()&keys.FromSession == 0 {
+		return p.fire(m, r, nil, stranger)
 	}
+	if before != nil {
+		fired = p.fire(m, r, after, stranger)
+	}
+	if after == nil || after == before {
+		return fired
+	}
+	later := *r
+	later.Session = after
+	if before == nil && m.lacksSessionValue(&later) { // or any visitor who is given a session would widen
+		return false
+	}
+	return p.fire(m, &later, before, stranger) || fired
+}
+
+func (m Match) lacksSessionValue(r *keys.Request) bool {
+	for _, source := range m.sources {
+		if source.Kind() == keys.FromSession && isAbsent(r.Value(&source)) {
+			return true
+		}
+	}
+	return false
+}
+
+func isAbsent(value keys.Value) bool { return value.State == keys.Missing || value.State == keys.Null }
+
+// fire takes a value that the request's session lacks from the other one.
+func (p Plan) fire(m Match, r *keys.Request, otherSession *keys.Document, stranger bool) bool {
 	t := m.Target
 	combinations := [][]string{make([]string, len(t.Params))}
 	var known paramSet
-	inKey := t.inKey()
-	for i := range t.Params {
-		value, bound := m.Value(t.Params[i].Name, r)
-		if !bound || !inKey.has(i) {
+	selecting := t.selecting()
+	for i, param := range t.Params {
+		value, bound := m.Value(param.Name, r)
+		if !bound || !selecting.has(i) {
 			continue
 		}
 		texts, usable := t.textsOf(i, value)
+		if source := m.sources[param.Name]; !usable && isAbsent(value) && source.Kind() == keys.FromSession {
+			other := keys.Request{Session: otherSession}
+			texts, usable = t.textsOf(i, other.Value(&source))
+		}
 		if usable && len(texts)*len(combinations) <= maxCombinations {
 			combinations = combine(combinations, i, texts)
 			known |= 1 << i
 		} else if stranger {
-			return
+			return false
 		}
 	}
 	for _, values := range combinations {
 		t.purge(p.Repeated(t.Again), known, values)
 	}
+	return true
 }
 
 // textsOf lists the values of a param that a bound value stands for.
@@ -87,23 +124,32 @@ func combine(combinations [][]string, param int, texts []string) (product [][]st
 
 // purge adds the narrowest name for the entries that agree on the known params.
 func (t *Target) purge(p *Purge, known paramSet, values []string) {
-	if known == t.inKey() {
+	part := t.narrowest(known)
+	switch {
+	case t.isKey(part):
 		key := t.KeyOf(values)
 		p.addKey(key, t.Code)
 		if t.Observed { // other nodes may serve the route already
 			p.addKey(strings.TrimPrefix(key, ObservePrefix), t.Code)
 		}
-		return
+	case part == 0:
+		p.Routes = append(p.Routes, t.Code)
+	case part&t.fromResponse() != 0:
+		p.Groups = append(p.Groups, t.groupsToPurge(part, values)...)
+	default:
+		p.parts = append(p.parts, t.markOf(part, values))
 	}
-	var best paramSet
+}
+
+// narrowest is the largest set of known params that entries can be purged by.
+func (t *Target) narrowest(known paramSet) (best paramSet) {
+	if key := known & t.inKey(); t.isKey(key) {
+		best = key
+	}
 	for _, part := range t.parts {
 		if part&^known == 0 && part.size() > best.size() {
 			best = part
 		}
 	}
-	if best == 0 {
-		p.Routes = append(p.Routes, t.Code)
-	} else {
-		p.parts = append(p.parts, t.markOf(best, values))
-	}
+	return best
 }

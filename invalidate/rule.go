@@ -1,6 +1,7 @@
 package invalidate
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -9,7 +10,8 @@ import (
 
 // Rule names a write or an event, and binds params to its values.
 type Rule struct {
-	// The methods and path pattern of a write.
+	// The methods and path pattern of a write. The one method "ANY" stands for each;
+	// with no path it is the fall-back, for the writes that no other rule matches.
 	Methods []string `json:"methods,omitempty"`
 	Path    string   `json:"path,omitempty"`
 	// Or else the types of an event.
@@ -21,29 +23,57 @@ type Rule struct {
 
 // RuleOption is a Caddyfile word whose arguments are a rule.
 func RuleOption(into *[]Rule) conf.Option {
-	return conf.Each("METHODS PATH [NAME=VALUE...], or event TYPE [NAME=VALUE...]", 2, into,
-		func(line conf.Line) (Rule, error) { return ParseRule(line.Args) })
+	const usage = "METHODS PATH [NAME=VALUE...], or event TYPE [NAME=VALUE...]"
+	return conf.Each(usage, 1, into, func(line conf.Line) (Rule, error) {
+		if len(line.Args) == 1 && !isFallBack(line.Args) {
+			return Rule{}, fmt.Errorf("%q lacks an argument: write %s %s", line.Args[0], line.Word, usage)
+		}
+		return ParseRule(line.Args)
+	})
 }
 
 // ParseRule reads a rule's arguments.
 func ParseRule(args []string) (rule Rule, err error) {
 	var bindings []string
-	if len(args) > 1 && strings.EqualFold(args[0], "event") {
+	switch {
+	case len(args) > 1 && strings.EqualFold(args[0], "event"):
 		rule.Events = strings.Split(args[1], "|")
 		bindings = args[2:]
-	} else if rule.Methods, rule.Path, bindings, err = conf.MethodsAndPath(args); err != nil {
-		return rule, err
+	case isFallBack(args):
+		rule.Methods = []string{anyMethod}
+		bindings = args[1:]
+	default:
+		if rule.Methods, rule.Path, bindings, err = conf.MethodsAndPath(args); err != nil {
+			return rule, err
+		}
 	}
 	rule.Bind, err = conf.Pairs(bindings)
 	return rule, err
+}
+
+// isFallBack reports whether the arguments are "any" and bindings, whose values may hold a slash.
+func isFallBack(args []string) bool {
+	if len(args) == 0 || !strings.EqualFold(args[0], anyMethod) {
+		return false
+	}
+	return len(args) == 1 || strings.Contains(args[1], "=") && !strings.HasPrefix(args[1], "/")
+}
+
+func (r Rule) takesAnyMethod() bool {
+	return len(r.Methods) == 1 && strings.EqualFold(r.Methods[0], anyMethod)
 }
 
 func (r Rule) String() string {
 	if r.Events != nil {
 		return "event " + strings.Join(r.Events, "|")
 	}
+	if r.takesAnyMethod() {
+		return strings.TrimSpace("any " + r.Path)
+	}
 	return strings.Join(r.Methods, "|") + " " + r.Path
 }
+
+const anyMethod = "ANY"
 
 var writeMethods = []string{
 	"POST", "PUT", "PATCH", "DELETE", "COPY", "MOVE", "MKCOL", "PROPPATCH", "LOCK", "UNLOCK", "LINK", "UNLINK", "PURGE",

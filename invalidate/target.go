@@ -28,6 +28,7 @@ func (s paramSet) size() int { return bits.OnesCount32(uint32(s)) }
 type Target struct {
 	Code   string
 	Params keys.Params
+	// Key is nil for a class: a target that has no entries of its own, and names those of the targets that join it.
 	Key    *keys.Template
 	Groups []*keys.Template
 	// Account is the index of the param that names a personal part, or -1.
@@ -40,17 +41,32 @@ type Target struct {
 	Triggers []*Trigger
 	ownPath  *Trigger
 	parts    []paramSet
+	classes  []membership
 }
 
 // inKey is the set of params that tell the target's keys apart.
 func (t *Target) inKey() (set paramSet) {
 	for i := range t.Params {
-		if used, _ := t.Key.Uses(i); used || i == t.Account {
+		if i == t.Account || t.keyUses(i) {
 			set |= 1 << i
 		}
 	}
-	return set
+	return set &^ t.fromResponse()
 }
+
+func (t *Target) keyUses(param int) bool {
+	if t.Key == nil {
+		return true
+	}
+	used, _ := t.Key.Uses(param)
+	return used
+}
+
+// selecting is the set of params by which a rule can spare entries.
+func (t *Target) selecting() paramSet { return t.inKey() | t.fromResponse() }
+
+// isKey reports whether values of these params name one key.
+func (t *Target) isKey(set paramSet) bool { return t.Key != nil && set == t.inKey() }
 
 // AddRule adds a purge_on rule.
 func (t *Target) AddRule(rule Rule) (*Trigger, error) {
@@ -86,14 +102,14 @@ func (t *Target) bindable() []string { return append([]string{}, t.Params.Names(
 
 func anySource(keys.Source) bool { return true }
 
-// boundBy is the set of the key's params that a rule binds to a source that counts.
+// boundBy is the set of the selecting params that a rule binds to a source that counts.
 func (t *Target) boundBy(trigger *Trigger, counts func(keys.Source) bool) (set paramSet) {
 	for i, param := range t.Params {
 		if source, bound := trigger.sources[param.Name]; bound && counts(source) {
 			set |= 1 << i
 		}
 	}
-	return set & t.inKey()
+	return set & t.selecting()
 }
 
 // addParts makes entries carry a mark for each set of params that the rule may find values for.
@@ -111,7 +127,10 @@ func (t *Target) addParts(trigger *Trigger) {
 }
 
 func (t *Target) addPart(part paramSet) {
-	if part != 0 && part != t.inKey() && len(t.parts) < maxParts && !slices.Contains(t.parts, part) {
+	if part&t.fromResponse() != 0 && t.Account >= 0 {
+		part &^= 1 << t.Account // the shared part and the viewer's have the same groups
+	}
+	if part != 0 && !t.isKey(part) && len(t.parts) < maxParts && !slices.Contains(t.parts, part) {
 		t.parts = append(t.parts, part)
 		slices.Sort(t.parts)
 	}
@@ -144,15 +163,18 @@ func (t *Target) KeyOf(values []string) string {
 func (t *Target) MarksOf(values []string) []string {
 	marks := make([]string, 0, 1+len(t.parts)+len(t.Groups))
 	marks = append(marks, routeMark+t.Code)
+	fromResponse := t.fromResponse()
 	for _, part := range t.parts {
-		marks = append(marks, t.markOf(part, values))
+		if part&fromResponse == 0 {
+			marks = append(marks, t.markOf(part, values))
+		}
 	}
 	for _, group := range t.Groups {
 		if name, ok := group.Append(nil, t.Params, values); ok {
 			marks = append(marks, GroupMark(string(name)))
 		}
 	}
-	return marks
+	return t.appendClassMarks(marks, values)
 }
 
 func (t *Target) markOf(part paramSet, values []string) string {

@@ -1,6 +1,7 @@
 package invalidate
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -21,6 +22,9 @@ type Trigger struct {
 
 // NewTrigger compiles a rule that may bind the given params, or with nil any name.
 func NewTrigger(rule Rule, params []string) (*Trigger, error) {
+	if rule.takesAnyMethod() && rule.Path == "" {
+		return nil, errors.New("any needs a path here, as in any /items/*: only purge_on has a fall-back")
+	}
 	return newTrigger(rule, params, keys.ParseSource)
 }
 
@@ -61,16 +65,30 @@ func (t *Trigger) compileCause() (allowed keys.Kind, err error) {
 	if t.Events != nil {
 		return keys.FromEvent, t.checkEvents()
 	}
-	if len(t.Methods) == 0 {
-		return 0, fmt.Errorf("no method before %q: write one, as in PUT %s", t.Path, t.Path)
+	if err := t.checkMethods(); err != nil {
+		return 0, err
+	}
+	if t.Path != "" || !t.takesAnyMethod() {
+		t.pattern, err = keys.ParsePattern(t.Path)
+	}
+	return keys.FromRequest | keys.FromResponse | keys.FromResponseHeader, err
+}
+
+func (t *Trigger) checkMethods() error {
+	switch {
+	case t.takesAnyMethod():
+		return nil
+	case len(t.Methods) == 0:
+		return fmt.Errorf("no method before %q: write one, as in PUT %s", t.Path, t.Path)
+	case slices.Contains(t.Methods, anyMethod):
+		return errors.New("any stands for each method: write it alone")
 	}
 	for _, method := range t.Methods {
 		if !slices.Contains(writeMethods, method) {
-			return 0, fmt.Errorf("%q is not the method of a write: use %s", method, strings.Join(writeMethods, ", "))
+			return fmt.Errorf("%q is not the method of a write: use any, or %s", method, strings.Join(writeMethods, ", "))
 		}
 	}
-	t.pattern, err = keys.ParsePattern(t.Path)
-	return keys.FromRequest | keys.FromResponse | keys.FromResponseHeader, err
+	return nil
 }
 
 func (t *Trigger) checkEvents() error {
@@ -81,7 +99,10 @@ func (t *Trigger) checkEvents() error {
 	return nil
 }
 
-func (t *Trigger) hasMethod(method string) bool { return slices.Contains(t.Methods, method) }
+// hasMethod is false for a fall-back, which matches only where no other rule does.
+func (t *Trigger) hasMethod(method string) bool {
+	return t.pattern != nil && (t.takesAnyMethod() || slices.Contains(t.Methods, method))
+}
 
 // alwaysHas reports whether a source has a value in each write that matches. The rest of a path may be empty.
 func (t *Trigger) alwaysHas(source keys.Source) bool {

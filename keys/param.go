@@ -121,7 +121,10 @@ func (ps *Params) Declare(name, from, fallback, as string, allowed Kind) error {
 	case from != "" && i >= 0:
 		return fmt.Errorf("param %q exists already, from %s: rename one", name, (*ps)[i].Source)
 	case from != "":
-		source, err := ParseSource(from, allowed&^FromParam, nil)
+		source, err := ParseListSource(from, allowed&^FromParam, nil)
+		if err == nil && source.kind != FromResponse { // only that may give a param many values
+			source, err = ParseSource(from, allowed&^FromParam, nil)
+		}
 		if err != nil {
 			return err
 		}

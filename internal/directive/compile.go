@@ -10,6 +10,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -22,13 +23,20 @@ func Compile(c Config, hasRedis bool, expand conf.Expander) (*Directive, error) 
 		PurgeAgain:    time.Duration(c.Defaults.PurgeAgain),
 		OriginalPaths: c.Paths == "original",
 	}
-	cc := &route.CompileContext{Expand: expand, HasSession: c.Session != nil, Gates: map[string]bool{}}
+	cc := &route.CompileContext{
+		Expand:          expand,
+		HasSession:      c.Session != nil,
+		HasOutsideRules: len(c.PurgeOn) > 0,
+		OriginalPaths:   d.OriginalPaths,
+		Gates:           map[string]bool{},
+	}
 	if err := cmp.Or(route.CheckDefaults(c.Defaults), needsRedis(c, hasRedis), checkPaths(c)); err != nil {
 		return nil, err
 	}
 	steps := []func(Config, *route.CompileContext) error{
 		d.compileGates,
 		d.compileRoutes,
+		d.compileRules,
 		d.compileSession,
 		d.compileQueues,
 	}
@@ -96,6 +104,7 @@ func (d *Directive) compileGates(c Config, cc *route.CompileContext) error {
 }
 
 func (d *Directive) compileRoutes(c Config, cc *route.CompileContext) error {
+	cc.GateCredentials = d.gateCredentials
 	if len(c.Routes) == 0 {
 		return d.addRoute(route.EveryURL(c.Defaults, cc))
 	}
@@ -105,6 +114,14 @@ func (d *Directive) compileRoutes(c Config, cc *route.CompileContext) error {
 		}
 	}
 	return nil
+}
+
+// gateCredentials lists the credentials lines of the gates that may guard a pattern.
+func (d *Directive) gateCredentials(pattern *keys.Pattern) (headers []string) {
+	for _, g := range d.gatesOf(pattern) {
+		headers = append(headers, g.Config.Credentials...)
+	}
+	return headers
 }
 
 func (d *Directive) addRoute(r *route.Route, err error) error {
@@ -126,6 +143,32 @@ func (d *Directive) addRoute(r *route.Route, err error) error {
 	d.Routes = append(d.Routes, &Route{Route: r, browserVary: varyOf(r), byCredentials: byCredentials(r)})
 	d.Targets = append(d.Targets, &r.Target)
 	d.MaxBody = max(d.MaxBody, c.MaxBody)
+	d.Verifies = d.Verifies || c.Verify != nil || c.Observe
+	return nil
+}
+
+func (d *Directive) compileRules(c Config, cc *route.CompileContext) (err error) {
+	var members []rules.Member
+	for _, g := range d.Gates {
+		members = append(members, rules.Member{Target: &g.Target, Off: slices.Contains(g.Config.Off, "purge_on")})
+	}
+	for _, r := range d.Routes {
+		members = append(members, rules.Member{
+			Target: &r.Target,
+			Off:    r.TakesNoOutsideRule,
+			Fenced: r.Config.Fence,
+			Hidden: r.AddedParams,
+		})
+	}
+	config := rules.Config{PurgeOn: c.PurgeOn, Harmless: c.Harmless, At: c.Defaults.At}
+	if d.Rules, err = rules.Compile(config, members); err != nil {
+		return err
+	}
+	for i, trigger := range d.Rules.Outside {
+		if err := cc.CheckTrigger(trigger); err != nil {
+			return c.Defaults.At.Wrap("purge_on", i, fmt.Errorf("purge_on: %w", err))
+		}
+	}
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/session"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -25,6 +26,8 @@ type Config struct {
 	Gates    []gate.Config
 	Enqueue  []enqueue.Config
 	Paths    string
+	PurgeOn  []invalidate.Rule `json:"purge_on"`
+	Harmless []invalidate.Rule
 }
 
 // Directive is a compiled Config.
@@ -35,6 +38,8 @@ type Directive struct {
 	Queues   []*enqueue.Queue
 	// Targets are those of the routes and gates.
 	Targets []*invalidate.Target
+	// Rules are all that purge them.
+	Rules *rules.List
 
 	// OriginalPaths says that patterns see the path that the client sent, not that after Caddy's rewrites.
 	OriginalPaths bool
@@ -46,6 +51,8 @@ type Directive struct {
 	MaxBody int64
 	// PurgeAgain repeats the purges that belong to no route.
 	PurgeAgain time.Duration
+	// Verifies says that some route compares its hits with the backend.
+	Verifies bool
 }
 
 // Route is a route in its directive.
@@ -72,9 +79,11 @@ type Gate struct {
 }
 
 // GatesOf lists the gates that guard at least some of a route's requests.
-func (d *Directive) GatesOf(r *route.Route) (gates []*Gate) {
+func (d *Directive) GatesOf(r *route.Route) []*Gate { return d.gatesOf(r.Pattern) }
+
+func (d *Directive) gatesOf(pattern *keys.Pattern) (gates []*Gate) {
 	for _, g := range d.Gates {
-		if g.Patterns == nil || slices.ContainsFunc(g.Patterns, r.Pattern.Overlaps) {
+		if g.Patterns == nil || slices.ContainsFunc(g.Patterns, pattern.Overlaps) {
 			gates = append(gates, g)
 		}
 	}
@@ -91,7 +100,7 @@ func (d *Directive) DestroyRules() []*invalidate.Trigger {
 
 // Triggers lists each rule of the directive: those that purge, destroy sessions and enqueue.
 func (d *Directive) Triggers() []*invalidate.Trigger {
-	triggers := slices.Clone(d.DestroyRules())
+	triggers := slices.Concat(d.DestroyRules(), d.Rules.Outside)
 	for _, target := range d.Targets {
 		triggers = append(triggers, target.Triggers...)
 	}
@@ -126,16 +135,21 @@ func (d *Directive) Identify(place ...string) {
 	if d.Sessions != nil {
 		withSession = identity.With(d.Sessions.Cookie, d.Sessions.Prefix)
 	}
-	of := func(needs keys.Kind) keys.Variant {
-		if needs&keys.FromSession != 0 {
-			return withSession
+	d.Rules.Identify(identity)
+	of := func(target *invalidate.Target) keys.Variant {
+		seed := identity
+		if target.Params.Kinds()&keys.FromSession != 0 {
+			seed = withSession
 		}
-		return identity
+		if class := d.Rules.ClassOf(target); class != nil { // an entry from before it lacks its marks
+			seed = seed.With(class.Code)
+		}
+		return seed
 	}
 	for _, r := range d.Routes {
-		r.Identify(of(r.Needs))
+		r.Identify(of(&r.Target))
 	}
 	for _, g := range d.Gates {
-		g.Identify(of(g.Needs))
+		g.Identify(of(&g.Target))
 	}
 }

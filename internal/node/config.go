@@ -30,6 +30,7 @@ type Config struct {
 	Prefix   *string
 	Timeout  caddy.Duration
 	Memory   *int64
+	Buffers  int64
 	Events   []invalidate.Source
 
 	At conf.Places `json:"-"`
@@ -41,6 +42,7 @@ type Settings struct {
 	Prefix  string
 	Timeout time.Duration
 	Memory  int64
+	Buffers int64 // 0 for the default
 	Sources []invalidate.Source
 }
 
@@ -54,6 +56,7 @@ func (c *Config) WrittenPrefix() string { return *cmp.Or(c.Prefix, new(defaultPr
 func (c *Config) Settings(expand conf.Expander) (s Settings, err error) {
 	s.Timeout = time.Duration(cmp.Or(c.Timeout, defaultTimeout))
 	s.Memory = *cmp.Or(c.Memory, new(defaultMemory))
+	s.Buffers = c.Buffers
 	if s.Prefix, err = expand(c.WrittenPrefix()); err != nil {
 		return s, c.At.Errorf("prefix", "prefix: %w", err)
 	}
@@ -76,6 +79,8 @@ func (c *Config) checkRanges(s Settings) error {
 		return c.At.Errorf("timeout", "timeout %s is too short: write 1ms or more, with a unit", s.Timeout)
 	case s.Memory != 0 && s.Memory < leastMemory:
 		return c.At.Errorf("memory", "memory of %d bytes would hold nothing: write 1KiB or more, as in 64MiB", s.Memory)
+	case s.Buffers != 0 && s.Buffers < leastMemory:
+		return c.At.Errorf("buffers", "buffers of %d bytes would hold nothing: write a size such as 128MiB", s.Buffers)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -46,12 +47,9 @@ func causeOf(types []string) string {
 
 func (n *Node) onEvent(d *directive.Directive, event invalidate.Event, plan invalidate.Plan) (matched bool, err error) {
 	request := &keys.Request{Message: event.Members}
-	for _, target := range d.Targets {
-		for _, match := range target.OnEvent(event.Type, nil) {
-			matched = true
-			plan.Add(match, request, false)
-		}
-	}
+	fired := d.Rules.MatchEvent(event.Type).Fire(plan, rules.Cause{Request: request})
+	n.NotePurges(fired, "")
+	matched = fired != nil
 	for _, trigger := range d.DestroyRules() {
 		if firing, ok := trigger.OnEvent(event.Type); ok {
 			matched = true
@@ -65,12 +63,7 @@ func (n *Node) onEvent(d *directive.Directive, event invalidate.Event, plan inva
 func (n *Node) Widen(source string) error {
 	plan := invalidate.Plan{}
 	for _, d := range n.Directives {
-		for _, target := range d.Targets {
-			if slices.ContainsFunc(target.Triggers, func(t *invalidate.Trigger) bool { return t.Events != nil }) {
-				purge := plan.Repeated(target.Again)
-				purge.Routes = append(purge.Routes, target.Code)
-			}
-		}
+		d.Rules.AddAllForEvents(plan)
 	}
 	return n.Purger.Apply(plan, "gap in "+source, false)
 }

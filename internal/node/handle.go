@@ -9,6 +9,8 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 )
 
 var (
@@ -57,6 +59,8 @@ func (h *Handle) Connect() {
 	store := h.Node.Store
 	processTelemetry.SetLogger(h.logger)
 	processTelemetry.MemoryBytes.Store(new(func() int64 { return store.Status().MemoryBytes }))
+	processTelemetry.Advice.Configure(h.Node.classes())
+	backend.SetBuffers(h.settings.Buffers, h.Node.largestBody())
 	store.Configure(h.settings.Memory, h.settings.Timeout)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -29,7 +30,7 @@ type Node struct {
 func (n *Node) Add(d *directive.Directive) {
 	n.Directives = append(n.Directives, d)
 	if d.Sessions != nil {
-		d.Sessions.Use(n.Redis.Conn())
+		d.Sessions.Start(n.Redis.Conn(), n.Background)
 	}
 }
 
@@ -45,6 +46,37 @@ func (n *Node) NewReader(settings fetch.Settings) *fetch.Reader {
 
 // RedisDown reports whether a configured Redis is out of use.
 func (n *Node) RedisDown() bool { return n.Redis != nil && n.Redis.Conn().Epoch() == 0 }
+
+// NotePurges tells status which rules have fired. A fall-back goes by the name of its write.
+func (n *Node) NotePurges(fired []rules.Fired, write string) {
+	for _, f := range fired {
+		trigger := f.Rule
+		if f.FallBack {
+			trigger = write
+		}
+		n.Telemetry.Advice.Purged(trigger, f.FallBack, []string{f.Code}, f.Spared)
+	}
+}
+
+func (n *Node) largestBody() (largest int64) {
+	for _, d := range n.Directives {
+		largest = max(largest, d.MaxBody)
+	}
+	return largest
+}
+
+// classes lists the classes of each route and gate, by its code.
+func (n *Node) classes() map[string][]string {
+	classes := map[string][]string{}
+	for _, d := range n.Directives {
+		for _, target := range d.Targets {
+			if class := d.Rules.ClassOf(target); class != nil {
+				classes[target.Code] = append(classes[target.Code], class.Code)
+			}
+		}
+	}
+	return classes
+}
 
 // Destroy deletes the sessions that a matched destroy_on rule names. If that fails, it is owed.
 func (n *Node) Destroy(d *directive.Directive, rule invalidate.Firing, request *keys.Request) error {

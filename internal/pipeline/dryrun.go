@@ -38,6 +38,8 @@ type Forecast struct {
 	// A write has the Purge and the Jobs that follow a 200.
 	Purge *invalidate.Purge
 	Jobs  []string
+	// Fence is what it could purge, if that holds a route with a fence.
+	Fence *invalidate.Purge
 }
 
 // GateForecast is one gate's check; it has none if the gate is skipped.
@@ -45,6 +47,8 @@ type GateForecast struct {
 	Name  string `json:"name"`
 	Check string `json:"check,omitempty"`
 	Key   string `json:"key,omitempty"`
+	// Bypass says that the gate cannot check the request, and leaves it to the backend.
+	Bypass bool `json:"bypass,omitempty"`
 }
 
 // DryRun takes a request through a directive's own steps, up to the first that would do I/O.
@@ -75,6 +79,9 @@ func (x *exchange) forecastGates(f *Forecast, assumed Assumptions) {
 			return
 		case gate.Skip:
 			f.Gates = append(f.Gates, GateForecast{Name: name})
+		case gate.Bypass:
+			f.Gates = append(f.Gates, GateForecast{Name: name, Bypass: true})
+			x.leaveToBackend(g)
 		case gate.Ask:
 			f.Gates = append(f.Gates, GateForecast{Name: name, Check: check.URL.Redacted(), Key: check.Slot.Key})
 			x.request.SetGate(name, assumed.Gates[name])
@@ -93,16 +100,20 @@ func (x *exchange) forecastRead(f *Forecast) {
 
 func (x *exchange) forecastWrite(f *Forecast, assumed Assumptions) {
 	effects := x.matchRules()
+	if effects.purges.Fenced() {
+		f.Fence = x.scopeOf(effects)
+	}
 	x.request.Response = assumed.Response
 	x.request.ResponseHeader = assumed.ResponseHeader
-	for _, rule := range effects.Destroys {
+	for _, rule := range effects.destroys {
 		job, complete := x.Sessions.Destruction(rule, &x.request)
 		if complete && x.request.Session.IsObject() {
 			f.Jobs = append(f.Jobs, job.Description)
 		}
 	}
-	for _, queue := range slices.Sorted(maps.Keys(effects.Enqueues)) {
+	for _, queue := range slices.Sorted(maps.Keys(effects.enqueues)) {
 		f.Jobs = append(f.Jobs, "push a job onto "+x.Queues[queue].List)
 	}
-	f.Purge = x.planOf(effects, Committed).Whole("", false)
+	plan, _ := x.planOf(effects, Committed)
+	f.Purge = plan.Whole("", false)
 }

@@ -4,28 +4,38 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/override"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
 // effects are the rules that one write has matched.
 type effects struct {
-	Purges   []invalidate.Match
-	Destroys []invalidate.Firing
-	// Enqueues are by the index of their queue.
-	Enqueues map[int]invalidate.Firing
+	purges   *rules.Matches
+	destroys []invalidate.Firing
+	enqueues map[int]invalidate.Firing // by the index of their queue
 
+	// all lists each of those, the purges first.
+	all   []invalidate.Firing
 	needs keys.Kind
+
+	// name is the write's method and path, with the ids folded.
+	name string
+	// sessionAfter is the session as the write has left it.
+	sessionAfter *keys.Document
 }
 
-func (e *effects) any() bool { return len(e.Purges)+len(e.Destroys)+len(e.Enqueues) > 0 }
+func (e *effects) add(firing invalidate.Firing) {
+	e.all = append(e.all, firing)
+	e.needs |= firing.Needs()
+}
+
+func (e *effects) any() bool { return len(e.all) > 0 }
 
 func (e *effects) sources() (sources []keys.Source) {
-	firings := slices.AppendSeq(slices.Clone(e.Destroys), maps.Values(e.Enqueues))
-	for _, match := range e.Purges {
-		firings = append(firings, match.Firing)
-	}
-	for _, firing := range firings {
+	for _, firing := range e.all {
 		sources = slices.AppendSeq(sources, maps.Values(firing.Sources()))
 	}
 	return sources
@@ -33,25 +43,44 @@ func (e *effects) sources() (sources []keys.Source) {
 
 // matchRules finds the rules of a write, and reads what they need of it before it goes on.
 func (x *exchange) matchRules() *effects {
-	e := &effects{Enqueues: map[int]invalidate.Firing{}}
-	for _, target := range x.Targets {
-		e.Purges = target.OnWrite(x.request.HTTP, e.Purges)
+	r := x.request.HTTP
+	e := x.matchJobs()
+	overrides := override.InHead(r)
+	// An upload streams, unless a _method in it would matter.
+	if override.MayBeInBody(r) && (len(e.destroys)+len(e.enqueues) > 0 || x.Rules.MethodMatters(r)) {
+		overrides = x.readOverrides()
 	}
-	for _, match := range e.Purges {
-		e.needs |= match.Needs()
+	if overrides.Contradicts(r.Method) {
+		e = new(effects)
 	}
+	e.name = advice.FoldedName(r.Method, r.URL.EscapedPath())
+	e.purges = x.Rules.MatchWrite(r, overrides)
+	for _, match := range e.purges.All() {
+		e.add(match.Firing)
+	}
+	for _, firing := range e.destroys {
+		e.add(firing)
+		e.needs |= keys.FromSession
+	}
+	for _, firing := range e.enqueues {
+		e.add(firing)
+	}
+	x.load(e.needs, x.MaxBody)
+	return e
+}
+
+// matchJobs finds the destroy_on and enqueue rules, which never match in doubt.
+func (x *exchange) matchJobs() *effects {
+	e := &effects{enqueues: map[int]invalidate.Firing{}}
 	for _, trigger := range x.DestroyRules() {
 		if firing, ok := trigger.Exact(x.request.HTTP); ok {
-			e.Destroys = append(e.Destroys, firing)
-			e.needs |= firing.Needs() | keys.FromSession
+			e.destroys = append(e.destroys, firing)
 		}
 	}
 	for i, queue := range x.Queues {
 		if firing, ok := queue.Trigger.Exact(x.request.HTTP); ok {
-			e.Enqueues[i] = firing
-			e.needs |= firing.Needs()
+			e.enqueues[i] = firing
 		}
 	}
-	x.load(e.needs, x.MaxBody)
 	return e
 }

@@ -30,6 +30,7 @@ type exchange struct {
 	loaded    keys.Kind
 	body      []byte
 	bodyWhole bool
+	share     backend.Share // of the buffers
 	sessionID string
 	// bound are the params that a prefetch gives. It is nil for a client's request.
 	bound map[string]keys.Value

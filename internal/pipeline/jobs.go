@@ -10,7 +10,7 @@ func (x *exchange) destroySessions(effects *effects, outcome Outcome) {
 	if outcome != Committed {
 		return
 	}
-	for _, rule := range effects.Destroys {
+	for _, rule := range effects.destroys {
 		switch {
 		case x.request.Session.IsObject():
 			_ = x.node.Destroy(x.Directive, rule, &x.request)
@@ -26,9 +26,9 @@ func (x *exchange) enqueue(effects *effects, outcome Outcome) {
 	if outcome != Committed {
 		return
 	}
-	for _, queue := range slices.Sorted(maps.Keys(effects.Enqueues)) {
+	for _, queue := range slices.Sorted(maps.Keys(effects.enqueues)) {
 		redis := x.node.Redis
-		job, lacking := x.Queues[queue].Job(redis.Conn(), effects.Enqueues[queue], &x.request)
+		job, lacking := x.Queues[queue].Job(redis.Conn(), effects.enqueues[queue], &x.request)
 		if lacking != "" {
 			redis.Outbox().Drop(job, "it has no value for "+lacking)
 			continue

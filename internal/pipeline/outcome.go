@@ -21,7 +21,20 @@ const (
 	Unknown
 )
 
+// outcomeOf believes the worse of two statuses where Caddy has answered in the backend's place.
 func outcomeOf(response *backend.Response) Outcome {
+	shown := shownOutcome(response)
+	hidden := response.HiddenStatus
+	switch {
+	case hidden >= http.StatusInternalServerError:
+		return Unknown
+	case shown == Refused && hidden != 0 && hidden < http.StatusBadRequest:
+		return Redirected
+	}
+	return shown
+}
+
+func shownOutcome(response *backend.Response) Outcome {
 	code := response.Status
 	if code >= http.StatusOK && code < http.StatusMultipleChoices {
 		return Committed

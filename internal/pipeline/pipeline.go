@@ -61,6 +61,7 @@ func offline(d *directive.Directive) *Pipeline {
 // ServeHTTP is a request's path.
 func (p *Pipeline) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	x := p.begin(w, r, next)
+	defer x.share.Release()
 	if internal := internalRequestOf(r); internal != nil {
 		return internal.serve(x)
 	}

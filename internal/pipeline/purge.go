@@ -9,15 +9,20 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 // purge returns once what the write has changed is purged on each node, or owed.
 func (x *exchange) purge(effects *effects, response *backend.Response, outcome Outcome) {
-	plan := x.planOf(effects, outcome)
-	x.addNamedGroups(plan, response.Header)
+	plan, fired := x.planOf(effects, outcome)
+	if !response.Streamed { // else this is its second purge
+		x.node.NotePurges(fired, effects.name)
+	}
+	said := response.Said()
+	x.addNamedGroups(plan, said)
 	if outcome == Committed || outcome == Redirected {
-		x.addLocations(plan, response.Header)
+		x.addLocations(plan, said)
 	}
 	apply := x.node.Purger.Apply
 	if mayCommitLater(response, outcome) {
@@ -31,24 +36,26 @@ func mayCommitLater(response *backend.Response, outcome Outcome) bool {
 }
 
 // planOf is what the rules purge.
-func (x *exchange) planOf(effects *effects, outcome Outcome) invalidate.Plan {
+func (x *exchange) planOf(effects *effects, outcome Outcome) (invalidate.Plan, []rules.Fired) {
 	plan := invalidate.Plan{}
 	if outcome == Refused {
-		return plan
+		return plan, nil
 	}
-	stranger := outcome != Committed && !x.Credentials.In(&x.request)
-	for _, match := range effects.Purges {
-		plan.Add(match, &x.request, stranger)
-	}
-	return plan
+	fired := effects.purges.Fire(plan, rules.Cause{
+		Request:      &x.request,
+		SessionAfter: effects.sessionAfter,
+		Stranger:     outcome != Committed && !x.Credentials.In(&x.request),
+	})
+	return plan, fired
 }
 
 // causeOf names the write by its rule's path, since the client's may hold anything.
 func (x *exchange) causeOf(effects *effects) string {
-	if len(effects.Purges) == 0 {
+	matches := effects.purges.All()
+	if len(matches) == 0 {
 		return "write"
 	}
-	return "write " + strings.ToUpper(x.r.Method) + " " + effects.Purges[0].Path
+	return strings.TrimSpace("write " + strings.ToUpper(x.r.Method) + " " + matches[0].Path)
 }
 
 func (x *exchange) addNamedGroups(plan invalidate.Plan, header http.Header) {

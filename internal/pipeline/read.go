@@ -20,6 +20,9 @@ func (x *exchange) read() error {
 	if x.route.Config.Observe {
 		return x.observe()
 	}
+	if x.isFenced() {
+		return x.bypass(cachestatus.Writing)
+	}
 	result := x.readThrough()
 	x.verifySometimes(&result)
 	return x.answer(&result)
@@ -46,6 +49,7 @@ func (x *exchange) newRead() *fetch.Read {
 		Client:       x.w,
 		Session:      x.sessionOf(x.route.Target.Params),
 		NeedsWhole:   x.cut != nil,
+		Tagger:       x.tagger(),
 		Unidentified: x.route.Unidentified(x.identity()),
 		GraphQL:      x.operation != graphql.None,
 	}

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"cmp"
+	"net/http"
 	"slices"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
@@ -17,6 +19,15 @@ func (x *exchange) readSession() {
 		x.sessionID = id.Text
 		x.request.Session = x.Sessions.See(id.Text)
 	}
+}
+
+// readSessionAfter reads the session that a write's response has issued, or else the request's own once more.
+func (x *exchange) readSessionAfter(response http.Header) *keys.Document {
+	id := cmp.Or(x.Sessions.Issued(response), x.sessionID)
+	if id == "" {
+		return nil
+	}
+	return x.Sessions.Read(id)
 }
 
 // sessionOf returns the session that some of the params came from, or nil.

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -12,23 +13,31 @@ func (x *exchange) write() error {
 	defer end()
 
 	effects := x.matchRules()
+	noted := x.node.Telemetry.Advice.BeginWrite(effects.name)
+	defer noted.End()
+	fence := x.raiseFence(effects)
+	defer fence.lift()
+
 	response := x.callBackend(effects)
 	defer response.Abandon()
 	outcome := x.judge(effects, response)
+	noted.Refused = outcome == Refused
 
 	x.destroySessions(effects, outcome) // first: once a gate's yes is purged, one of them could get it back
 	x.purge(effects, response, outcome)
 	x.enqueue(effects, outcome) // last, so that the workers read nothing old
 
 	if response.Spilled != "" {
-		return x.streamWrite(effects, response, outcome)
+		x.stream(effects, response)
 	}
-	return x.relayWrite(effects, response)
+	fence.lift()
+	return x.relay(effects, response)
 }
 
 // callBackend holds the body back only if a rule has matched. Any write may name groups, but those are in its header.
 func (x *exchange) callBackend(effects *effects) *backend.Response {
-	call := backend.Call{Next: x.next, Request: x.r, Client: x.w}
+	reply.RestoreTags(x.r.Header)
+	call := backend.Call{Next: x.next, Request: x.r, Client: x.w, Share: &x.share}
 	if effects.any() {
 		call.Limit = x.MaxBody
 		call.Persistent = true
@@ -51,7 +60,11 @@ func (x *exchange) judge(effects *effects, response *backend.Response) Outcome {
 	if effects.needs&keys.FromResponse != 0 {
 		x.request.Response = documentOf(response, x.MaxBody)
 	}
-	return outcomeOf(response)
+	outcome := outcomeOf(response)
+	if effects.needs&keys.FromSession != 0 && outcome != Refused {
+		effects.sessionAfter = x.readSessionAfter(response.Header)
+	}
+	return outcome
 }
 
 func documentOf(response *backend.Response, limit int64) *keys.Document {
@@ -65,23 +78,25 @@ func documentOf(response *backend.Response, limit int64) *keys.Document {
 	return keys.JSONDocument(body)
 }
 
-func (x *exchange) relayWrite(effects *effects, response *backend.Response) error {
+func (x *exchange) relay(effects *effects, response *backend.Response) error {
+	if response.Streamed {
+		return response.Relay(x.w)
+	}
 	if status, has := x.writeStatus(effects); has {
 		return status.Follow(x.w, response.Relay)
 	}
 	return response.Relay(x.w)
 }
 
-// streamWrite purges again at the end, since the backend may commit only then.
-func (x *exchange) streamWrite(effects *effects, response *backend.Response, outcome Outcome) error {
+// stream judges and purges again at the end, since the backend may commit, or save the session, only then.
+func (x *exchange) stream(effects *effects, response *backend.Response) {
 	if status, has := x.writeStatus(effects); has {
 		status.AddTo(response.Header)
 	}
 	response.Stream(false)
 	if effects.any() {
-		x.purge(effects, response, outcome)
+		x.purge(effects, response, x.judge(effects, response))
 	}
-	return response.Relay(x.w)
 }
 
 // writeStatus counts a POST on a route that had to be taken for a write. A write that fires no rule has no status.
@@ -89,7 +104,7 @@ func (x *exchange) writeStatus(effects *effects) (status cachestatus.Status, has
 	if x.route == nil {
 		return cachestatus.Bypassed(cachestatus.Write), effects.any()
 	}
-	status = cachestatus.Bypassed(cachestatus.Ambiguous)
+	status = cachestatus.Bypassed(x.whyWrite)
 	x.count(&status)
 	return status, true
 }

@@ -28,6 +28,8 @@ func Parse(line conf.Line) (c Config, err error) {
 	if len(rest) > 0 {
 		return c, fmt.Errorf("%q follows the path: write route [METHODS] PATH, one path to a route", rest[0])
 	}
+	purgeOn := invalidate.RuleOption(&c.PurgeOn)
+	purgeOn.Off = func() { c.Off = append(c.Off, "purge_on") }
 	options := c.Options()
 	maps.Copy(options, conf.Options{
 		"code":     conf.Text("CODE", &c.Code),
@@ -35,7 +37,7 @@ func Parse(line conf.Line) (c Config, err error) {
 		"key":      conf.Text("TEMPLATE", &c.Key),
 		"when":     whenOption(&c.When),
 		"group":    conf.List("TEMPLATE...", &c.Groups),
-		"purge_on": invalidate.RuleOption(&c.PurgeOn),
+		"purge_on": purgeOn,
 		"personal": conf.Nested(&c.Personal, personal.Parse),
 		"filter":   conf.Nested(&c.Filter, filter.Parse),
 		"prefetch": conf.Nested(&c.Prefetch, prefetch.Parse),

@@ -30,6 +30,7 @@ func compile(r *Route, defaults Settings, cc *CompileContext) (*Route, error) {
 		r.addGateCredentials,
 		r.compileParams,
 		r.compileKey,
+		r.checkResponseParams,
 		r.compileConditions,
 		r.compileFilter,
 		r.compileRules,
@@ -51,6 +52,9 @@ func (r *Route) compileSettings(defaults Settings) (err error) {
 	if c.Personal != nil {
 		c.Scope = Shared
 	}
+	r.TakesNoOutsideRule = slices.Contains(c.Off, "purge_on")
+	c.Off = slices.DeleteFunc(slices.Clone(c.Off), func(word string) bool { return word == "purge_on" })
+	neverEncode := slices.Contains(c.Off, "encode") || len(c.Encode) == 0 && slices.Contains(defaults.Off, "encode")
 	if c.Settings, err = c.over(defaults); err != nil {
 		return err
 	}
@@ -60,9 +64,10 @@ func (r *Route) compileSettings(defaults Settings) (err error) {
 	}
 	r.Coverage = c.coverage()
 	r.Fetch = fetch.Settings{
-		MaxBody: c.MaxBody,
-		Strip:   sorted(c.Strip, strings.ToLower),
-		Encode:  slices.Compact(slices.Clone(c.Encode)),
+		MaxBody:     c.MaxBody,
+		Strip:       sorted(c.Strip, strings.ToLower),
+		Encode:      slices.Compact(slices.Clone(c.Encode)),
+		NeverEncode: neverEncode,
 	}
 	r.Fetch.Rules, err = c.rules()
 	return err
@@ -143,8 +148,11 @@ func (r *Route) compileRules(cc *CompileContext) error {
 		return err
 	}
 	var bind map[string]string
-	if r.everyURL {
-		bind = map[string]string{"host": "{hostport}", "path": "{path}"}
+	switch {
+	case r.everyURL:
+		bind = map[string]string{"host": "{hostport}", "path": cc.pathPlaceholder()}
+	case slices.Contains(r.AddedParams, pathParam):
+		bind = map[string]string{pathParam: cc.pathPlaceholder()}
 	}
 	return r.Target.SetOwnPath(r.Config.Path, bind)
 }

@@ -45,7 +45,7 @@ type Config struct {
 // Param is a named value of the request.
 type Param struct {
 	Name string `json:"name"`
-	// A placeholder; empty for a param of the path.
+	// A placeholder of the request, or of the response as in {response.items.*.id}; empty for a param of the path.
 	From    string `json:"from,omitempty"`
 	Default string `json:"default,omitempty"`
 	// "int" or "lower": normalises the value, for reads and purges alike.
@@ -90,6 +90,8 @@ type Settings struct {
 	MaxVariants int `json:"max_variants,omitempty"`
 	// Repeat each purge after this long.
 	PurgeAgain caddy.Duration `json:"purge_again,omitempty"`
+	// Send reads to the backend while a write that could purge them is under way.
+	Fence bool `json:"fence,omitempty"`
 	// Compare a share of the hits with the backend.
 	Verify *Verify `json:"verify,omitempty"`
 	// A dry run: the backend answers every request.

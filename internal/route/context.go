@@ -14,6 +14,10 @@ import (
 type CompileContext struct {
 	Expand     conf.Expander
 	HasSession bool
+	// HasOutsideRules says that purge_on lines stand outside the routes.
+	HasOutsideRules bool
+	// OriginalPaths says that patterns see the path that the client sent.
+	OriginalPaths bool
 	// Gates maps each gate's name to whether a placeholder reads its answer.
 	Gates map[string]bool
 	// GateCredentials, if set, lists the credentials lines of the gates that may guard a pattern.
@@ -59,10 +63,14 @@ func (cc *CompileContext) CheckTrigger(trigger *invalidate.Trigger) error {
 	return nil
 }
 
-// Declare adds the params of param lines.
+// Declare adds the params of param lines, which read the request.
 func (cc *CompileContext) Declare(params *keys.Params, lines []Param, at conf.Places) error {
+	return cc.declare(params, lines, keys.FromRequest, at)
+}
+
+func (cc *CompileContext) declare(params *keys.Params, lines []Param, allowed keys.Kind, at conf.Places) error {
 	for i, line := range lines {
-		err := params.Declare(line.Name, line.From, line.Default, line.As, keys.FromRequest)
+		err := params.Declare(line.Name, line.From, line.Default, line.As, allowed)
 		if err == nil && slices.ContainsFunc(lines[:i], func(p Param) bool { return p.Name == line.Name }) {
 			err = fmt.Errorf("param %q has two lines: join them", line.Name)
 		}
@@ -74,6 +82,14 @@ func (cc *CompileContext) Declare(params *keys.Params, lines []Param, at conf.Pl
 		}
 	}
 	return nil
+}
+
+// pathPlaceholder gives the path as patterns see it.
+func (cc *CompileContext) pathPlaceholder() string {
+	if cc.OriginalPaths {
+		return "{http.request.orig_uri.path}"
+	}
+	return "{path}"
 }
 
 // Template reads a key or group whose placeholders become params.

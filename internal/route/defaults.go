@@ -43,6 +43,7 @@ func (s *Settings) table() map[string]setting {
 		"max_body":               {conf.Parsed("SIZE", &s.MaxBody, conf.Size), one(&s.MaxBody)},
 		"max_variants":           {conf.Count(&s.MaxVariants), one(&s.MaxVariants)},
 		"purge_again":            {s.zeroIsOff(&s.PurgeAgain), one(&s.PurgeAgain)},
+		"fence":                  {conf.Flag(&s.Fence), one(&s.Fence)},
 		"verify":                 {verify, one(&s.Verify)},
 		"observe":                {conf.Flag(&s.Observe), one(&s.Observe)},
 		"debug":                  {conf.Flag(&s.Debug), one(&s.Debug)},

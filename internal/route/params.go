@@ -10,12 +10,19 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-const accountParam = "account"
+const (
+	accountParam = "account"
+	pathParam    = "_path"
+
+	// A purge names each combination of them with and without a value.
+	maxResponseParams = 4
+)
 
 func (r *Route) compileParams(cc *CompileContext) (err error) {
 	c := &r.Config
 	r.Target.Params = keys.PathParams(r.Pattern.Names())
-	if err := cc.Declare(&r.Target.Params, c.Params, c.At); err != nil || c.Personal == nil {
+	err = cc.declare(&r.Target.Params, c.Params, keys.FromRequest|keys.FromResponse, c.At)
+	if err != nil || c.Personal == nil {
 		return err
 	}
 	if r.Layout, err = c.Personal.Compile(); err != nil {
@@ -47,7 +54,11 @@ func (r *Route) declareAccount(cc *CompileContext) error {
 func (r *Route) compileKey(cc *CompileContext) (err error) {
 	c := &r.Config
 	t := &r.Target
-	c.Key = cmp.Or(c.Key, r.defaultKey())
+	if c.Key == "" {
+		if c.Key, err = r.defaultKey(cc); err != nil {
+			return err
+		}
+	}
 	if t.Key, err = cc.Template(c.Key, &t.Params); err != nil {
 		return c.At.Errorf("key", "key: %w", err)
 	}
@@ -66,14 +77,67 @@ func (r *Route) compileKey(cc *CompileContext) (err error) {
 	return nil
 }
 
-func (r *Route) defaultKey() string {
+func (r *Route) defaultKey(cc *CompileContext) (string, error) {
+	params := &r.Target.Params
 	key := r.Config.Code
-	for i, param := range r.Target.Params {
-		if i != r.Target.Account {
+	for i, param := range *params {
+		if i != r.Target.Account && !fromResponse(param) {
 			key += ".{param." + param.Name + "}"
 		}
 	}
-	return key
+	if !cc.HasOutsideRules || !strings.HasSuffix(r.Config.Path, "*") {
+		return key, nil
+	}
+	// Other rules keep the route fresh, so a write need not purge more of it than its own path.
+	if err := params.Declare(pathParam, cc.pathPlaceholder(), "", "", keys.FromCaddy); err != nil {
+		return "", err
+	}
+	(*params)[params.Index(pathParam)].As = "path"
+	r.AddedParams = []string{pathParam}
+	return key + ":{param." + pathParam + "}", nil
+}
+
+func fromResponse(param keys.Param) bool { return param.Source.Kind() == keys.FromResponse }
+
+// checkResponseParams refuses such a param wherever a value is needed before the fetch.
+func (r *Route) checkResponseParams(*CompileContext) error {
+	count := 0
+	for i, param := range r.Target.Params {
+		if !fromResponse(param) {
+			continue
+		}
+		count++
+		if count > maxResponseParams {
+			return r.Config.At.WrapArg("param", param.Name, fmt.Errorf(
+				"param %q is one more than the limit of %d from the response: take one out", param.Name, maxResponseParams))
+		}
+		if word := r.earlyUseOf(i); word != "" {
+			return r.Config.At.Errorf(word,
+				"%s needs the param %q before the response gives it: take it out, and bind it in a purge_on", word, param.Name)
+		}
+	}
+	return nil
+}
+
+// earlyUseOf is the word of a line that reads a param to name the entry, or "".
+func (r *Route) earlyUseOf(param int) string {
+	t := &r.Target
+	uses := func(template *keys.Template) bool {
+		used, _ := template.Uses(param)
+		return used
+	}
+	_, tested := r.Config.When[t.Params[param].Name]
+	switch {
+	case uses(t.Key):
+		return "key"
+	case slices.ContainsFunc(t.Groups, uses):
+		return "group"
+	case tested:
+		return "when"
+	case param == t.Account:
+		return "personal"
+	}
+	return ""
 }
 
 // settleParams says which params may lack a value, which are hashed, and what of the request they cover.
@@ -81,7 +145,7 @@ func (r *Route) settleParams(firstOfGroups int) {
 	t := &r.Target
 	for i := range t.Params {
 		param := &t.Params[i]
-		param.Optional = r.onlyInBrackets(i) || i >= firstOfGroups || i == t.Account
+		param.Optional = r.onlyInBrackets(i) || i >= firstOfGroups || i == t.Account || fromResponse(*param)
 		param.Secret = r.Coverage.Credentials.Holds(param.Source)
 		switch param.Source.Kind() {
 		case keys.FromQuery:

@@ -21,6 +21,10 @@ type Route struct {
 	Fetch    fetch.Settings
 	// Needs is the set of sources that its params read.
 	Needs keys.Kind
+	// AddedParams are those that the cache has declared, not the user.
+	AddedParams []string
+	// TakesNoOutsideRule is purge_on off.
+	TakesNoOutsideRule bool
 	// Matchers are loaded from Config.MatchRaw by whoever has Caddy's context.
 	Matchers caddyhttp.MatcherSet
 
@@ -53,11 +57,12 @@ func EveryURL(defaults Settings, cc *CompileContext) (*Route, error) {
 		Key:  "{param.host}{param.path}[?{param.query}]",
 		Params: []Param{
 			{Name: "host", From: "{hostport}", As: "lower"},
-			{Name: "path", From: "{path}"},
+			{Name: "path", From: cc.pathPlaceholder()},
 			{Name: "query", From: "{query}"},
 		},
 	}
-	return compile(&Route{Config: config, everyURL: true}, defaults, cc)
+	r := &Route{Config: config, everyURL: true, AddedParams: []string{"host", "path", "query"}}
+	return compile(r, defaults, cc)
 }
 
 // The params of EveryURL, after the host.

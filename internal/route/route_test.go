@@ -216,7 +216,7 @@ const everyDefault = "ttl 1m ; peak daily 06:00-09:00 1s ; timezone UTC ; stale_
 	"stale_while_revalidate 1s ; status 200 ; store_if ok ; " +
 	"scope shared ; credentials X-A ; vary X-A ; ignore query a ; force private ; " +
 	"strip X-A ; browser_cache private ; encode gzip ; " +
-	"max_body 1KiB ; max_variants 2 ; purge_again 1s ; verify 1% ; observe ; debug ; "
+	"max_body 1KiB ; max_variants 2 ; purge_again 1s ; fence ; verify 1% ; observe ; debug ; "
 
 func settingsOf(t *testing.T, lines string) Settings {
 	t.Helper()

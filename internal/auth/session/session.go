@@ -42,9 +42,6 @@ func (s *Sessions) Start(conn *redisconn.Conn, owner *background.Group) {
 	s.pruner = &pruner{sessions: s, owner: owner}
 }
 
-// Use is Start with an owner of its own.
-func (s *Sessions) Use(conn *redisconn.Conn) { s.Start(conn, background.NewGroup(conn.Report)) }
-
 // ID returns the id in a request's cookie: Present only if one of the secrets signed it.
 func (s *Sessions) ID(header http.Header) keys.Value {
 	cookie := keys.Cookie(header, s.Cookie)

@@ -1,0 +1,40 @@
+package caddyfile
+
+import (
+	"testing"
+)
+
+func TestRefusalsOfRules(t *testing.T) {
+	const fromResponse = "route /a { ; param id {response.id} ; "
+	for _, c := range []refusal{
+		{"purge_on any usr={header.X-Who} #! ; route /cart/:user", `"usr"`, "no route or gate"},
+		{"purge_on any path=/a #!", `"path"`, "no route or gate"},
+		{"purge_on any id={session.id} #! ; route /a/:id", "{session.id}", "session block"},
+		{"purge_on any id={event.id} #! ; route /a/:id", "{event.id}", "no value here"},
+		{"purge_on any|POST /a #!", "any", "alone"},
+		{"purge_on any a/:id #!", `"a/:id"`, "start with a slash"},
+		{"purge_on POST #!", `"POST"`, "METHODS PATH"},
+		{"purge_on off #!", "off", "in a route or gate"},
+		{"harmless /a #!", "harmless lacks", "METHODS PATH"},
+		{"harmless GET /a #!", `"GET"`, "not the method of a write"},
+		{"harmless POST /a id=1 #!", `"id=1"`, "harmless METHODS PATH"},
+		{"harmless event Changed #!", "event Changed", "no path"},
+		{"route /a { ; harmless POST /b #! ; }", "harmless", "directive"},
+		{"enqueue jobs any id=1 #!", "any", "needs a path"},
+		{"fence on #!", `"on"`, "write fence"},
+		{"paths rewritten #!", `"rewritten"`, "paths original"},
+		{fromResponse + "key a:{id} #! ; }", `"id"`, "before the response"},
+		{fromResponse + "group a:{id} #! ; }", `"id"`, "before the response"},
+		{fromResponse + "when id=1 #! ; }", `"id"`, "before the response"},
+		{"route /a { ; key a:{response.id} #! ; }", "{response.id}", "no value here"},
+		{"route /a { ; param id {body.items.*.id} #! ; }", "{body.items.*.id}", "one value"},
+		{"gate g { ; check /c ; param id {response.id} #! ; }", "{response.id}", "no value here"},
+		{
+			fromResponse + "param b {response.b} ; param c {response.c} ; param d {response.d} ; " +
+				"param e {response.e} #! ; }",
+			`"e"`, "limit of 4",
+		},
+	} {
+		c.check(t, site(someRedis, c.lines))
+	}
+}

@@ -1,0 +1,33 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
+
+// OutsideOption is the Caddyfile word purge_on outside the routes.
+func OutsideOption(into *[]invalidate.Rule) conf.Option {
+	option := invalidate.RuleOption(into)
+	addRule := option.Set
+	option.Set = func(line conf.Line) error {
+		if line.Off() {
+			return errors.New("off belongs in a route or gate, which then takes no rule from out here")
+		}
+		return addRule(line)
+	}
+	return option
+}
+
+// HarmlessOption is the Caddyfile word harmless.
+func HarmlessOption(into *[]invalidate.Rule) conf.Option {
+	return conf.Each("METHODS PATH", 2, into, func(line conf.Line) (invalidate.Rule, error) {
+		methods, path, rest, err := conf.MethodsAndPath(line.Args)
+		if err == nil && len(rest) > 0 {
+			err = fmt.Errorf("%q follows the path: write harmless METHODS PATH, one path to a line", rest[0])
+		}
+		return invalidate.Rule{Methods: methods, Path: path}, err
+	})
+}
