@@ -18,7 +18,6 @@ import (
 type comparison struct {
 	measure           string
 	subject, baseline *contender
-	goal              string
 }
 
 // A contender is a server and the load on it.
@@ -73,7 +72,7 @@ func (b *bench) compare(comparisons ...comparison) {
 		for round := range subject {
 			ratios = append(ratios, subject[round]/baseline[round])
 		}
-		b.report(c.measure, c.goal, "%.2f x %s (%.2f-%.2f); %s against %s requests/s", median(ratios), c.baseline.name,
+		b.report(c.measure, "%.2f x %s (%.2f-%.2f); %s against %s requests/s", median(ratios), c.baseline.name,
 			slices.Min(ratios), slices.Max(ratios), whole(median(subject)), whole(median(baseline)))
 	}
 	for _, side := range order {

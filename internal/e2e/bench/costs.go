@@ -22,7 +22,7 @@ func measureAllocations(b *bench) {
 	if result == nil {
 		b.Fatalf("%s measured nothing:\n%s", cmd, out)
 	}
-	b.report("Allocations in a memory hit", "10 or fewer", "%s, of %s bytes in all", result[2], result[1])
+	b.report("Allocations in a memory hit", "%s, of %s bytes in all", result[2], result[1])
 }
 
 // measureRoundTrips counts Redis's reads from its sockets: a pipeline or a script is one.
@@ -40,8 +40,8 @@ func measureRoundTrips(b *bench) {
 	withMemory.client.WarmMemory(b, spareItem)
 	b.warm(without.client, without.requests, without.want...)
 
-	b.report("Redis round trips in a miss", "2", "%.2f", b.tripsEach(withMemory.redis, inTurn(withMemory, "stored")))
-	b.report("Redis round trips in a Redis hit", "1", "%.2f alone; %.2f with %d connections",
+	b.report("Redis round trips in a miss", "%.2f", b.tripsEach(withMemory.redis, inTurn(withMemory, "stored")))
+	b.report("Redis round trips in a Redis hit", "%.2f alone; %.2f with %d connections",
 		b.tripsEach(without.redis, inTurn(without, fromRedis)),
 		b.tripsEach(without.redis, func() int64 {
 			count, _ := b.wrk(without.client.Addr, without.requests)
@@ -76,7 +76,7 @@ func measureRedisBytes(b *bench) {
 		b.warm(t.client, items(0, keyCount, 1), "hit")
 		before := stored()
 		rig.Must(b, sendAll(t.client, items(keyCount, keyCount+entries, 1), "stored"))
-		b.report("Redis bytes for a 1 KB response, "+kind.name, "under 1.6 KB",
+		b.report("Redis bytes for a 1 KB response, "+kind.name,
 			"%s (growth of `used_memory` over %s entries)", whole((stored()-before)/entries), whole(entries))
 	}
 }

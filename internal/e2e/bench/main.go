@@ -23,26 +23,28 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{name: "memory", comparisons: []comparison{{"Memory hit", memoryHit, respond, "0.90 x"}}},
+	{name: "memory", comparisons: []comparison{{"Memory hit", memoryHit, respond}}},
 	{name: "metrics", comparisons: []comparison{
-		{"Memory hit, Caddy's `metrics` on in both", memoryHitWithMetrics, respondWithMetrics, "0.90 x"},
-		{"Memory hit, Caddy's `metrics` on for the hit alone", memoryHitWithMetrics, respond, ""},
+		{"Memory hit, Caddy's `metrics` on in both", memoryHitWithMetrics, respondWithMetrics},
+		{"Memory hit, Caddy's `metrics` on for the hit alone", memoryHitWithMetrics, respond},
 	}},
-	{name: "redis", comparisons: []comparison{{"Redis hit (`memory off`)", redisHit, respond, "0.60 x"}}},
-	{name: "routes", comparisons: []comparison{{"Memory hit among 200 routes", manyRoutes, memoryHit, "0.90 x"}}},
+	{name: "redis", comparisons: []comparison{{"Redis hit (`memory off`)", redisHit, respond}}},
+	{name: "routes", comparisons: []comparison{{"Memory hit among 200 routes", manyRoutes, memoryHit}}},
 	{name: "peers", comparisons: []comparison{
-		{"nginx `proxy_cache` hit", nginx, respond, ""},
-		{"Varnish hit", varnish, respond, ""},
+		{"nginx `proxy_cache` hit", nginx, respond},
+		{"Varnish hit", varnish, respond},
 	}},
 	{name: "personal", comparisons: []comparison{
-		{"Hit with a session, two gates and 100 merged rows", personalHit, respond, "0.35 x"},
+		{"Hit with a session, two gates and 100 merged rows", personalHit, respond},
 	}},
 	{name: "gzip", comparisons: []comparison{
-		{"50 KB hit for a gzip client, with our `encode`", storedGzip, caddyGzip, "5 x"},
+		{"50 KB hit for a gzip client, with our `encode`", storedGzip, caddyGzip},
 	}},
 	{name: "allocs", measure: measureAllocations},
 	{name: "trips", measure: measureRoundTrips},
 	{name: "purge", measure: measurePurge},
+	{name: "writes", measure: measureWrites},
+	{name: "fence", measure: measureFence},
 	{name: "bytes", measure: measureRedisBytes},
 	{name: "events", measure: measureEvents},
 	{name: "scale", measure: measureScale},

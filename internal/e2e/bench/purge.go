@@ -23,7 +23,7 @@ func (b *bench) startFleet(site rig.Site, server *rig.Redis, size int) []*rig.No
 
 func measurePurge(b *bench) {
 	nodes := b.startFleet(rig.Site{Directive: itemRoute}, rig.StartRedis(b), 3)
-	b.report("Exact purge on 3 idle nodes", "under 2 ms",
+	b.report("Exact purge on 3 idle nodes",
 		"%s added to the write, median", millis(b.purgeCost(nodes...)))
 }
 
@@ -76,7 +76,7 @@ func (b *bench) eventLatency(node *rig.Node, client *redis.Client) {
 		}
 		latencies = append(latencies, time.Since(start))
 	}
-	b.report("Stream event to a fresh response", "under 10 ms", "%s, median", millis(median(latencies)))
+	b.report("Stream event to a fresh response", "%s, median", millis(median(latencies)))
 }
 
 // eventDrain times a backlog in which each event purges another stored entry, up to the last acknowledgement.
@@ -103,6 +103,6 @@ func (b *bench) eventDrain(node *rig.Node, client *redis.Client) {
 	})
 	took := time.Since(start)
 	rig.Must(b, sendAll(node.Client, entries, "!hit"))
-	b.report("Stream events that one node drains", "5,000/s",
+	b.report("Stream events that one node drains",
 		"%s/s, of a backlog of %s", whole(backlog/took.Seconds()), whole(backlog))
 }

@@ -14,19 +14,19 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-type row struct{ measure, result, goal string }
+type row struct{ measure, result string }
 
 // report adds a row to the table.
-func (b *bench) report(measure, goal, format string, args ...any) {
-	r := row{measure, fmt.Sprintf(format, args...), goal}
+func (b *bench) report(measure, format string, args ...any) {
+	r := row{measure, fmt.Sprintf(format, args...)}
 	log.Printf("%s: %s", r.measure, r.result)
 	b.rows = append(b.rows, r)
 }
 
 func (b *bench) printReport() {
-	fmt.Print("| Measure | Result | Goal |\n|---|---|---|\n")
+	fmt.Print("| Measure | Result |\n|---|---|\n")
 	for _, r := range b.rows {
-		fmt.Printf("| %s | %s | %s |\n", r.measure, r.result, r.goal)
+		fmt.Printf("| %s | %s |\n", r.measure, r.result)
 	}
 	command := strings.Join(append([]string{"scripts/bench"}, os.Args[1:]...), " ")
 	fmt.Printf("\nCommand: `%s`. wrk on loopback, %d connections, %s keys, %d interleaved rounds of %d s. "+

@@ -45,17 +45,17 @@ func measureScale(b *bench) {
 		b.fill(withMemory, filled, size)
 		filled = size
 		at := whole(size) + " entries: "
-		b.report(at+"memory in use", "Caddy levels off", "Caddy %d MiB resident, Redis %d MiB",
+		b.report(at+"memory in use", "Caddy %d MiB resident, Redis %d MiB",
 			b.residentKiB(withMemory.PID())>>10, server.Stat(b, "used_memory")>>20)
 		// The same number of keys at each size, spread over all entries.
 		sample := items(0, size, size/keyCount)
 		memoryHits := hits(fmt.Sprint("memory-hit-", size), withMemory, sample, fromMemory)
 		redisHits := hits(fmt.Sprint("redis-hit-", size), without, sample, fromRedis)
 		b.compare(
-			comparison{at + "memory hit", memoryHits, respond, "flat"},
-			comparison{at + "Redis hit", redisHits, respond, "flat"},
+			comparison{at + "memory hit", memoryHits, respond},
+			comparison{at + "Redis hit", redisHits, respond},
 		)
-		b.report(at+"exact purge", "flat", "%s added to the write, median", millis(b.purgeCost(withMemory)))
+		b.report(at+"exact purge", "%s added to the write, median", millis(b.purgeCost(withMemory)))
 	}
 	b.routePurge(withMemory, server, filled)
 }
@@ -100,7 +100,7 @@ func (b *bench) routePurge(node *rig.Node, server *rig.Redis, size int) {
 			longest = millis(command.Duration)
 		}
 	}
-	b.report(whole(size)+" entries: purging the whole route", "blocks under 10 ms",
+	b.report(whole(size)+" entries: purging the whole route",
 		"longest Redis command %s; the write took %s; %s keys left after %.1f s",
 		longest, millis(write), whole(left), swept.Seconds())
 }
