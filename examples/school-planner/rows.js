@@ -1,5 +1,6 @@
 // @ts-check
 import { Router } from "express";
+import { signal } from "./signals.js";
 
 /**
  * A piece of homework or an event. Without an accountId it is for the whole class.
@@ -30,16 +31,17 @@ export function rowsRouter(id, dates) {
     [...dates, id].reduce((result, member) => result || Number(a[member]) - Number(b[member]), 0);
 
   /** @type {(change: (row: Row, body: Record<string, unknown>) => void) => import("express").RequestHandler} */
-  const edit = (change) => (req, res) => {
+  const edit = (change) => async (req, res) => {
     const row = visible(req).find((candidate) => String(candidate[id]) === req.params.id);
     if (!row) return void res.sendStatus(404);
     change(row, req.body ?? {});
+    await signal(req);
     res.json(row);
   };
 
   return Router()
     .get("/", (req, res) => void res.json(visible(req).sort(order)))
-    .post("/", (req, res) => {
+    .post("/", async (req, res) => {
       const { classId, account } = req.session;
       const body = req.body ?? {};
       if (body.personal && !account) return void res.sendStatus(403);
@@ -53,6 +55,7 @@ export function rowsRouter(id, dates) {
         ...Object.fromEntries(dates.map((date) => [date, Number(body[date]) || 0])),
       };
       rows.push(row);
+      await signal(req);
       res.status(201).json(row);
     })
     .patch(

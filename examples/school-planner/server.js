@@ -6,6 +6,7 @@ import session from "express-session";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createClient } from "redis";
 import { rowsRouter } from "./rows.js";
+import { listen } from "./signals.js";
 
 const { BACKEND_PORT, REDIS_PORT, SESSION_SECRET, OLD_SESSION_SECRET } = process.env;
 if (!SESSION_SECRET) throw new Error("set SESSION_SECRET");
@@ -67,6 +68,7 @@ app.put("/api/events/types", (req, res) => {
   eventStyles.set(req.session.classId, req.body);
   res.sendStatus(204);
 });
+app.get("/api/signals", listen);
 app.use("/api/homework", rowsRouter("homeworkId", ["submissionDate"]));
 app.use("/api/events", rowsRouter("eventId", ["startDate", "endDate"]));
 app.post("/api/uploads", (_req, res) => void res.status(201).json({ uploadId: ++uploads }));

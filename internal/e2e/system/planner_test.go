@@ -1,6 +1,8 @@
 package system
 
 import (
+	"bufio"
+	"fmt"
 	"net/http"
 	"os/exec"
 	"slices"
@@ -24,6 +26,7 @@ func TestSchoolPlannerExample(t *testing.T) {
 	p.b.Warm(t, "/stats")
 
 	t.Run("each viewer gets the backend's list", p.viewersGetTheirLists)
+	t.Run("a refetch on the signal is fresh", p.refetchOnTheSignalIsFresh)
 	t.Run("strangers stay out", p.strangersStayOut)
 	t.Run("logout ends a session on every node", p.logoutEndsTheSession)
 	t.Run("an upload becomes a job", p.uploadBecomesAJob)
@@ -73,6 +76,27 @@ func (p planner) viewersGetTheirLists(t *testing.T) {
 	p.b.Warm(t, "/api/events/types/styles", guest...)
 	p.a.Send(t, http.MethodPut, "/api/events/types", `{"exam":"red"}`, first...)
 	p.b.Get(t, "/api/events/types/styles", guest...).WantBody(t, `{"exam":"red"}`)
+}
+
+func (p planner) refetchOnTheSignalIsFresh(t *testing.T) {
+	writer := p.logIn(t, `{"classId":6}`)
+	viewer := p.logIn(t, `{"classId":6}`)
+	stream, err := p.b.Open(t.Context(), http.MethodGet, "/api/signals", nil, viewer...)
+	rig.Must(t, err)
+	defer stream.Body.Close()
+	signals := bufio.NewScanner(stream.Body)
+
+	// On a slow machine a refetch may come after the write's answer, which shows nothing.
+	rig.Eventually(t, "a refetch comes during the write", func() bool {
+		rows := p.b.WarmMemory(t, "/api/homework", viewer...).JSON("#").Int()
+		write := p.a.Begin(http.MethodPost, "/api/homework", `{"title":"new"}`, writer...)
+		for signals.Scan() && signals.Text() != "data: /api/homework" {
+			continue
+		}
+		refetch := p.b.Get(t, "/api/homework", viewer...).WantJSON(t, "#", fmt.Sprint(rows+1))
+		write.Reply(t).WantStatus(t, http.StatusCreated)
+		return refetch.Has("detail=writing")
+	})
 }
 
 func (p planner) strangersStayOut(t *testing.T) {
