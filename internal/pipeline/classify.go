@@ -48,7 +48,7 @@ func (x *exchange) classifyPost() Intent {
 	case x.operation == graphql.Write, x.operation == graphql.HashOnly && !x.route.IsPicked():
 		x.whyWrite = cachestatus.Write
 	case !x.bodyWhole: // it may hold a mutation, or a _method
-		x.whyWrite = cachestatus.TooLarge
+		x.whyWrite = x.whyNoBody()
 	case x.isInDoubt():
 		x.whyWrite = cachestatus.Ambiguous
 	default:

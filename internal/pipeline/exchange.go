@@ -92,13 +92,11 @@ func (x *exchange) load(needs keys.Kind, maxBody int64) {
 }
 
 func (x *exchange) readBody(limit int64) {
-	x.body, x.bodyWhole = backend.RequestBody(x.r, limit)
+	x.readBytes(limit)
 	plain := x.body
-	switch {
-	case !x.bodyWhole:
-		x.body = nil
-	case x.r.Header["Content-Encoding"] != nil:
+	if x.bodyWhole && x.r.Header["Content-Encoding"] != nil {
 		plain, x.bodyWhole = backend.Decoded(x.r.Header, x.body, limit)
+		x.bodyWhole = x.bodyWhole && x.share.TakeUpload(plain)
 	}
 	if x.bodyWhole {
 		x.request.SetBody(plain)
@@ -109,13 +107,30 @@ func (x *exchange) readBody(limit int64) {
 
 // readOpaqueBody reads a body that only the variant covers. A few bytes can decode to millions of JSON elements.
 func (x *exchange) readOpaqueBody(limit int64) {
-	x.body, x.bodyWhole = backend.RequestBody(x.r, limit)
-	if !x.bodyWhole {
-		x.body = nil
-	}
+	x.readBytes(limit)
 	if len(x.body) > 0 {
 		x.request.SetOpaqueBody(x.body)
 	}
+}
+
+// readBytes holds the body as it was sent, if it is within the limit and the buffers have room.
+func (x *exchange) readBytes(limit int64) {
+	if x.body != nil {
+		x.bodyWhole = true
+		return
+	}
+	x.body, x.bodyWhole = x.share.RequestBody(x.r, limit)
+	if !x.bodyWhole {
+		x.body = nil
+	}
+}
+
+// whyNoBody is the reason for a body that could not be held.
+func (x *exchange) whyNoBody() cachestatus.Detail {
+	if x.share.Refused() {
+		return cachestatus.Buffers
+	}
+	return cachestatus.TooLarge
 }
 
 // readOverrides finds the methods that a write names besides its own. It reads the body of a form.

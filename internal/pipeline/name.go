@@ -19,7 +19,7 @@ import (
 // name works out the request's key and variant, or else why it must bypass the cache.
 func (x *exchange) name() cachestatus.Detail {
 	r := x.route
-	x.query = fetch.Query{Reader: r.reader, Request: x.r}
+	x.query = fetch.Query{Reader: r.reader, Request: x.r, Coverage: r}
 	x.request.HTTP = x.r // the variant covers the path that the backend gets
 	if x.ungated {
 		return cachestatus.Gate
@@ -29,7 +29,7 @@ func (x *exchange) name() cachestatus.Detail {
 	}
 	x.loadForRoute()
 	if !x.bodyWhole || int64(len(x.body)) > r.Config.MaxBody {
-		return cachestatus.TooLarge
+		return x.whyNoBody()
 	}
 	x.takeFilter()
 	if reason := x.admit(); reason != "" {
