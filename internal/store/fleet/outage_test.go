@@ -1,4 +1,4 @@
-package store_test
+package fleet_test
 
 import (
 	"net/url"
@@ -14,15 +14,16 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store/redistore"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/storetest"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-func startBehindLink(t *testing.T) (node, *rig.Link, *rig.Redis) {
+func startBehindLink(t *testing.T) (storetest.Node, *rig.Link, *rig.Redis) {
 	t.Parallel()
 	redis := rig.StartRedis(t)
 	link := rig.StartLink(t, redis.Addr)
-	return startNode(t, "redis://"+link.Addr), link, redis
+	return storetest.StartNode(t, "redis://"+link.Addr), link, redis
 }
 
 // usersPurge is what writes to /users/0, /users/1 and so on purge of the route "users".
@@ -34,7 +35,8 @@ func usersPurge(t *testing.T, count int) *invalidate.Purge {
 	rig.Must(t, target.SetOwnPath("/users/:id", nil))
 	plan := invalidate.Plan{}
 	for id := range count {
-		plan.Add(target.OnOwnPath(&url.URL{Path: "/users/" + strconv.Itoa(id)}, nil)[0], new(keys.Request), false)
+		matches := target.OnOwnPath(&url.URL{Path: "/users/" + strconv.Itoa(id)}, nil)
+		plan.Add(matches[0], new(keys.Request), false)
 	}
 	return plan.Whole("test", false)
 }
@@ -43,27 +45,32 @@ func TestOwedPurgesArePaidBeforeTheCacheIsUsed(t *testing.T) {
 	for name, c := range map[string]struct {
 		keys, owed int
 		bystander  string
-	}{"by name": {2, 2, "old"}, "widened to the route on overflow": {30_000, 1, ""}} {
+	}{
+		"by name":                          {2, 2, "old"},
+		"widened to the route on overflow": {30_000, 1, ""},
+	} {
 		t.Run(name, func(t *testing.T) {
 			n, link, _ := startBehindLink(t)
-			named, bystander, elsewhere := slotOf("user:1", "", "route:users"), slotOf("user:me", "", "route:users"), slotOf("news", "", "route:news")
+			named := slotOf("user:1", "", "route:users")
+			bystander := slotOf("user:me", "", "route:users")
+			elsewhere := slotOf("news", "", "route:news")
 			for _, slot := range []*store.Slot{named, bystander, elsewhere} {
-				n.fill(t, slot, entryOf("old"))
+				n.Fill(t, slot, entryOf("old"))
 			}
-			n.warm(t, named)
+			n.Warm(t, named)
 
 			link.Cut()
 			wantError(t, n.Purge(usersPurge(t, c.keys)), store.ErrOwed)
-			_, err := n.Lookup(named, ttl)
+			_, err := n.Lookup(named, time.Hour)
 			wantError(t, err, redisconn.ErrDown)
-			if status := n.Status(); status.State != "down" || status.OwedPurges != c.owed || n.peek(named) != nil {
-				t.Errorf("the status is %+v, and memory has %v", status, n.peek(named))
+			if status := n.Status(); status.State != "down" || status.OwedPurges != c.owed || n.Copy(named) != nil {
+				t.Errorf("the status is %+v, and memory has %v", status, n.Copy(named))
 			}
 
 			link.Restore()
-			n.want(t, named, "")
-			n.want(t, bystander, c.bystander)
-			n.want(t, elsewhere, "old")
+			n.Want(t, named, "")
+			n.Want(t, bystander, c.bystander)
+			n.Want(t, elsewhere, "old")
 		})
 	}
 }
@@ -79,45 +86,47 @@ func TestCloseReturnsWhatIsOwed(t *testing.T) {
 			got = append(got, key+" "+strconv.FormatBool(purge.Soft))
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, []string{"hard false", "soft true"}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []string{"hard false", "soft true"}) {
 		t.Errorf("returned %q", got)
 	}
 }
 
 func TestANodeThatIsCutOffLosesItsLeases(t *testing.T) {
 	a, link, redis := startBehindLink(t)
-	b := startNode(t, redis.URL())
-	stored, fetching := slotOf("stored", ""), slotOf("fetching", "")
-	a.fill(t, stored, entryOf("old"))
-	late := a.lease(t, fetching)
-	a.warm(t, stored)
-	following := b.follow(t, fetching)
+	b := storetest.StartNode(t, redis.URL())
+	stored := slotOf("stored", "")
+	fetching := slotOf("fetching", "")
+	a.Fill(t, stored, entryOf("old"))
+	late := a.Lease(t, fetching)
+	a.Warm(t, stored)
+	following := b.Follow(t, fetching)
 
 	link.Stall()
-	b.purge(t, invalidate.Purge{Keys: []string{stored.Key}})
-	if a.peek(stored) != nil {
+	b.MustPurge(t, invalidate.Purge{Keys: []string{stored.Key}})
+	if a.Copy(stored) != nil {
 		t.Error("memory serves a purged entry")
 	}
-	if outcome := outcomeOf(t, following); outcome != store.Voided {
+	if outcome := storetest.OutcomeOf(t, following); outcome != store.Voided {
 		t.Errorf("the fill ended as %d", outcome)
 	}
-	b.fill(t, fetching, entryOf("taken over"))
+	b.Fill(t, fetching, entryOf("taken over"))
 
 	link.Restore()
-	if commit(late, fetching, entryOf("late")) == nil {
+	if storetest.Commit(late, fetching, entryOf("late")) == nil {
 		t.Error("the old lease could commit")
 	}
-	a.want(t, fetching, "taken over")
+	a.Want(t, fetching, "taken over")
 }
 
 func TestASnapshotBringsNothingBack(t *testing.T) {
-	n, redis := startWithRedis(t)
+	n, redis := storetest.StartWithRedis(t)
 	slot := slotOf("k", "")
-	n.fill(t, slot, entryOf("old"))
+	n.Fill(t, slot, entryOf("old"))
 	redis.Do(t, "SAVE")
-	n.purge(t, invalidate.Purge{Keys: []string{"k"}})
+	n.MustPurge(t, invalidate.Purge{Keys: []string{"k"}})
 	redis.Restart(t)
-	if len(redis.Keys(t, prefix+"k")) != 1 {
+	if len(redis.Keys(t, storetest.Prefix+"k")) != 1 {
 		t.Fatal("the snapshot lacks the entry")
 	}
 	rig.Eventually(t, "the node reads again", func() bool {
@@ -130,22 +139,22 @@ func TestASnapshotBringsNothingBack(t *testing.T) {
 }
 
 func TestALookupThatTimesOutLeavesNoLease(t *testing.T) {
-	n, redis := startWithRedis(t)
+	n, redis := storetest.StartWithRedis(t)
 	slot := slotOf("k", "")
-	n.lease(t, slotOf("loads the scripts", "")).Release()
-	n.Configure(memory, 50*time.Millisecond)
+	n.Lease(t, slotOf("loads the scripts", "")).Release()
+	n.Configure(storetest.Memory, 50*time.Millisecond)
 	redis.Freeze()
-	if _, err := n.Lookup(slot, ttl); err == nil {
+	if _, err := n.Lookup(slot, time.Hour); err == nil {
 		t.Fatal("a frozen Redis answered")
 	}
-	n.Configure(memory, rig.Patience)
+	n.Configure(storetest.Memory, rig.Patience)
 	redis.Thaw()
 	// A lease that has only run out would still be in the hash.
-	rig.Eventually(t, "the lease is given back", func() bool { return len(redis.Keys(t, prefix+"k")) == 0 })
+	rig.Eventually(t, "the lease is given back", func() bool { return len(redis.Keys(t, storetest.Prefix+"k")) == 0 })
 }
 
 func TestAJobAfterCloseIsCountedAsDropped(t *testing.T) {
-	n, _ := startWithRedis(t)
+	n, _ := storetest.StartWithRedis(t)
 	closed := n.Store.(*redistore.Store)
 	closed.Close()
 	_ = closed.Outbox().Do(outbox.Job{Run: func() error { return redisconn.ErrDown }})
@@ -159,16 +168,28 @@ func TestAJobAfterCloseIsCountedAsDropped(t *testing.T) {
 func TestANodeThatStartedDuringAnOutageIsWaitedFor(t *testing.T) {
 	reader, link, redis := startBehindLink(t)
 	slot := slotOf("k", "")
-	reader.fill(t, slot, entryOf("old"))
+	reader.Fill(t, slot, entryOf("old"))
 	link.Cut()
-	reader.awaitState(t, "down")
+	reader.AwaitState(t, "down")
 
 	writersLink := rig.StartLink(t, redis.Addr)
 	writersLink.Cut()
-	writer := newNode(t, "redis://"+writersLink.Addr)
+	writer := storetest.NewNode(t, redisconn.Address{Mode: redisconn.Standalone, URL: "redis://" + writersLink.Addr})
 	wantError(t, writer.Purge(&invalidate.Purge{Keys: []string{slot.Key}}), store.ErrOwed)
 	link.Restore()
 	rig.Eventually(t, "the reader is back first", func() bool { return reader.Status().State != "down" })
 	writersLink.Restore()
-	reader.want(t, slot, "")
+	reader.Want(t, slot, "")
+}
+
+func TestAWriteTriesForLongerThanOneTimeout(t *testing.T) {
+	n, link, _ := startBehindLink(t)
+	n.Configure(storetest.Memory, 50*time.Millisecond)
+	link.Stall()
+	wasUp := epochOf(n) != 0
+	began := time.Now()
+	wantError(t, n.Purge(keyK), store.ErrOwed)
+	if took := time.Since(began); wasUp && took < 1500*time.Millisecond {
+		t.Errorf("the write gave up after %s", took)
+	}
 }

@@ -1,0 +1,164 @@
+package redisconn
+
+import (
+	"errors"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+)
+
+func newConn(t *testing.T, address Address, timeout time.Duration) *Conn {
+	t.Helper()
+	c, err := New(address, "cache:", telemetry.New())
+	rig.Must(t, err)
+	t.Cleanup(func() { c.Close() })
+	c.SetTimeout(timeout)
+	return c
+}
+
+func at(addr string) Address { return Address{Mode: Standalone, URL: "redis://" + addr} }
+
+// connect does what a first heartbeat does.
+func connect(t *testing.T, address Address, timeout time.Duration) *Conn {
+	t.Helper()
+	c := newConn(t, address, timeout)
+	survey, err := c.Survey("key")
+	rig.Must(t, err)
+	rig.Must(t, c.Restore(survey, survey.History))
+	return c
+}
+
+// unconnected has a closed breaker, and never dials.
+func unconnected(t *testing.T) *Conn {
+	c := newConn(t, at("127.0.0.1:0"), time.Second)
+	rig.Must(t, c.Restore(new(Survey), 1))
+	return c
+}
+
+func fill(turns lane) {
+	for range cap(turns) {
+		turns.enter()
+	}
+}
+
+func TestFailuresThatComeTogetherCountAsOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := unconnected(t)
+		for round := 1; round <= failuresToTrip; round++ {
+			began := time.Now()
+			time.Sleep(time.Second)
+			for range 100 {
+				c.countFailure(began, errors.New("silence"))
+			}
+			rig.WantEqual(t, "the breaker is open", c.Epoch() == 0, round == failuresToTrip)
+		}
+	})
+}
+
+func TestABodyThatGetsNoTurnIsNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := unconnected(t)
+		fill(c.lanes.huge)
+		for range 2 * failuresToTrip {
+			rig.WantEqual(t, "the error", c.Bulk(3<<20, Command("ping")), ErrBusy)
+		}
+		rig.WantEqual(t, "the epoch", c.Epoch(), 1)
+	})
+}
+
+func TestNothingWaitsBehindLargerBodies(t *testing.T) {
+	t.Parallel()
+	c := connect(t, at(rig.StartRedis(t).Addr), rig.Patience)
+	fill(c.lanes.huge)
+	rig.Must(t, c.Bulk(hugeBody, Command("ping")))
+	fill(c.lanes.large)
+	rig.Must(t, c.Bulk(LargeBody, Command("ping")))
+	fill(c.lanes.small)
+	rig.Must(t, c.Run(Command("ping")))
+	fill(c.lanes.control)
+	rig.Must(t, c.Read(Command("ping"), nil))
+	rig.Must(t, c.Probe(Command("ping")))
+}
+
+func TestEachReadOfABatchGetsItsOwnAnswer(t *testing.T) {
+	t.Parallel()
+	c := connect(t, at(rig.StartRedis(t).Addr), rig.Patience)
+	echo := redis.NewScript("return tonumber(ARGV[1])") // which Redis does not have yet
+	var reading sync.WaitGroup
+	for i := range int64(100) {
+		reading.Go(func() {
+			call := Script(echo, nil, i)
+			shared := []Shared{{Name: "mark", Make: func(name string) *Call { return Command("echo", name) }}}
+			if err := c.Read(call, shared); err != nil || call.Val() != i || shared[0].Call.Val() != "mark" {
+				t.Errorf("read %d: %v", i, err)
+			}
+		})
+	}
+	reading.Wait()
+}
+
+func TestIdleTLSConnectionsThatTheServerClosedAreNoFailure(t *testing.T) {
+	t.Parallel()
+	certs := rig.NewCerts(t)
+	server := rig.StartTLSRedis(t, certs)
+	files := &TLSFiles{CA: certs.CA, Cert: certs.Cert, Key: certs.Key}
+	c := connect(t, Address{Mode: Standalone, URL: server.URL(), TLS: files}, rig.Patience)
+	var held []*redis.Conn
+	for range 2 * maxHangUps {
+		conn := c.Client().(*redis.Client).Conn()
+		rig.Must(t, conn.Ping(t.Context()).Err())
+		held = append(held, conn)
+	}
+	for _, conn := range held {
+		conn.Close() // back into the pool
+	}
+	server.Do(t, "CLIENT", "KILL", "TYPE", "normal")
+	rig.Must(t, c.Run(Command("ping")))
+}
+
+func TestTheTimeoutNeedNotCoverAHandshake(t *testing.T) {
+	t.Parallel()
+	const timeout = time.Second
+	server := rig.StartRedis(t)
+	far := rig.StartRelay(t, server.Addr, func([]byte) { time.Sleep(timeout * 2 / 5) })
+	c := connect(t, at(far+"/1"), timeout) // HELLO, SELECT and two of INFO
+	rig.Must(t, c.Run(Command("ping")))
+}
+
+func TestANewConnectionToARestartedServerOpensTheBreaker(t *testing.T) {
+	for _, hidden := range []string{"nothing", "master_replid", "role"} {
+		t.Run("INFO lacks "+hidden, func(t *testing.T) {
+			t.Parallel()
+			server := rig.StartRedis(t)
+			c := connect(t, at(rig.StartRelay(t, server.Addr, rig.HideInfo(hidden))), rig.Patience)
+			rig.Must(t, c.Run(Command("ping")))
+			server.Restart(t)
+			rig.WantEqual(t, "the error", c.Run(Command("ping")), ErrDown)
+		})
+	}
+}
+
+func TestAURLAtAClusterSaysWhatToWrite(t *testing.T) {
+	t.Parallel()
+	c := connect(t, at(rig.StartCluster(t).Primaries[0].Addr), rig.Patience)
+	core, logs := observer.New(zap.ErrorLevel)
+	c.Report.SetLogger(zap.New(core))
+	err := c.Run(Command("get", "a"), Command("get", "b"), Command("get", "c"))
+	if !errors.Is(err, errNotCluster) || logs.FilterMessageSnippet("write `cluster`").Len() != 1 {
+		t.Errorf("got %v, and logged %v", err, logs.All())
+	}
+}
+
+func TestBesideKeepsAKeysSlot(t *testing.T) {
+	c := &Conn{Prefix: "cache:"}
+	rig.WantEqual(t, "beside a plain key", c.Beside("jobs", "job"), "cache:{jobs}job")
+	rig.WantEqual(t, "beside a tagged key", c.Beside("a{b}c", "job"), "cache:{b}a{b}c:job")
+}
