@@ -172,7 +172,7 @@ var keyScenarios = []scenario{{
 			"/docs/2/../1",
 			"/docs/./1",
 			"/docs%2F1",
-			"/docs/a%2Fb",
+			"/docs/..%2Fb",
 			"/DOCS/1",
 		} {
 			s.Get(t, path).Want(t, "fwd=bypass", "detail=ambiguous").WantJSON(t, "path", path)

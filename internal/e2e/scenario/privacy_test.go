@@ -58,7 +58,7 @@ var privacyScenarios = []scenario{{
 	play: func(t *testing.T, s *stage) {
 		s.backend.Handle("*", s.backend.EchoWith("Cache-Control", "private"))
 		for _, want := range []string{"stored", "hit"} {
-			s.Get(t, "/mine").Want(t, want)
+			s.Get(t, "/mine").Want(t, "!stored", "detail=private")
 			s.Get(t, "/mine", "Authorization", "u=a", "Cookie", "u=b").Want(t, want)
 			s.Get(t, "/mine", "Authorization", "u=a", "Authorization", "u=b").Want(t, want)
 			for _, header := range credentialHeaders {

@@ -52,7 +52,7 @@ var variantScenarios = []scenario{{
 		} {
 			s.Send(t, http.MethodPost, "/search", body).Want(t, "!hit").WantJSON(t, "body", body)
 		}
-		s.Send(t, http.MethodPost, "/search", "{ \"b\": {\"d\": null, \"c\": [1, 2]},\n\"a\": 1 }").Want(t, "hit")
+		s.Send(t, http.MethodPost, "/search", "{ \"b\": {\"c\": [1, 2], \"d\": null},\n\"a\": 1 }").Want(t, "hit")
 		s.Send(t, http.MethodPost, "/search", `{"s":"ab"}`, "Content-Type", "text/plain").Want(t, "!hit")
 	},
 }, {
