@@ -13,6 +13,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -25,7 +26,7 @@ type Handler struct {
 	// Rules of each route and gate, for the writes and events that fire none of its own.
 	PurgeOn []invalidate.Rule `json:"purge_on,omitempty"`
 	// The writes that fire none of those rules.
-	Harmless []invalidate.Rule `json:"harmless,omitempty"`
+	Harmless []rules.Harmless `json:"harmless,omitempty"`
 	// The backend's express-session store, in the same Redis.
 	Session *session.Config `json:"session,omitempty"`
 	// Cached auth checks, asked in order before anything else.

@@ -1,7 +1,6 @@
 package invalidate
 
 import (
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -24,12 +23,9 @@ type Rule struct {
 // RuleOption is a Caddyfile word whose arguments are a rule.
 func RuleOption(into *[]Rule) conf.Option {
 	const usage = "METHODS PATH [NAME=VALUE...], or event TYPE [NAME=VALUE...]"
-	return conf.Each(usage, 1, into, func(line conf.Line) (Rule, error) {
-		if len(line.Args) == 1 && !isFallBack(line.Args) {
-			return Rule{}, fmt.Errorf("%q lacks an argument: write %s %s", line.Args[0], line.Word, usage)
-		}
-		return ParseRule(line.Args)
-	})
+	option := conf.Each(usage, 2, into, func(line conf.Line) (Rule, error) { return ParseRule(line.Args) })
+	option.Alone = anyMethod
+	return option
 }
 
 // ParseRule reads a rule's arguments.

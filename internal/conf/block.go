@@ -33,7 +33,7 @@ func (options Options) apply(line Line, parent string, seen Places) error {
 	case line.Off() && option.Off != nil:
 		option.Off()
 		return nil
-	case len(line.Args) < option.Min:
+	case len(line.Args) < option.Min && !line.hasOnly(option.Alone):
 		return fmt.Errorf("%s lacks an argument: write %s", line.Word, usage)
 	case len(line.Args) > option.Max && option.secret:
 		return fmt.Errorf("%s has too many arguments: write %s", line.Word, usage)

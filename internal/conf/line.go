@@ -50,4 +50,6 @@ func (l Line) block() (lines []Line) {
 }
 
 // Off reports whether the line's one argument is "off".
-func (l Line) Off() bool { return len(l.Args) == 1 && strings.EqualFold(l.Args[0], "off") }
+func (l Line) Off() bool { return l.hasOnly("off") }
+
+func (l Line) hasOnly(arg string) bool { return len(l.Args) == 1 && strings.EqualFold(l.Args[0], arg) }

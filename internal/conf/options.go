@@ -18,6 +18,8 @@ type Option struct {
 	Repeats  bool
 	Block    bool // it may open a block
 	Set      func(Line) error
+	// Alone, if set, is an argument that needs no others, whatever Min says.
+	Alone string
 	// Off, if set, is what the one argument "off" does.
 	Off func()
 

@@ -27,7 +27,7 @@ type Config struct {
 	Enqueue  []enqueue.Config
 	Paths    string
 	PurgeOn  []invalidate.Rule `json:"purge_on"`
-	Harmless []invalidate.Rule
+	Harmless []rules.Harmless
 }
 
 // Directive is a compiled Config.

@@ -12,6 +12,7 @@ import (
 func OutsideOption(into *[]invalidate.Rule) conf.Option {
 	option := invalidate.RuleOption(into)
 	addRule := option.Set
+	option.Min = 1
 	option.Set = func(line conf.Line) error {
 		if line.Off() {
 			return errors.New("off belongs in a route or gate, which then takes no rule from out here")
@@ -22,12 +23,12 @@ func OutsideOption(into *[]invalidate.Rule) conf.Option {
 }
 
 // HarmlessOption is the Caddyfile word harmless.
-func HarmlessOption(into *[]invalidate.Rule) conf.Option {
-	return conf.Each("METHODS PATH", 2, into, func(line conf.Line) (invalidate.Rule, error) {
+func HarmlessOption(into *[]Harmless) conf.Option {
+	return conf.Each("METHODS PATH", 2, into, func(line conf.Line) (Harmless, error) {
 		methods, path, rest, err := conf.MethodsAndPath(line.Args)
 		if err == nil && len(rest) > 0 {
 			err = fmt.Errorf("%q follows the path: write harmless METHODS PATH, one path to a line", rest[0])
 		}
-		return invalidate.Rule{Methods: methods, Path: path}, err
+		return Harmless{Methods: methods, Path: path}, err
 	})
 }

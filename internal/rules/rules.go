@@ -4,7 +4,6 @@ package rules
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,8 +16,15 @@ import (
 // Config is the rules that stand outside the routes.
 type Config struct {
 	PurgeOn  []invalidate.Rule
-	Harmless []invalidate.Rule
+	Harmless []Harmless
 	At       conf.Places
+}
+
+// Harmless names writes that fire no rule from outside the routes.
+type Harmless struct {
+	// The methods, or "ANY", and the path pattern.
+	Methods []string `json:"methods,omitempty"`
+	Path    string   `json:"path,omitempty"`
 }
 
 // Member is a route or a gate.
@@ -111,12 +117,8 @@ func (m Member) has(param string) bool {
 }
 
 func (l *List) compileHarmless(c Config) error {
-	for i, rule := range c.Harmless {
-		if rule.Path == "" || rule.Bind != nil {
-			return c.At.Wrap("harmless", i, errors.New(
-				"harmless names a write and nothing else: write harmless METHODS PATH, as in harmless POST /search"))
-		}
-		trigger, err := invalidate.NewTrigger(rule, []string{})
+	for i, line := range c.Harmless {
+		trigger, err := invalidate.NewTrigger(invalidate.Rule{Methods: line.Methods, Path: line.Path}, nil)
 		if err != nil {
 			return c.At.Wrap("harmless", i, fmt.Errorf("harmless: %w", err))
 		}

@@ -54,7 +54,7 @@ func randomModel(random *rand.Rand) *model {
 	}
 	if random.IntN(3) == 0 {
 		m.harmless = words[:1]
-		m.config.Harmless = []invalidate.Rule{{Methods: []string{"POST"}, Path: "/a/*"}}
+		m.config.Harmless = []rules.Harmless{{Methods: []string{"POST"}, Path: "/a/*"}}
 	}
 	return m
 }

@@ -13,7 +13,7 @@ func TestRefusalsOfRules(t *testing.T) {
 		{"purge_on any id={event.id} #! ; route /a/:id", "{event.id}", "no value here"},
 		{"purge_on any|POST /a #!", "any", "alone"},
 		{"purge_on any a/:id #!", `"a/:id"`, "start with a slash"},
-		{"purge_on POST #!", `"POST"`, "METHODS PATH"},
+		{"purge_on POST #!", `"POST"`, "no path"},
 		{"purge_on off #!", "off", "in a route or gate"},
 		{"harmless /a #!", "harmless lacks", "METHODS PATH"},
 		{"harmless GET /a #!", `"GET"`, "not the method of a write"},
