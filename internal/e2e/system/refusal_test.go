@@ -98,5 +98,5 @@ func TestGatesAndShapingNeedNoRedis(t *testing.T) {
 	node.Warm(t, "/lists/1?pinned=true", append(bearer("good"), viewer("7")...)...).WantBody(t, array(owned7))
 	node.Get(t, "/lists/1", bearer("good")...).Want(t, "hit").WantBody(t, classViews[""])
 	node.Get(t, "/lists/1", bearer("bad")...).WantStatus(t, http.StatusForbidden)
-	s.backend.WantCalls(t, "GET /internal/me", 2)
+	s.backend.WantCalls(t, "GET /internal/me", 3)
 }
