@@ -49,7 +49,8 @@ func serve(w http.ResponseWriter, r *http.Request) error {
 	n := node.Running()
 	switch {
 	case !known:
-		return refuse(http.StatusNotFound, "%q is no call of the cache: use status, routes, entry, purge or events", name)
+		return refuse(http.StatusNotFound,
+			"%q is no call of the cache: use status, routes, entry, purge or events", name)
 	case r.Method != call.method:
 		w.Header().Set("Allow", call.method)
 		return refuse(http.StatusMethodNotAllowed, "%s takes %s", name, call.method)
@@ -72,7 +73,8 @@ func readBody(r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxBody))
 	if errors.As(err, new(*http.MaxBytesError)) {
 		return nil, refuse(http.StatusBadRequest, "the body is too large: send up to 1 MiB in one call")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "reading the body: %w", err)
 	}
 	return body, nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 // Entry is the answer to GET entry. It holds no body, which may be one user's.
@@ -18,6 +19,8 @@ type Entry struct {
 	Variants []Variant `json:"variants"`
 	// Fills are the fetches in progress.
 	Fills int `json:"fills"`
+	// UnlistedUsers counts those whose variants are left out, where very many share the key.
+	UnlistedUsers int `json:"unlisted_users,omitempty"`
 }
 
 // Variant is one stored response.
@@ -35,13 +38,19 @@ type Variant struct {
 func getEntry(n *node.Node, r *http.Request) (any, error) {
 	key := r.URL.Query().Get("key")
 	if key == "" {
-		return nil, refuse(http.StatusBadRequest, "entry needs a key: write entry?key=KEY, percent-encoded and without the prefix")
+		return nil, refuse(http.StatusBadRequest,
+			"entry needs a key: write entry?key=KEY, percent-encoded and without the prefix")
 	}
 	if err := checkKey(key); err != nil {
 		return nil, err
 	}
 	contents, err := n.Store.Inspect(key)
-	entry := Entry{Key: key, Variants: variantsOf(contents, n.Now()), Fills: contents.Fills}
+	entry := Entry{
+		Key:           key,
+		Variants:      variantsOf(contents, n.Now()),
+		Fills:         contents.Fills,
+		UnlistedUsers: contents.UnlistedOwners,
+	}
 	switch {
 	case errors.Is(err, store.ErrForeign):
 		return nil, refuse(http.StatusConflict, "%q: %w", key, err)
@@ -50,7 +59,8 @@ func getEntry(n *node.Node, r *http.Request) (any, error) {
 	case len(entry.Variants)+entry.Fills > 0:
 		return entry, nil
 	case n.Prefix != "" && strings.HasPrefix(key, n.Prefix):
-		return nil, refuse(http.StatusNotFound, "nothing is stored at %q: name the key without the prefix %q", key, n.Prefix)
+		return nil, refuse(http.StatusNotFound,
+			"nothing is stored at %q: name the key without the prefix %q", key, n.Prefix)
 	}
 	return nil, refuse(http.StatusNotFound, "nothing is stored at %q", key)
 }
@@ -62,14 +72,18 @@ func variantsOf(contents store.Contents, now time.Time) []Variant {
 			continue
 		}
 		v := Variant{
-			Status: e.Status, AgeSeconds: int64(e.Age(now) / time.Second), Bytes: len(e.Body),
-			ContentType: strings.Join(e.Header.Values("Content-Type"), ", "), ETag: e.ETag, Vary: e.Vary,
+			Status:      e.Status,
+			AgeSeconds:  int64(e.Age(now) / time.Second),
+			Bytes:       len(e.Body),
+			ContentType: strings.Join(e.Header.Values("Content-Type"), ", "),
+			ETag:        e.ETag,
+			Vary:        e.Vary,
 		}
 		for _, encoding := range e.Encodings {
 			v.Encodings = append(v.Encodings, encoding.Name)
 		}
 		for _, mark := range e.Groups {
-			v.Groups = append(v.Groups, strings.TrimPrefix(mark, "group:"))
+			v.Groups = append(v.Groups, strings.TrimPrefix(mark, invalidate.GroupMark("")))
 		}
 		variants = append(variants, v)
 	}

@@ -24,11 +24,13 @@ explain and why read a config alone: they need no Caddy, Redis or secret.`,
 			o := new(options)
 			flags := cmd.PersistentFlags()
 			flags.BoolVar(&o.json, "json", false, "Print JSON")
-			flags.StringVarP(&o.config, "config", "c", "", "The config file (for explain and why, by default ./Caddyfile)")
+			flags.StringVarP(&o.config, "config", "c", "",
+				"The config file (for explain and why, by default ./Caddyfile)")
 			flags.StringVarP(&o.adapter, "adapter", "a", "", "The config's adapter, if its name does not tell")
 			cmd.AddCommand(statusCommand(o), inspectCommand(o), purgeCommand(o), explainCommand(o), whyCommand(o))
 			// Without these, cobra takes a mistyped subcommand for a success.
-			cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+			cmd.Args = cobra.NoArgs
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 		},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddyserver/caddy/v2"
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 	"golang.org/x/net/http/httpguts"
@@ -18,6 +19,7 @@ import (
 )
 
 func (o *options) load() (*offline.Config, error) {
+	caddy.BufferedLog() // never flushed: the lines of a server that loads a config are noise here
 	configJSON, _, _, err := caddycmd.LoadConfig(o.config, o.adapter)
 	if err != nil {
 		return nil, err
@@ -34,7 +36,8 @@ func explainCommand(o *options) *cobra.Command {
 		Short: "Prints a config's cache as a Markdown document, with its risks",
 		Long: `Prints each route's key, TTL, triggers and worst staleness, then which trigger
 purges which keys, then the risks: scope shared with no gate, a rule that always
-purges a whole route, a directive that requests do not reach.
+purges a whole route, a header that the variant lacks, and each mistake that Caddy
+warns of as it loads the config.
 
 The exit code is 1 if the config has a mistake. A risk is none.`,
 		Example: "  caddy redis-cache explain --config Caddyfile > CACHE.md",
@@ -81,7 +84,8 @@ session's cookie; --session gives it a real record.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&asked.method, "request", "X", "", "The method (by default GET, or POST with a body)")
 	flags.StringArrayVarP(&asked.headers, "header", "H", nil, "A header, as 'Name: value'; may be repeated")
-	flags.StringVarP(&asked.body, "data", "d", "", "The body: JSON if it starts with { or [, else a form, unless -H names a Content-Type")
+	flags.StringVarP(&asked.body, "data", "d", "",
+		"The body: JSON if it starts with { or [, else a form, unless -H names a Content-Type")
 	flags.StringVar(&asked.session, "session", "", "The session's record, as JSON")
 	return cmd
 }
@@ -93,7 +97,8 @@ func (o *options) why(asked *request, target string) ([]explain.Verdict, error) 
 	}
 	var session []byte
 	if asked.session != "" {
-		if session = []byte(asked.session); !keys.JSONDocument(session).IsObject() {
+		session = []byte(asked.session)
+		if !keys.JSONDocument(session).IsObject() {
 			return nil, errors.New(`--session is not a JSON object: write one such as '{"userId":7}'`)
 		}
 	}
@@ -114,10 +119,11 @@ func (a *request) to(target string) (*http.Request, error) {
 	if !strings.HasPrefix(target, "/") && !strings.Contains(target, "://") {
 		target = "http://" + target
 	}
-	method, contentType := http.MethodGet, "application/x-www-form-urlencoded"
+	method := http.MethodGet
 	if a.body != "" {
 		method = http.MethodPost
 	}
+	contentType := "application/x-www-form-urlencoded"
 	if start := strings.TrimSpace(a.body); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
 		contentType = "application/json"
 	}

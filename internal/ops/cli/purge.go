@@ -60,19 +60,23 @@ func withInput(keys []string, input io.Reader) ([]string, error) {
 		return keys, nil
 	}
 	text, err := io.ReadAll(input)
-	return slices.Replace(keys, i, i+1, strings.Fields(strings.TrimPrefix(string(text), "\uFEFF"))...), err
+	given := strings.Fields(strings.TrimPrefix(string(text), "\uFEFF"))
+	return slices.Replace(keys, i, i+1, given...), err
 }
 
 // purge sends the wide names with the first keys, and then the other keys in steps.
 func (o *options) purge(asked admin.Purge, progress io.Writer) error {
-	step, total := asked, len(asked.Keys)
+	step := asked
+	total := len(asked.Keys)
 	for done := 0; done == 0 || done < total; done += keysAtOnce {
 		step.Keys = asked.Keys[done:min(done+keysAtOnce, total)]
 		slow := time.AfterFunc(time.Second, func() { fmt.Fprintln(progress, "waiting for each node to confirm") })
 		err := o.call("purge", step, new(admin.Purge))
-		if slow.Stop(); err != nil && total > keysAtOnce {
+		slow.Stop()
+		if err != nil && total > keysAtOnce {
 			return fmt.Errorf("after %d of %d keys: %w", done, total, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if total > keysAtOnce {
@@ -85,11 +89,14 @@ func (o *options) purge(asked admin.Purge, progress io.Writer) error {
 
 func summary(p admin.Purge) string {
 	var parts []string
-	for i, names := range [][]string{p.Keys, p.Groups, p.Routes} {
+	add := func(names []string, noun string) {
 		if len(names) > 0 {
-			parts = append(parts, count(len(names), []string{"key", "group", "route"}[i]))
+			parts = append(parts, count(len(names), noun))
 		}
 	}
+	add(p.Keys, "key")
+	add(p.Groups, "group")
+	add(p.Routes, "route")
 	if p.All {
 		parts = []string{"everything"}
 	}
