@@ -45,11 +45,13 @@ func postPurge(n *node.Node, r *http.Request) (any, error) {
 }
 
 func parsePurge(body []byte) (p Purge, _ error) {
-	const form = `write a JSON object with "keys", "groups" or "routes" as arrays of strings, or "all": true; and perhaps "soft": true`
+	const form = `write a JSON object with "keys", "groups" or "routes" as arrays of strings, ` +
+		`or "all": true; and perhaps "soft": true`
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	var mistyped *json.UnmarshalTypeError
-	switch err := decoder.Decode(&p); {
+	err := decoder.Decode(&p)
+	switch {
 	case errors.As(err, &mistyped) && mistyped.Field != "":
 		return p, refuse(http.StatusBadRequest, "%q has the wrong type, %s: %s", mistyped.Field, mistyped.Value, form)
 	case !json.Valid(body) || mistyped != nil:
@@ -72,7 +74,8 @@ func parsePurge(body []byte) (p Purge, _ error) {
 }
 
 func (p *Purge) check(codes []string) error {
-	switch names := slices.Concat(p.Keys, p.Groups, p.Routes); {
+	names := slices.Concat(p.Keys, p.Groups, p.Routes)
+	switch {
 	case len(names) > maxNames:
 		return refuse(http.StatusBadRequest, "%d names are too many: send up to %d in one call", len(names), maxNames)
 	case slices.Contains(names, ""):
@@ -85,7 +88,8 @@ func (p *Purge) check(codes []string) error {
 	}
 	for _, code := range p.Routes {
 		if !slices.Contains(codes, code) {
-			return refuse(http.StatusBadRequest, "no route has the code %q: use one of %s", code, strings.Join(codes, ", "))
+			return refuse(http.StatusBadRequest,
+				"no route has the code %q: use one of %s", code, strings.Join(codes, ", "))
 		}
 	}
 	return nil
@@ -94,7 +98,8 @@ func (p *Purge) check(codes []string) error {
 // checkKey keeps calls away from bookkeeping keys.
 func checkKey(key string) error {
 	if strings.ContainsAny(key, "{}") {
-		return refuse(http.StatusBadRequest, "key %q holds a brace, which no entry's does: put the param's value in its place", key)
+		return refuse(http.StatusBadRequest,
+			"key %q holds a brace, which no entry's does: put the param's value in its place", key)
 	}
 	return nil
 }
@@ -111,7 +116,14 @@ func codesOf(n *node.Node) []string {
 
 // on makes the purge, which in doubt names more.
 func (p *Purge) on(n *node.Node) *invalidate.Purge {
-	purge := &invalidate.Purge{Keys: slices.Clone(p.Keys), Groups: p.Groups, Routes: p.Routes, All: p.All, Soft: p.Soft, Cause: "admin"}
+	purge := &invalidate.Purge{
+		Keys:   slices.Clone(p.Keys),
+		Groups: p.Groups,
+		Routes: p.Routes,
+		All:    p.All,
+		Soft:   p.Soft,
+		Cause:  "admin",
+	}
 	if p.All {
 		purge.Routes = codesOf(n) // whose marks list the entries to free
 	}
@@ -120,6 +132,7 @@ func (p *Purge) on(n *node.Node) *invalidate.Purge {
 			purge.Keys = append(purge.Keys, bare)
 		}
 	}
+	purge.Merge(accountParts(n.Directives, purge.Keys))
 	if observes(n) {
 		for _, key := range slices.Clone(purge.Keys) {
 			purge.Keys = append(purge.Keys, invalidate.ObservePrefix+key)
