@@ -1,39 +1,53 @@
 package rediscache
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/placement"
 )
 
-// identify keeps two directives from sharing a variant, whatever their routes.
+// identify tells each directive what follows from its place in Caddy's routes.
+func identify(ctx caddy.Context, handlers []*Handler) {
+	var servers map[string]*caddyhttp.Server
+	if app, _ := ctx.AppIfConfigured("http"); app != nil {
+		servers = app.(*caddyhttp.App).Servers
+	}
+	tellApart(servers, handlers)
+	places := placement.Find[*Handler](servers)
+	for _, h := range handlers {
+		h.countLaterDecisions(places[h])
+		h.warnOfMistakes(places[h], ctx.Logger(h.app))
+	}
+}
+
+// tellApart keeps two directives from sharing a variant, whatever their routes.
 //
 // A directive is known by the matchers on the way to it, which are the same on
 // each node and after a reload that adds or reorders others. Listen addresses
 // are left out, since nodes differ in those; directives that the matchers do
 // not tell apart are counted off in order.
-func identify(ctx caddy.Context, handlers []*Handler) {
-	ways, seen := map[*Handler]string{}, map[string]int{}
+func tellApart(servers map[string]*caddyhttp.Server, handlers []*Handler) {
+	done := map[*Handler]bool{}
+	seen := map[string]int{}
 	visit := func(h *Handler, way string) {
-		if _, known := ways[h]; !known {
-			ways[h] = way
+		if !done[h] {
+			done[h] = true
 			h.directive.Identify(way, fmt.Sprint(seen[way]))
 			seen[way]++
 		}
 	}
-	if app, _ := ctx.AppIfConfigured("http"); app != nil {
-		servers := app.(*caddyhttp.App).Servers
-		for _, name := range slices.Sorted(maps.Keys(servers)) {
-			server := servers[name]
-			walk(server.Routes, "", visit)
-			for _, named := range slices.Sorted(maps.Keys(server.NamedRoutes)) {
-				walk(caddyhttp.RouteList{*server.NamedRoutes[named]}, "&"+named, visit)
-			}
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		server := servers[name]
+		walk(server.Routes, "", visit)
+		for _, named := range slices.Sorted(maps.Keys(server.NamedRoutes)) {
+			walk(caddyhttp.RouteList{*server.NamedRoutes[named]}, "&"+named, visit)
 		}
 	}
 	for _, h := range handlers {
@@ -43,7 +57,7 @@ func identify(ctx caddy.Context, handlers []*Handler) {
 
 func walk(routes caddyhttp.RouteList, way string, visit func(*Handler, string)) {
 	for _, route := range routes {
-		way := way + spell(route.MatcherSets)
+		way := way + placement.Spell(route.MatcherSets)
 		for _, handler := range route.Handlers {
 			switch handler := handler.(type) {
 			case *Handler:
@@ -55,18 +69,19 @@ func walk(routes caddyhttp.RouteList, way string, visit func(*Handler, string)) 
 	}
 }
 
-func spell(sets caddyhttp.MatcherSets) (spelled string) {
-	for _, set := range sets {
-		var matchers []string
-		for _, matcher := range set {
-			config, _ := json.Marshal(matcher)
-			if not, ok := matcher.(*caddyhttp.MatchNot); ok { // its own JSON is gone once it is loaded
-				config = []byte(spell(not.MatcherSets))
-			}
-			matchers = append(matchers, caddy.GetModuleName(matcher)+string(config))
+// countLaterDecisions keeps apart the requests that Caddy sends different ways after the directive.
+func (h *Handler) countLaterDecisions(places []*placement.Place) {
+	decisions := placement.DecisionsAt(places)
+	for _, r := range h.directive.Routes {
+		if later := decisions.For(r.Route); later != nil {
+			r.Later = later
 		}
-		slices.Sort(matchers)
-		spelled += "(" + strings.Join(matchers, " ") + ")"
 	}
-	return spelled
+}
+
+func (h *Handler) warnOfMistakes(places []*placement.Place, logger *zap.Logger) {
+	site := risk.Site{Directive: h.directive, Places: places, HasEvents: len(h.app.Events) > 0}
+	for _, mistake := range site.Mistakes() {
+		logger.Warn(mistake.Message, zap.String("risk", mistake.Kind), zap.String("site", site.Name()))
+	}
 }

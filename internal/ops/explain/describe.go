@@ -4,12 +4,12 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
@@ -49,38 +49,54 @@ func (t *Trigger) WholeRoute() bool { return t.Bindings == nil && t.Unbound != n
 // Routes describes a directive's routes, and then its gates.
 func Routes(d *directive.Directive) (routes []Route) {
 	for _, r := range d.Routes {
-		c, described := &r.Config, describeTarget(&r.Target)
-		described.Methods, described.Path, described.Scope, described.Observe = c.Methods, c.Path, c.Scope, c.Observe
-		described.TTL, described.WorstStaleness = TTL(&c.Settings), worstStaleness(&c.Settings)
-		for _, g := range d.GatesOf(r.Route) {
-			described.Gates = append(described.Gates, g.Config.Name)
-			described.guarded = described.guarded || g.AlwaysGuards(r.Pattern)
-		}
-		routes = append(routes, described)
+		routes = append(routes, describeRoute(d, r))
 	}
 	for _, g := range d.Gates {
-		described, settings := describeTarget(&g.Target), route.Settings{TTL: cmp.Or(route.TTL(g.Config.TTL), route.Origin)}
-		described.Path = cmp.Or(strings.Join(g.Config.Paths, " "), "/*")
-		described.TTL, described.WorstStaleness = TTL(&settings), worstStaleness(&settings)
-		routes = append(routes, described)
+		routes = append(routes, describeGate(g))
 	}
 	return routes
 }
 
+func describeRoute(d *directive.Directive, r *directive.Route) Route {
+	c := &r.Config
+	described := describeTarget(&r.Target)
+	described.Methods = c.Methods
+	described.Path = c.Path
+	described.Scope = c.Scope
+	described.Observe = c.Observe
+	described.TTL = TTL(&c.Settings)
+	described.WorstStaleness = worstStaleness(&c.Settings)
+	for _, g := range d.GatesOf(r.Route) {
+		described.Gates = append(described.Gates, g.Config.Name)
+		described.guarded = described.guarded || g.AlwaysGuards(r.Pattern)
+	}
+	return described
+}
+
+func describeGate(g *directive.Gate) Route {
+	settings := route.Settings{TTL: cmp.Or(route.TTL(g.Config.TTL), route.Origin)}
+	described := describeTarget(&g.Target)
+	described.Path = cmp.Or(strings.Join(g.Config.Paths, " "), "/*")
+	described.TTL = TTL(&settings)
+	described.WorstStaleness = worstStaleness(&settings)
+	return described
+}
+
 func describeTarget(t *invalidate.Target) Route {
-	described := Route{Code: t.Code, Key: shorten(t.Key.String()), Triggers: []Trigger{}}
+	described := Route{Code: t.Code, Key: risk.Shorten(t.Key.String()), Triggers: []Trigger{}}
 	if t.Account >= 0 {
 		described.Key += "[:acc:{account}]"
 	}
 	for _, group := range t.Groups {
-		described.Groups = append(described.Groups, shorten(group.String()))
+		described.Groups = append(described.Groups, risk.Shorten(group.String()))
 	}
 	for _, trigger := range t.Triggers {
 		described.Triggers = append(described.Triggers, describeTrigger(t, trigger))
 	}
 	if own := t.OwnPath(); own != nil {
 		trigger := describeTrigger(t, own)
-		trigger.On, trigger.Implicit = "any write "+own.Path, true
+		trigger.On = "any write " + own.Path
+		trigger.Implicit = true
 		described.Triggers = append(described.Triggers, trigger)
 	}
 	return described
@@ -93,18 +109,13 @@ func describeTrigger(t *invalidate.Target, trigger *invalidate.Trigger) Trigger 
 			continue
 		}
 		if source, bound := trigger.Sources()[param.Name]; bound {
-			described.Bindings = append(described.Bindings, param.Name+"="+shorten(source.String()))
+			described.Bindings = append(described.Bindings, param.Name+"="+risk.Shorten(source.String()))
 		} else {
 			described.Unbound = append(described.Unbound, param.Name)
 		}
 	}
 	return described
 }
-
-var longForms = regexp.MustCompile(`\{(?:param\.|http\.request\.(?:uri\.)?)`)
-
-// shorten spells placeholders as people type them, not as the Caddyfile adapter leaves them.
-func shorten(template string) string { return longForms.ReplaceAllString(template, "{") }
 
 // TTL spells a route's TTL with its exceptions.
 func TTL(s *route.Settings) string {
@@ -113,11 +124,13 @@ func TTL(s *route.Settings) string {
 		parts[0] = Duration(time.Duration(s.TTL))
 	}
 	for _, peak := range s.Peaks {
-		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s on %s %s %s", Duration(time.Duration(peak.TTL)), peak.Days, peak.Window, s.Timezone)))
+		window := strings.TrimSpace(peak.Days + " " + peak.Window + " " + s.Timezone)
+		parts = append(parts, Duration(time.Duration(peak.TTL))+" on "+window)
 	}
 	for _, line := range s.Statuses {
 		if line.TTL > 0 {
-			parts = append(parts, fmt.Sprintf("%s for status %s", Duration(time.Duration(line.TTL)), strings.Trim(fmt.Sprint(line.Codes), "[]")))
+			codes := strings.Trim(fmt.Sprint(line.Codes), "[]")
+			parts = append(parts, Duration(time.Duration(line.TTL))+" for status "+codes)
 		}
 	}
 	return strings.Join(parts, "; ")

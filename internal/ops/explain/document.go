@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/offline"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
 )
 
 // Document describes the cache of a whole config.
@@ -21,8 +22,8 @@ type Directive struct {
 	Site   string  `json:"site"`
 	Routes []Route `json:"routes"`
 	// Jobs are its destroy_on and enqueue rules.
-	Jobs  []Job  `json:"jobs,omitempty"`
-	Risks []Risk `json:"risks"`
+	Jobs  []Job       `json:"jobs,omitempty"`
+	Risks []risk.Risk `json:"risks"`
 }
 
 // Job describes what a trigger does besides purging.
@@ -35,7 +36,7 @@ type Job struct {
 func Config(config *offline.Config) Document {
 	document := Document{Prefix: config.Prefix}
 	for _, site := range config.Sites {
-		d := Directive{Site: site.Name, Routes: Routes(site.Directive)}
+		d := Directive{Site: site.Name(), Routes: Routes(site.Directive)}
 		d.Risks = risksOf(site, d.Routes)
 		if sessions := site.Directive.Sessions; sessions != nil {
 			for _, trigger := range sessions.DestroyOn {
@@ -52,7 +53,8 @@ func Config(config *offline.Config) Document {
 
 // Markdown is the document as a team would keep it by hand.
 func (d Document) Markdown() string {
-	text := fmt.Sprintf("# Cache\n\nEach key follows the prefix %s. Worst staleness is how long a change that no trigger announces can go unseen.\n", cmp.Or(code(d.Prefix), `""`))
+	text := "# Cache\n\nEach key follows the prefix " + cmp.Or(code(d.Prefix), `""`) + ". " +
+		"Worst staleness is how long a change that no trigger announces can go unseen.\n"
 	for _, directive := range d.Directives {
 		text += "\n## " + directive.Site + "\n\n### Routes\n\n" + routeTable(directive.Routes)
 		text += "\n### Triggers to keys\n\n" + triggerMatrix(directive.Routes)
@@ -66,8 +68,8 @@ func (d Document) Markdown() string {
 		if len(directive.Risks) > 0 {
 			text += "\n### Risks\n\n"
 		}
-		for _, risk := range directive.Risks {
-			text += "- " + risk.Message + "\n"
+		for _, found := range directive.Risks {
+			text += "- " + found.Message + "\n"
 		}
 	}
 	return text
@@ -76,16 +78,18 @@ func (d Document) Markdown() string {
 func routeTable(routes []Route) string {
 	rows := [][]string{{"Code", "Request", "Key", "Scope", "TTL", "Worst staleness", "Triggers"}}
 	for _, r := range routes {
-		key, scope, triggers := code(r.Key), cmp.Or(r.Scope, "gate"), []string{}
+		key := code(r.Key)
 		if r.Groups != nil {
 			key += " in " + code(r.Groups...)
 		}
+		scope := cmp.Or(r.Scope, "gate")
 		if r.Gates != nil {
 			scope += ", behind " + code(r.Gates...)
 		}
 		if r.Observe {
 			scope += ", observed only"
 		}
+		var triggers []string
 		for _, trigger := range r.Triggers {
 			triggers = append(triggers, trigger.On)
 		}

@@ -4,17 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/offline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
-	"github.com/caddyrediscache/caddy-redis-cache/policy"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 // Verdict is what one directive would do with a request.
@@ -22,7 +20,7 @@ type Verdict struct {
 	Site string `json:"site,omitempty"`
 	// Action is "cache", "bypass", "write", "refuse" or "pass".
 	Action string `json:"action"`
-	// Path is as the directive sees it, after Caddy's rewrites.
+	// Path is as the directive's patterns see it.
 	Path  string                  `json:"path,omitempty"`
 	Gates []pipeline.GateForecast `json:"gates,omitempty"`
 	Route string                  `json:"route,omitempty"`
@@ -45,28 +43,20 @@ type Purges struct {
 	Routes []string `json:"routes"`
 }
 
-var bypassNotes = map[cachestatus.Detail]string{
-	policy.ReasonCredentials:  "the request has credentials and the route's scope is anonymous: see scope, and ignore cookie",
-	policy.ReasonNoStore:      "the request says Cache-Control: no-store, and the route has ttl origin",
-	cachestatus.MissingParam:  "a param outside [...] has no value: give it a default=, or bracket it in the key",
-	cachestatus.Ambiguous:     "backends differ on what the request means: a repeated name, broken JSON, a path that is not canonical or a method override",
-	cachestatus.TooLarge:      "the request is past max_body, or past the limit on query pairs or JSON depth",
-	policy.ReasonPrecondition: "If-Match and If-Unmodified-Since are for the backend to judge",
-	policy.ReasonRangeUnit:    "the request asks for a range of something other than bytes",
-	cachestatus.Upgrade:       "the request asks to switch protocols",
-}
-
 // Why says what each directive that a request reaches would do with it at a moment.
 func Why(config *offline.Config, r *http.Request, session []byte, now time.Time) ([]Verdict, error) {
 	visits, err := config.DryRun(r, session)
 	if len(visits) == 0 {
-		note := "the request reaches no redis_cache directive: check its host and port, and the handle blocks and rules before the directive"
+		note := "the request reaches no redis_cache directive: " +
+			"check its host and port, and the handle blocks and rules before the directive"
 		return []Verdict{{Action: "pass", Note: note}}, err
 	}
 	var verdicts []Verdict
 	for _, visit := range visits {
 		v := verdictOf(&visit.Forecast, now)
-		v.Site, v.Path, v.Gates = visit.Site.Name, visit.Path, visit.Gates
+		v.Site = visit.Site.Name()
+		v.Path = visit.Path
+		v.Gates = visit.Gates
 		verdicts = append(verdicts, v)
 	}
 	return verdicts, err
@@ -81,7 +71,7 @@ func verdictOf(r *pipeline.Forecast, now time.Time) Verdict {
 	case r.Route == nil:
 		return Verdict{Action: "pass", Note: "no route matches, so the request goes to the backend"}
 	case r.Bypass != "":
-		return Verdict{Action: "bypass", Route: r.Route.Config.Code, Reason: string(r.Bypass), Note: bypassNotes[r.Bypass]}
+		return Verdict{Action: "bypass", Route: r.Route.Config.Code, Reason: string(r.Bypass), Note: bypassNote(r)}
 	}
 	v := Verdict{Action: "cache", Route: r.Route.Config.Code, Keys: r.Keys, TTL: TTLAt(r.Route.Route, now)}
 	if r.Route.Config.Observe {
@@ -93,17 +83,24 @@ func verdictOf(r *pipeline.Forecast, now time.Time) Verdict {
 }
 
 func writeVerdict(r *pipeline.Forecast) Verdict {
-	purges := &Purges{Keys: append([]string{}, r.Purge.Keys...), Parts: []string{}, Routes: append([]string{}, r.Purge.Routes...)}
-	for _, mark := range r.Purge.Marks() {
-		if part, ok := strings.CutPrefix(mark, "part:"); ok {
-			purges.Parts = append(purges.Parts, part)
-		}
-	}
-	v := Verdict{Action: "write", Purges: purges, Jobs: r.Jobs}
+	v := Verdict{Action: "write", Purges: purgesOf(r.Purge), Jobs: r.Jobs}
 	if r.Purge.Size() == 0 {
 		v.Note = "no rule fires, so it purges nothing unless its response names groups or a Location"
 	}
 	return v
+}
+
+// purgesOf has no nil list, which JSON would spell as null.
+func purgesOf(p *invalidate.Purge) *Purges {
+	purges := &Purges{Keys: append([]string{}, p.Keys...), Parts: []string{}, Routes: append([]string{}, p.Routes...)}
+	parts := *p
+	parts.Groups = nil
+	parts.Routes = nil
+	for _, mark := range parts.Marks() {
+		_, part, _ := strings.Cut(mark, ":") // after the mark's kind
+		purges.Parts = append(purges.Parts, part)
+	}
+	return purges
 }
 
 // TTLAt spells the TTL that is in force at a moment.
@@ -123,8 +120,10 @@ func TTLAt(r *route.Route, now time.Time) string {
 // Lines spells the verdict as labels and values.
 func (v *Verdict) Lines() (lines [][]string) {
 	add := func(label, format string, values ...string) {
-		for _, value := range slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" }) {
-			lines = append(lines, []string{label, fmt.Sprintf(format, value)})
+		for _, value := range values {
+			if value != "" {
+				lines = append(lines, []string{label, fmt.Sprintf(format, value)})
+			}
 		}
 	}
 	add("site", "%s", v.Site)

@@ -30,7 +30,12 @@ func assume(d *directive.Directive, r *http.Request, session []byte) pipeline.As
 		}
 	}
 
-	assumed := pipeline.Assumptions{Session: keys.JSONDocument(session), Gates: map[string]*keys.Document{}, Response: made.below("response").document(), ResponseHeader: http.Header{}}
+	assumed := pipeline.Assumptions{
+		Session:        keys.JSONDocument(session),
+		Gates:          map[string]*keys.Document{},
+		Response:       made.below("response").document(),
+		ResponseHeader: http.Header{},
+	}
 	if session == nil && d.Sessions != nil && keys.Cookie(r.Header, d.Sessions.Cookie).State == keys.Present {
 		assumed.Session = made.below("session").document()
 	}

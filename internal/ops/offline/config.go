@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -16,6 +15,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/placement"
 )
 
 // Config is a loaded config.
@@ -23,20 +24,15 @@ type Config struct {
 	Prefix string
 	Sites  []*Site
 
-	ctx      caddy.Context
-	hasRedis bool
-	servers  []*caddyhttp.Server
+	ctx     caddy.Context
+	app     *node.Config
+	servers []*caddyhttp.Server
 }
 
 // Site is a directive, and its place in the config.
 type Site struct {
-	// Name is made of the hosts and paths that lead to it.
-	Name      string
-	Config    directive.Config
-	Directive *directive.Directive
-	// HasBackend says that some handler after the directive can answer.
-	HasBackend bool
-	place
+	risk.Site
+	Config directive.Config
 }
 
 // Load reads Caddy's JSON. The environment is not read, so no secret is needed.
@@ -54,19 +50,30 @@ func Load(configJSON []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	app, servers := parsed.Apps.Cache, parsed.Apps.HTTP.Servers
-	c := &Config{Prefix: app.WrittenPrefix(), ctx: ctx, hasRedis: app.HasRedis()}
-	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		server := servers[name]
-		if _, err := c.loadRoutes(server.Routes, place{server: server}); err != nil {
-			return nil, err
-		}
-		c.servers = append(c.servers, server)
+	app := &parsed.Apps.Cache
+	c := &Config{Prefix: app.WrittenPrefix(), ctx: ctx, app: app}
+	if err := c.loadServers(parsed.Apps.HTTP.Servers); err != nil {
+		return nil, err
 	}
 	if c.Sites == nil {
 		return nil, errors.New("the config has no redis_cache directive")
 	}
 	return c, nil
+}
+
+func (c *Config) loadServers(servers map[string]*caddyhttp.Server) error {
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		server := servers[name]
+		l := loader{Config: c, server: server, finished: map[string]bool{}}
+		if err := l.loadRoutes(server.Routes); err != nil {
+			return err
+		}
+		c.servers = append(c.servers, server)
+	}
+	for site, places := range placement.Find[*Site](servers) {
+		site.Places = places
+	}
+	return nil
 }
 
 // quietContext can load modules, and has no apps.
@@ -78,21 +85,15 @@ func quietContext() (caddy.Context, error) {
 	})
 }
 
-func (c *Config) addSite(handlerJSON []byte, at place) (site *Site, err error) {
-	site = &Site{Name: strings.Join(slices.Concat(or(at.hosts, at.server.Listen), at.paths), " "), place: at}
+func (c *Config) addSite(handlerJSON []byte) (site *Site, err error) {
+	site = new(Site)
+	site.HasEvents = len(c.app.Events) > 0
 	if err := json.Unmarshal(handlerJSON, &site.Config); err != nil {
 		return nil, err
 	}
-	if site.Directive, err = directive.Compile(site.Config, c.hasRedis, conf.Unexpanded); err != nil {
+	if site.Directive, err = directive.Compile(site.Config, c.app.HasRedis(), conf.Unexpanded); err != nil {
 		return nil, err
 	}
 	c.Sites = append(c.Sites, site)
 	return site, site.Directive.LoadMatchers(c.ctx)
-}
-
-func or(texts, fallback []string) []string {
-	if len(texts) > 0 {
-		return texts
-	}
-	return fallback
 }

@@ -19,7 +19,7 @@ import (
 type Visit struct {
 	pipeline.Forecast
 	Site *Site
-	// Path is after Caddy's rewrites.
+	// Path is as the directive's patterns see it.
 	Path string
 }
 
@@ -33,33 +33,52 @@ type tripKey struct{}
 // DryRun sends a client's request through the config. session is the record of its session, or nil to make one up.
 func (c *Config) DryRun(r *http.Request, session []byte) ([]Visit, error) {
 	t := &trip{session: session}
-	if r.Host == "" { // a bare path is for the first site
-		r.Host = or(c.Sites[0].hosts, []string{"localhost"})[0]
+	if r.Host == "" {
+		r.Host = c.firstHost()
 	}
+	end := caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return nil })
 	for _, server := range c.serversFor(r) {
-		received := r.Clone(context.WithValue(r.Context(), tripKey{}, t))
-		received.RequestURI, received.RemoteAddr = r.URL.RequestURI(), "127.0.0.1:0"
-		received.URL.Scheme, received.URL.Host, received.URL.Path = "", "", cmp.Or(r.URL.Path, "/")
-		if r.URL.Scheme == "https" {
-			received.TLS = &tls.ConnectionState{HandshakeComplete: true, ServerName: r.URL.Hostname()}
-		}
-		end := caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return nil })
-		w := backend.Discard{}
-		if err := server.Routes.Compile(end).ServeHTTP(w, caddyhttp.PrepareRequest(received, caddy.NewReplacer(), w, server)); err != nil || t.visits != nil {
+		err := server.Routes.Compile(end).ServeHTTP(backend.Discard{}, t.receive(r, server))
+		if err != nil || t.visits != nil {
 			return t.visits, err
 		}
 	}
 	return nil, nil
 }
 
+// firstHost is the one that a bare path is for.
+func (c *Config) firstHost() string {
+	if hosts := c.Sites[0].Places[0].Hosts(); hosts != nil {
+		return hosts[0]
+	}
+	return "localhost"
+}
+
+// receive turns a client's request into what a server hands to its routes.
+func (t *trip) receive(r *http.Request, server *caddyhttp.Server) *http.Request {
+	received := r.Clone(context.WithValue(r.Context(), tripKey{}, t))
+	received.RequestURI = r.URL.RequestURI()
+	received.RemoteAddr = "127.0.0.1:0"
+	received.URL.Scheme = ""
+	received.URL.Host = ""
+	received.URL.Path = cmp.Or(r.URL.Path, "/")
+	if r.URL.Scheme == "https" {
+		received.TLS = &tls.ConnectionState{HandshakeComplete: true, ServerName: r.URL.Hostname()}
+	}
+	return caddyhttp.PrepareRequest(received, caddy.NewReplacer(), backend.Discard{}, server)
+}
+
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
 // serversFor lists those on the URL's port, or else all: a proxy in front may map ports.
 func (c *Config) serversFor(r *http.Request) []*caddyhttp.Server {
-	port, _ := strconv.Atoi(cmp.Or(r.URL.Port(), map[string]string{"http": "80", "https": "443"}[r.URL.Scheme]))
+	port, _ := strconv.Atoi(cmp.Or(r.URL.Port(), defaultPorts[r.URL.Scheme]))
+	hasPort := func(listen string) bool {
+		address, err := caddy.ParseNetworkAddress(listen)
+		return err == nil && address.StartPort <= uint(port) && uint(port) <= address.EndPort
+	}
 	for _, server := range c.servers {
-		if slices.ContainsFunc(server.Listen, func(listen string) bool {
-			address, err := caddy.ParseNetworkAddress(listen)
-			return err == nil && address.StartPort <= uint(port) && uint(port) <= address.EndPort
-		}) {
+		if slices.ContainsFunc(server.Listen, hasPort) {
 			return []*caddyhttp.Server{server}
 		}
 	}
@@ -70,8 +89,16 @@ func (c *Config) serversFor(r *http.Request) []*caddyhttp.Server {
 func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	t := r.Context().Value(tripKey{}).(*trip)
 	forecast, err := pipeline.DryRun(s.Directive, r, assume(s.Directive, r, t.session))
-	if t.visits = append(t.visits, Visit{forecast, s, r.URL.Path}); err != nil || forecast.Refusal != nil {
+	t.visits = append(t.visits, Visit{Forecast: forecast, Site: s, Path: s.pathOf(r)})
+	if err != nil || forecast.Refusal != nil {
 		return err
 	}
 	return next.ServeHTTP(w, r)
+}
+
+func (s *Site) pathOf(r *http.Request) string {
+	if s.Directive.OriginalPaths {
+		return r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request).URL.Path
+	}
+	return r.URL.Path
 }

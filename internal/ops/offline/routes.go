@@ -3,186 +3,139 @@ package offline
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/placement"
 )
 
 const maxNesting = 64
 
-// place is what a request has met on its way to a handler.
-type place struct {
-	// BehindAuth says that an auth handler stands before it, if only for some requests.
-	BehindAuth bool
-
-	server       *caddyhttp.Server
-	hosts, paths []string
-	taken        []string // the path matchers of what has been answered by now
-	depth        int
+// loader provisions one server's routes in place, with stand-ins for the handlers that would do I/O.
+type loader struct {
+	*Config
+	server *caddyhttp.Server
+	// finished has the named routes that have been invoked, and says whether each is loaded yet.
+	finished map[string]bool
+	depth    int
 }
 
-// Taken reports whether each request for a path pattern is answered before it gets here.
-func (p *place) Taken(pattern string) bool {
-	return slices.ContainsFunc(p.taken, func(matcher string) bool {
-		prefix, open := strings.CutSuffix(matcher, "*")
-		return open && strings.HasPrefix(strings.ToLower(pattern), prefix) || strings.EqualFold(pattern, matcher)
-	})
-}
-
-// fate is what a handler or a list of routes does with the requests that enter it.
-type fate struct {
-	answersAll bool
-	hasBackend bool
-	rewrites   bool
-	hasAuth    bool
-}
-
-// loadRoutes provisions routes in place, with stand-ins for the handlers that would do I/O.
-func (c *Config) loadRoutes(routes caddyhttp.RouteList, at place) (whole fate, _ error) {
-	if at.depth++; at.depth > maxNesting {
-		return whole, errors.New("the routes nest too deeply: does a named route invoke itself?")
-	}
-	firstSite := len(c.Sites)
+func (l *loader) loadRoutes(routes caddyhttp.RouteList) error {
 	for i := range routes {
-		route := &routes[i]
-		if err := route.ProvisionMatchers(c.ctx); err != nil {
-			return whole, err
+		if err := l.loadRoute(&routes[i]); err != nil {
+			return err
 		}
-		ownSites := len(c.Sites)
-		its, err := c.loadHandlers(route, at.within(route.MatcherSets))
-		if err != nil {
-			return whole, err
-		}
-		if its.hasBackend && !slices.ContainsFunc(routes[:i], func(r caddyhttp.Route) bool { return r.Terminal || r.Group != "" && r.Group == route.Group }) {
-			markBackend(c.Sites[firstSite:ownSites])
-		}
-		if its.answersAll {
-			at.taken = slices.Concat(at.taken, pathsAlone(route.MatcherSets))
-		} else if its.rewrites {
-			at.taken = nil // they are of the old path
-		}
-		if !route.Terminal && route.Group == "" {
-			at.BehindAuth = at.BehindAuth || its.hasAuth
-		}
-		whole = whole.then(its, len(route.MatcherSets) == 0)
 	}
-	return whole, nil
+	return nil
 }
 
-func (f fate) then(next fate, always bool) fate {
-	return fate{f.answersAll || next.answersAll && always, f.hasBackend || next.hasBackend, f.rewrites || next.rewrites, f.hasAuth || next.hasAuth}
-}
-
-func markBackend(sites []*Site) {
-	for _, site := range sites {
-		site.HasBackend = true
+func (l *loader) loadRoute(route *caddyhttp.Route) error {
+	if l.depth == maxNesting {
+		return fmt.Errorf("the routes nest more than %d deep", maxNesting)
 	}
-}
+	l.depth++
+	defer func() { l.depth-- }()
 
-func (c *Config) loadHandlers(route *caddyhttp.Route, at place) (whole fate, _ error) {
-	firstSite := len(c.Sites)
+	if err := route.ProvisionMatchers(l.ctx); err != nil {
+		return err
+	}
 	for _, raw := range route.HandlersRaw {
-		ownSites := len(c.Sites)
-		handler, its, err := c.loadHandler(raw, at)
+		handler, err := l.loadHandler(raw)
 		if err != nil {
-			return whole, err
+			return err
 		}
-		if its.hasBackend {
-			markBackend(c.Sites[firstSite:ownSites])
-		}
-		if its.answersAll {
-			at.taken = []string{"*"}
-		} else if its.rewrites && !at.Taken("/*") {
-			at.taken = nil
-		}
-		at.BehindAuth = at.BehindAuth || its.hasAuth
-		route.Handlers, whole = append(route.Handlers, handler), whole.then(its, true)
+		route.Handlers = append(route.Handlers, handler)
 	}
 	route.HandlersRaw = nil
-	return whole, route.ProvisionHandlers(c.ctx, nil)
+	return route.ProvisionHandlers(l.ctx, nil)
 }
 
-func (c *Config) loadHandler(raw json.RawMessage, at place) (caddyhttp.MiddlewareHandler, fate, error) {
-	var members map[string]json.RawMessage
-	var name string
-	if err := errors.Join(json.Unmarshal(raw, &members), json.Unmarshal(members["handler"], &name)); err != nil {
-		return nil, fate{}, errors.New("a handler is not a JSON object with a \"handler\" name")
+func (l *loader) loadHandler(raw json.RawMessage) (caddyhttp.MiddlewareHandler, error) {
+	name, config, err := splitName(raw)
+	if err != nil {
+		return nil, err
 	}
-	delete(members, "handler")
-	raw, _ = json.Marshal(members)
-
 	switch name {
 	case "redis_cache":
-		site, err := c.addSite(raw, at)
-		return site, fate{}, err
+		return l.addSite(config)
 	case "subroute":
-		return c.loadSubroute(members["routes"], at)
+		return l.loadSubroute(config)
 	case "invoke":
-		var invoked string
-		_ = json.Unmarshal(members["name"], &invoked) // an unknown name invokes nothing
-		routes, _ := json.Marshal([]*caddyhttp.Route{at.server.NamedRoutes[invoked]})
-		return c.loadSubroute(routes, at)
+		return l.loadInvoke(config)
 	case "rewrite", "headers", "vars", "map":
-		loaded, err := c.ctx.LoadModuleByID("http.handlers."+name, raw)
+		loaded, err := l.ctx.LoadModuleByID("http.handlers."+name, config)
 		handler, _ := loaded.(caddyhttp.MiddlewareHandler)
-		return handler, fate{rewrites: name == "rewrite"}, err
-	case "reverse_proxy", "file_server", "static_response", "error":
-		if isForwardAuth := members["rewrite"] != nil && members["handle_response"] != nil; !isForwardAuth {
-			return standIn{answers: true}, fate{answersAll: members["pass_thru"] == nil, hasBackend: true}, nil
-		}
-		return standIn{}, fate{hasAuth: true}, nil
+		return handler, err
 	}
-	return standIn{}, fate{hasAuth: name == "authentication"}, nil
+	return standInFor(name, config)
 }
 
-func (c *Config) loadSubroute(routesJSON json.RawMessage, at place) (caddyhttp.MiddlewareHandler, fate, error) {
+// splitName takes the module's name out of a handler's JSON.
+func splitName(raw json.RawMessage) (name string, config json.RawMessage, _ error) {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(raw, &members) != nil || json.Unmarshal(members["handler"], &name) != nil {
+		return "", nil, errors.New(`a handler is not a JSON object with a "handler" name`)
+	}
+	delete(members, "handler")
+	config, err := json.Marshal(members)
+	return name, config, err
+}
+
+func (l *loader) loadSubroute(config json.RawMessage) (caddyhttp.MiddlewareHandler, error) {
 	subroute := new(caddyhttp.Subroute)
-	if routesJSON == nil {
-		return subroute, fate{}, nil
+	if err := json.Unmarshal(config, subroute); err != nil {
+		return nil, err
 	}
-	if err := json.Unmarshal(routesJSON, &subroute.Routes); err != nil {
-		return nil, fate{}, err
+	subroute.Errors = nil // no stand-in fails
+	return subroute, l.loadRoutes(subroute.Routes)
+}
+
+func (l *loader) loadInvoke(config json.RawMessage) (caddyhttp.MiddlewareHandler, error) {
+	invoke := new(caddyhttp.Invoke)
+	if err := json.Unmarshal(config, invoke); err != nil {
+		return nil, err
 	}
-	its, err := c.loadRoutes(subroute.Routes, at)
-	return subroute, its, err
+	route := l.server.NamedRoutes[invoke.Name]
+	finished, begun := l.finished[invoke.Name]
+	switch {
+	case route == nil:
+		return standIn{}, nil
+	case finished:
+		return invoke, nil
+	case begun:
+		return nil, fmt.Errorf("the routes nest too deeply: the named route %q invokes itself", invoke.Name)
+	}
+	l.finished[invoke.Name] = false
+	err := l.loadRoute(route)
+	l.finished[invoke.Name] = true
+	return invoke, err
 }
 
 // standIn answers a request or lets it pass, as the handler that it replaces would.
-type standIn struct{ answers bool }
+type standIn struct{ module any }
 
+func standInFor(name string, config json.RawMessage) (standIn, error) {
+	info, err := caddy.GetModule("http.handlers." + name)
+	if err != nil {
+		return standIn{}, nil //nolint:nilerr // a plugin that this binary lacks is taken to let requests pass
+	}
+	module := info.New()
+	if err := json.Unmarshal(config, module); err != nil {
+		return standIn{}, fmt.Errorf("handler %s: %w", name, err)
+	}
+	return standIn{module}, nil
+}
+
+// StandsFor implements placement.StandIn.
+func (s standIn) StandsFor() any { return s.module }
+
+// ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (s standIn) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	if s.answers {
+	if placement.IsBackend(s.module) {
 		return nil
 	}
 	return next.ServeHTTP(w, r)
-}
-
-// within is the place inside a route with these matchers.
-func (p place) within(sets caddyhttp.MatcherSets) place {
-	for _, matcher := range slices.Concat(sets...) {
-		switch matcher := matcher.(type) {
-		case *caddyhttp.MatchHost:
-			p.hosts = slices.Concat(p.hosts, *matcher)
-		case *caddyhttp.MatchPath:
-			p.paths = slices.Concat(p.paths, *matcher)
-		}
-	}
-	return p
-}
-
-// pathsAlone lists the paths that matchers take whatever else the request holds.
-func pathsAlone(sets caddyhttp.MatcherSets) (paths []string) {
-	if len(sets) == 0 {
-		return []string{"*"}
-	}
-	for _, set := range sets {
-		for _, matcher := range set {
-			if path, ok := matcher.(*caddyhttp.MatchPath); ok && len(set) == 1 {
-				paths = append(paths, *path...)
-			}
-		}
-	}
-	return paths
 }

@@ -1,0 +1,28 @@
+package explain
+
+import (
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
+	"github.com/caddyrediscache/caddy-redis-cache/policy"
+)
+
+// bypassNotes has each reason to bypass that a dry run can come to.
+var bypassNotes = map[cachestatus.Detail]string{
+	policy.ReasonCredentials: "the request has credentials and the route's scope is anonymous: " +
+		"see scope, and ignore cookie",
+	policy.ReasonNoStore:      "the request says Cache-Control: no-store, and the route has ttl origin",
+	policy.ReasonPrecondition: "If-Match and If-Unmodified-Since are for the backend to judge",
+	policy.ReasonRangeUnit:    "the request asks for a range of something other than bytes",
+
+	cachestatus.Ambiguous: "backends differ on what the request means: " +
+		"a repeated name, broken JSON, a path that is not canonical or a method override",
+	cachestatus.Gate:           "a gate with otherwise bypass has no yes for the request, so the backend decides",
+	cachestatus.MissingParam:   "a param outside [...] has no value: give it a default=, or bracket it in the key",
+	cachestatus.SessionUnknown: "a param needs the session, which cannot be read",
+	cachestatus.TooLarge:       "the request is past max_body, or past the limit on query pairs or JSON depth",
+	cachestatus.Write:          "the request is a GraphQL mutation or subscription, which is never cached",
+	cachestatus.Upgrade:        "the request asks to switch protocols",
+	cachestatus.Token:          "the request's bearer token has expired or is not valid, so the backend decides",
+}
+
+func bypassNote(f *pipeline.Forecast) string { return bypassNotes[f.Bypass] }
