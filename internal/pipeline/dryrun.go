@@ -9,6 +9,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -32,12 +33,18 @@ type Forecast struct {
 	Route  *directive.Route
 	Keys   []string
 	Bypass cachestatus.Detail
+	// Missing are the params without a value, if that is the reason.
+	Missing []keys.Param
 	// Credentialed reads use only what the backend marks public.
 	Credentialed bool
 
 	// A write has the Purge and the Jobs that follow a 200.
 	Purge *invalidate.Purge
 	Jobs  []string
+	// Fired are the rules behind the Purge.
+	Fired []rules.Fired
+	// Harmless writes take no rule from outside the routes.
+	Harmless bool
 	// Fence is what it could purge, if that holds a route with a fence.
 	Fence *invalidate.Purge
 }
@@ -96,6 +103,14 @@ func (x *exchange) forecastRead(f *Forecast) {
 	for _, slot := range x.query.Slots {
 		f.Keys = append(f.Keys, slot.Key)
 	}
+	if f.Bypass != cachestatus.MissingParam {
+		return
+	}
+	for i, param := range x.route.Target.Params {
+		if x.values[i] == "" && !param.Optional && param.Source.Kind() != keys.FromResponse {
+			f.Missing = append(f.Missing, param)
+		}
+	}
 }
 
 func (x *exchange) forecastWrite(f *Forecast, assumed Assumptions) {
@@ -114,6 +129,8 @@ func (x *exchange) forecastWrite(f *Forecast, assumed Assumptions) {
 	for _, queue := range slices.Sorted(maps.Keys(effects.enqueues)) {
 		f.Jobs = append(f.Jobs, "push a job onto "+x.Queues[queue].List)
 	}
-	plan, _ := x.planOf(effects, Committed)
+	plan, fired := x.planOf(effects, Committed)
+	f.Fired = fired
+	f.Harmless = effects.purges.Harmless
 	f.Purge = plan.Whole("", false)
 }

@@ -60,7 +60,8 @@ func whyCommand(o *options) *cobra.Command {
 		Short: "Says what the cache would do with a request",
 		Long: `Takes a request through the config's matchers and rewrites and the handler's own
 matching, and sends it nowhere. For a read it prints the route, key and TTL, or
-the reason for a bypass; for a write, what a 200 purges. Auth is taken to pass.
+the reason for a bypass; for a write, the rules that fire, what a 200 purges and
+what is fenced meanwhile. Auth is taken to pass.
 
 A value that only Redis or the backend knows is shown by its name, as in
 SESSION.userId or RESPONSE.id. A request has such a session if it has the

@@ -12,6 +12,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
 // Route describes a route or a gate.
@@ -29,22 +30,19 @@ type Route struct {
 	WorstStaleness string    `json:"worst_staleness"`
 	Triggers       []Trigger `json:"triggers"`
 	Observe        bool      `json:"observe,omitempty"`
+	// ResponseParams are the NAME=VALUE that only the fetch reveals.
+	ResponseParams []string `json:"response_params,omitempty"`
+	// PurgeOnOff says that it takes none of the directive's rules from outside the routes.
+	PurgeOnOff bool `json:"purge_on_off,omitempty"`
+	Fence      bool `json:"fence,omitempty"`
+
+	// Otherwise is what a gate does without a yes: "refuse" or "bypass".
+	Otherwise string `json:"otherwise,omitempty"`
+	// StoreIf are a gate's tests of a yes.
+	StoreIf []string `json:"store_if,omitempty"`
 
 	guarded bool // some gate checks each of its requests
 }
-
-// Trigger describes a write or event that purges a route.
-type Trigger struct {
-	On string `json:"on"`
-	// Bindings are the NAME=VALUE of the key's params; Unbound are those that it purges for any value.
-	Bindings []string `json:"bindings,omitempty"`
-	Unbound  []string `json:"unbound,omitempty"`
-	// Implicit is the rule that each route has for writes to its own path.
-	Implicit bool `json:"implicit,omitempty"`
-}
-
-// WholeRoute reports whether the trigger never tells the route's keys apart.
-func (t *Trigger) WholeRoute() bool { return t.Bindings == nil && t.Unbound != nil }
 
 // Routes describes a directive's routes, and then its gates.
 func Routes(d *directive.Directive) (routes []Route) {
@@ -52,14 +50,14 @@ func Routes(d *directive.Directive) (routes []Route) {
 		routes = append(routes, describeRoute(d, r))
 	}
 	for _, g := range d.Gates {
-		routes = append(routes, describeGate(g))
+		routes = append(routes, describeGate(d, g))
 	}
 	return routes
 }
 
 func describeRoute(d *directive.Directive, r *directive.Route) Route {
 	c := &r.Config
-	described := describeTarget(&r.Target)
+	described := describeTarget(d, &r.Target, c.Fence)
 	described.Methods = c.Methods
 	described.Path = c.Path
 	described.Scope = c.Scope
@@ -73,48 +71,42 @@ func describeRoute(d *directive.Directive, r *directive.Route) Route {
 	return described
 }
 
-func describeGate(g *directive.Gate) Route {
+func describeGate(d *directive.Directive, g *directive.Gate) Route {
 	settings := route.Settings{TTL: cmp.Or(route.TTL(g.Config.TTL), route.Origin)}
-	described := describeTarget(&g.Target)
+	described := describeTarget(d, &g.Target, false)
+	described.Otherwise = cmp.Or(g.Config.Otherwise, "refuse")
+	described.StoreIf = g.Config.StoreIf
 	described.Path = cmp.Or(strings.Join(g.Config.Paths, " "), "/*")
 	described.TTL = TTL(&settings)
 	described.WorstStaleness = worstStaleness(&settings)
 	return described
 }
 
-func describeTarget(t *invalidate.Target) Route {
-	described := Route{Code: t.Code, Key: risk.Shorten(t.Key.String()), Triggers: []Trigger{}}
+func describeTarget(d *directive.Directive, t *invalidate.Target, fenced bool) Route {
+	described := Route{
+		Code:           t.Code,
+		Key:            risk.Shorten(t.Key.String()),
+		Triggers:       triggersOf(d, t, fenced),
+		ResponseParams: responseParams(t),
+		PurgeOnOff:     len(d.Rules.Outside) > 0 && d.Rules.ClassOf(t) == nil,
+		Fence:          fenced,
+	}
 	if t.Account >= 0 {
 		described.Key += "[:acc:{account}]"
 	}
 	for _, group := range t.Groups {
 		described.Groups = append(described.Groups, risk.Shorten(group.String()))
 	}
-	for _, trigger := range t.Triggers {
-		described.Triggers = append(described.Triggers, describeTrigger(t, trigger))
-	}
-	if own := t.OwnPath(); own != nil {
-		trigger := describeTrigger(t, own)
-		trigger.On = "any write " + own.Path
-		trigger.Implicit = true
-		described.Triggers = append(described.Triggers, trigger)
-	}
 	return described
 }
 
-func describeTrigger(t *invalidate.Target, trigger *invalidate.Trigger) Trigger {
-	described := Trigger{On: trigger.String()}
-	for i, param := range t.Params {
-		if inKey, _ := t.Key.Uses(i); !inKey && i != t.Account {
-			continue
-		}
-		if source, bound := trigger.Sources()[param.Name]; bound {
-			described.Bindings = append(described.Bindings, param.Name+"="+risk.Shorten(source.String()))
-		} else {
-			described.Unbound = append(described.Unbound, param.Name)
+func responseParams(t *invalidate.Target) (params []string) {
+	for _, param := range t.Params {
+		if param.Source.Kind() == keys.FromResponse {
+			params = append(params, param.Name+"="+param.Source.String())
 		}
 	}
-	return described
+	return params
 }
 
 // TTL spells a route's TTL with its exceptions.

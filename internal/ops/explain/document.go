@@ -21,6 +21,10 @@ type Document struct {
 type Directive struct {
 	Site   string  `json:"site"`
 	Routes []Route `json:"routes"`
+	// OriginalPaths says that its patterns see the path that the client sent.
+	OriginalPaths bool `json:"original_paths,omitempty"`
+	// Harmless are the writes that fire no rule from outside the routes.
+	Harmless []string `json:"harmless,omitempty"`
 	// Jobs are its destroy_on and enqueue rules.
 	Jobs  []Job       `json:"jobs,omitempty"`
 	Risks []risk.Risk `json:"risks"`
@@ -36,19 +40,25 @@ type Job struct {
 func Config(config *offline.Config) Document {
 	document := Document{Prefix: config.Prefix}
 	for _, site := range config.Sites {
-		d := Directive{Site: site.Name(), Routes: Routes(site.Directive)}
-		d.Risks = risksOf(site, d.Routes)
-		if sessions := site.Directive.Sessions; sessions != nil {
-			for _, trigger := range sessions.DestroyOn {
-				d.Jobs = append(d.Jobs, Job{trigger.String(), "destroys the sessions of " + site.Config.Session.Index})
-			}
-		}
-		for _, queue := range site.Directive.Queues {
-			d.Jobs = append(d.Jobs, Job{queue.Trigger.String(), "pushes a job onto " + queue.List})
-		}
-		document.Directives = append(document.Directives, d)
+		document.Directives = append(document.Directives, describeSite(site))
 	}
 	return document
+}
+
+func describeSite(site *offline.Site) Directive {
+	compiled := site.Directive
+	d := Directive{Site: site.Name(), Routes: Routes(compiled), OriginalPaths: compiled.OriginalPaths}
+	d.Risks = risksOf(site, d.Routes)
+	for _, trigger := range compiled.Rules.Harmless {
+		d.Harmless = append(d.Harmless, trigger.String())
+	}
+	for _, trigger := range compiled.DestroyRules() {
+		d.Jobs = append(d.Jobs, Job{trigger.String(), "destroys the sessions of " + site.Config.Session.Index})
+	}
+	for _, queue := range compiled.Queues {
+		d.Jobs = append(d.Jobs, Job{queue.Trigger.String(), "pushes a job onto " + queue.List})
+	}
+	return d
 }
 
 // Markdown is the document as a team would keep it by hand.
@@ -56,68 +66,111 @@ func (d Document) Markdown() string {
 	text := "# Cache\n\nEach key follows the prefix " + cmp.Or(code(d.Prefix), `""`) + ". " +
 		"Worst staleness is how long a change that no trigger announces can go unseen.\n"
 	for _, directive := range d.Directives {
-		text += "\n## " + directive.Site + "\n\n### Routes\n\n" + routeTable(directive.Routes)
-		text += "\n### Triggers to keys\n\n" + triggerMatrix(directive.Routes)
-		if directive.Jobs != nil {
-			rows := [][]string{{"Trigger", "Action"}}
-			for _, job := range directive.Jobs {
-				rows = append(rows, []string{code(job.On), job.Action})
-			}
-			text += "\n### Jobs\n\n" + table(rows)
-		}
-		if len(directive.Risks) > 0 {
-			text += "\n### Risks\n\n"
-		}
-		for _, found := range directive.Risks {
-			text += "- " + found.Message + "\n"
-		}
+		text += directive.markdown()
 	}
 	return text
+}
+
+func (d *Directive) markdown() string {
+	text := "\n## " + d.Site + "\n\n### Routes\n\n" + routeTable(d.Routes)
+	if d.OriginalPaths {
+		text += "\nPaths are as the client sent them, before any rewrite.\n"
+	}
+	text += "\n### Triggers to keys\n\n" + triggerMatrix(d.Routes)
+	if slices.ContainsFunc(d.Routes, hasRankedTriggers) {
+		text += "\nFor each route, its own rules fire; if none does, those from outside the routes; " +
+			"if none of those, the fall-back. A write to its own path purges it besides.\n"
+	}
+	if d.Harmless != nil {
+		text += "\nThese writes are harmless, and fire no rule from outside the routes: " + code(d.Harmless...) + ".\n"
+	}
+	if d.Jobs != nil {
+		rows := [][]string{{"Trigger", "Action"}}
+		for _, job := range d.Jobs {
+			rows = append(rows, []string{code(job.On), job.Action})
+		}
+		text += "\n### Jobs\n\n" + table(rows)
+	}
+	if len(d.Risks) > 0 {
+		text += "\n### Risks\n\n"
+	}
+	for _, found := range d.Risks {
+		text += "- " + found.Message + "\n"
+	}
+	return text
+}
+
+func hasRankedTriggers(r Route) bool {
+	return slices.ContainsFunc(r.Triggers, func(t Trigger) bool { return t.Outside || t.FallBack })
 }
 
 func routeTable(routes []Route) string {
 	rows := [][]string{{"Code", "Request", "Key", "Scope", "TTL", "Worst staleness", "Triggers"}}
 	for _, r := range routes {
-		key := code(r.Key)
-		if r.Groups != nil {
-			key += " in " + code(r.Groups...)
-		}
-		scope := cmp.Or(r.Scope, "gate")
-		if r.Gates != nil {
-			scope += ", behind " + code(r.Gates...)
-		}
-		if r.Observe {
-			scope += ", observed only"
-		}
-		var triggers []string
-		for _, trigger := range r.Triggers {
-			triggers = append(triggers, trigger.On)
-		}
-		request := strings.TrimSpace(strings.Join(r.Methods, "|") + " " + r.Path)
-		rows = append(rows, []string{r.Code, code(request), key, scope, r.TTL, r.WorstStaleness, code(triggers...)})
+		request := code(strings.TrimSpace(strings.Join(r.Methods, "|") + " " + r.Path))
+		rows = append(rows,
+			[]string{r.Code, request, r.keyCell(), r.scopeCell(), r.TTL, r.WorstStaleness, r.triggersCell()})
 	}
 	return table(rows)
 }
 
+func (r *Route) keyCell() string {
+	cell := code(r.Key)
+	if r.Groups != nil {
+		cell += " in " + code(r.Groups...)
+	}
+	if r.ResponseParams != nil {
+		cell += " with " + code(r.ResponseParams...)
+	}
+	return cell
+}
+
+func (r *Route) scopeCell() string {
+	cell := cmp.Or(r.Scope, "gate")
+	if r.StoreIf != nil {
+		cell += ", a yes if " + code(r.StoreIf...)
+	}
+	if r.Otherwise != "" {
+		cell += ", otherwise " + r.Otherwise
+	}
+	if r.Gates != nil {
+		cell += ", behind " + code(r.Gates...)
+	}
+	if r.Observe {
+		cell += ", observed only"
+	}
+	return cell
+}
+
+func (r *Route) triggersCell() string {
+	var parts []string
+	for _, trigger := range r.Triggers {
+		parts = append(parts, code(trigger.On))
+	}
+	if r.PurgeOnOff {
+		parts = append(parts, "none from outside (`purge_on off`)")
+	}
+	if r.Fence {
+		parts = append(parts, "with a `fence`")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// triggerMatrix has a column for fences only if some route has one.
 func triggerMatrix(routes []Route) string {
+	heading := []string{"Trigger", "Purges", "For"}
+	if slices.ContainsFunc(routes, func(r Route) bool { return r.Fence }) {
+		heading = append(heading, "Fences")
+	}
 	var rows [][]string
 	for _, r := range routes {
-		for _, trigger := range r.Triggers {
-			rows = append(rows, []string{code(trigger.On), code(r.Key), reach(&trigger)})
+		for _, t := range r.Triggers {
+			row := []string{code(t.On) + origin(t.Outside, t.FallBack), code(r.Key), t.markdown(), t.Fences.markdown()}
+			rows = append(rows, row[:len(heading)])
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b []string) int { return strings.Compare(a[0], b[0]) })
-	return table(slices.Insert(rows, 0, []string{"Trigger", "Purges", "For"}))
-}
-
-func reach(t *Trigger) string {
-	switch {
-	case t.WholeRoute():
-		return "the whole route"
-	case t.Unbound != nil:
-		return code(t.Bindings...) + ", any " + code(t.Unbound...)
-	}
-	return cmp.Or(code(t.Bindings...), "its one key")
+	return table(slices.Insert(rows, 0, heading))
 }
 
 func code(texts ...string) string {

@@ -1,12 +1,15 @@
 package explain
 
 import (
+	"strings"
+
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// bypassNotes has each reason to bypass that a dry run can come to.
+// bypassNotes has each reason to bypass that a dry run can come to, but a missing param.
 var bypassNotes = map[cachestatus.Detail]string{
 	policy.ReasonCredentials: "the request has credentials and the route's scope is anonymous: " +
 		"see scope, and ignore cookie",
@@ -17,7 +20,6 @@ var bypassNotes = map[cachestatus.Detail]string{
 	cachestatus.Ambiguous: "backends differ on what the request means: " +
 		"a repeated name, broken JSON, a path that is not canonical or a method override",
 	cachestatus.Gate:           "a gate with otherwise bypass has no yes for the request, so the backend decides",
-	cachestatus.MissingParam:   "a param outside [...] has no value: give it a default=, or bracket it in the key",
 	cachestatus.SessionUnknown: "a param needs the session, which cannot be read",
 	cachestatus.TooLarge:       "the request is past max_body, or past the limit on query pairs or JSON depth",
 	cachestatus.Write:          "the request is a GraphQL mutation or subscription, which is never cached",
@@ -25,4 +27,13 @@ var bypassNotes = map[cachestatus.Detail]string{
 	cachestatus.Token:          "the request's bearer token has expired or is not valid, so the backend decides",
 }
 
-func bypassNote(f *pipeline.Forecast) string { return bypassNotes[f.Bypass] }
+func bypassNote(f *pipeline.Forecast) string {
+	if f.Missing == nil {
+		return bypassNotes[f.Bypass]
+	}
+	var missing []string
+	for _, param := range f.Missing {
+		missing = append(missing, "param "+param.Name+" has no value in "+risk.Shorten(param.Source.String()))
+	}
+	return strings.Join(missing, ", and ") + ": give it a default=, or bracket it in the key"
+}

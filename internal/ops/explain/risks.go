@@ -18,7 +18,8 @@ func risksOf(site *offline.Site, routes []Route) []risk.Risk {
 			risks = append(risks, sharedWithoutGate(site, r.Code))
 		}
 		for _, trigger := range r.Triggers {
-			if trigger.WholeRoute() && !trigger.Implicit {
+			meantToBeWide := trigger.Implicit || trigger.Outside || trigger.FallBack
+			if trigger.WholeRoute() && !meantToBeWide {
 				risks = append(risks, wholeRoutePurge(&trigger, r.Code))
 			}
 		}

@@ -4,15 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/offline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
-	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 // Verdict is what one directive would do with a request.
@@ -26,21 +25,23 @@ type Verdict struct {
 	Route string                  `json:"route,omitempty"`
 	// Keys are without the prefix; a personal route has two.
 	Keys []string `json:"keys,omitempty"`
+	// ResponseParams are the NAME=VALUE that only the fetch reveals.
+	ResponseParams []string `json:"response_params,omitempty"`
+	// Fence says that the read goes to the backend while a write that could purge it is under way.
+	Fence bool `json:"fence,omitempty"`
 	// TTL is the one in force now.
 	TTL string `json:"ttl,omitempty"`
 	// Reason is the detail of a bypass, as Cache-Status has it.
-	Reason string   `json:"reason,omitempty"`
-	Note   string   `json:"note,omitempty"`
-	Purges *Purges  `json:"purges,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	Note   string `json:"note,omitempty"`
+	// Rules are those that a write fires.
+	Rules []Firing `json:"rules,omitempty"`
+	// Harmless writes take no rule from outside the routes.
+	Harmless bool    `json:"harmless,omitempty"`
+	Purges   *Purges `json:"purges,omitempty"`
+	// Fences are the reads that go to the backend while the write is under way.
+	Fences *Purges  `json:"fences,omitempty"`
 	Jobs   []string `json:"jobs,omitempty"`
-}
-
-// Purges is what a write purges if the backend answers 200.
-type Purges struct {
-	Keys []string `json:"keys"`
-	// Parts are a route's entries that agree on some params, as CODE:NAME=VALUE.
-	Parts  []string `json:"parts"`
-	Routes []string `json:"routes"`
 }
 
 // Why says what each directive that a request reaches would do with it at a moment.
@@ -53,7 +54,7 @@ func Why(config *offline.Config, r *http.Request, session []byte, now time.Time)
 	}
 	var verdicts []Verdict
 	for _, visit := range visits {
-		v := verdictOf(&visit.Forecast, now)
+		v := verdictOf(visit.Site.Directive, &visit.Forecast, now)
 		v.Site = visit.Site.Name()
 		v.Path = visit.Path
 		v.Gates = visit.Gates
@@ -62,45 +63,26 @@ func Why(config *offline.Config, r *http.Request, session []byte, now time.Time)
 	return verdicts, err
 }
 
-func verdictOf(r *pipeline.Forecast, now time.Time) Verdict {
+func verdictOf(d *directive.Directive, r *pipeline.Forecast, now time.Time) Verdict {
 	switch {
 	case r.Refusal != nil:
 		return Verdict{Action: "refuse", Note: refusal(r.Refusal)}
 	case r.Purge != nil:
-		return writeVerdict(r)
+		return writeVerdict(d, r)
 	case r.Route == nil:
 		return Verdict{Action: "pass", Note: "no route matches, so the request goes to the backend"}
 	case r.Bypass != "":
 		return Verdict{Action: "bypass", Route: r.Route.Config.Code, Reason: string(r.Bypass), Note: bypassNote(r)}
 	}
 	v := Verdict{Action: "cache", Route: r.Route.Config.Code, Keys: r.Keys, TTL: TTLAt(r.Route.Route, now)}
+	v.ResponseParams = responseParams(&r.Route.Target)
+	v.Fence = r.Route.Config.Fence
 	if r.Route.Config.Observe {
 		v.Note = "the route is only observed, so the backend answers"
 	} else if r.Credentialed {
 		v.Note = "the request has credentials, so it stores and uses only what the backend marks public or s-maxage"
 	}
 	return v
-}
-
-func writeVerdict(r *pipeline.Forecast) Verdict {
-	v := Verdict{Action: "write", Purges: purgesOf(r.Purge), Jobs: r.Jobs}
-	if r.Purge.Size() == 0 {
-		v.Note = "no rule fires, so it purges nothing unless its response names groups or a Location"
-	}
-	return v
-}
-
-// purgesOf has no nil list, which JSON would spell as null.
-func purgesOf(p *invalidate.Purge) *Purges {
-	purges := &Purges{Keys: append([]string{}, p.Keys...), Parts: []string{}, Routes: append([]string{}, p.Routes...)}
-	parts := *p
-	parts.Groups = nil
-	parts.Routes = nil
-	for _, mark := range parts.Marks() {
-		_, part, _ := strings.Cut(mark, ":") // after the mark's kind
-		purges.Parts = append(purges.Parts, part)
-	}
-	return purges
 }
 
 // TTLAt spells the TTL that is in force at a moment.
@@ -129,25 +111,38 @@ func (v *Verdict) Lines() (lines [][]string) {
 	add("site", "%s", v.Site)
 	add("path", "%s", v.Path)
 	for _, g := range v.Gates {
-		if g.Check == "" {
-			add("gate", "%s is skipped: a param has no value", g.Name)
-		} else {
-			add("gate", "%s", g.Name+" asks "+g.Check+", and keeps a yes at "+g.Key)
-		}
+		add("gate", "%s", describeCheck(g))
 	}
 	add("action", "%s", v.Action)
 	add("route", "%s", v.Route)
 	add("key", "%s", v.Keys...)
 	add("ttl", "%s", v.TTL)
-	add("reason", "%s", v.Reason)
-	if p := v.Purges; p != nil {
-		add("purges", "key %s", p.Keys...)
-		add("purges", "each entry of %s", p.Parts...)
-		add("purges", "the whole route %s", p.Routes...)
+	add("param", "%s, from the response", v.ResponseParams...)
+	if v.Fence {
+		add("fence", "%s", "the backend answers while a write that could purge it is under way")
 	}
+	add("reason", "%s", v.Reason)
+	if v.Harmless {
+		add("harmless", "%s", "it fires no rule from outside the routes")
+	}
+	for _, firing := range v.Rules {
+		add("rule", "%s", firing.String())
+	}
+	add("purges", "%s", v.Purges.texts()...)
+	add("fences", "%s", v.Fences.texts()...)
 	add("job", "%s", v.Jobs...)
 	add("note", "%s", v.Note)
 	return lines
+}
+
+func describeCheck(g pipeline.GateForecast) string {
+	switch {
+	case g.Bypass:
+		return g.Name + " gives no yes: the request goes to the backend uncached"
+	case g.Check == "":
+		return g.Name + " is skipped: a param has no value"
+	}
+	return g.Name + " asks " + g.Check + ", and keeps a yes at " + g.Key
 }
 
 func refusal(err error) string {

@@ -11,10 +11,12 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// Reader reads one target's keys, but for those of accounts' parts.
+// Reader reads one target's keys.
 type Reader struct {
 	// A key on which these two disagree can be read in several ways.
 	greedy, lazy *regexp.Regexp
+	// any takes the keys of accounts' parts too.
+	any *regexp.Regexp
 	// params has the name of the param in each group of the regexps.
 	params []string
 }
@@ -45,7 +47,20 @@ func New(target *invalidate.Target) *Reader {
 	})
 	reader.greedy = regexp.MustCompile("^" + pattern + "$")
 	reader.lazy = regexp.MustCompile("(?U)^" + pattern + "$")
+	reader.any = regexp.MustCompile("^" + pattern + accountSuffix(target) + "$")
 	return reader
+}
+
+func accountSuffix(target *invalidate.Target) string {
+	if target.Account < 0 {
+		return ""
+	}
+	return "(?::.+)?"
+}
+
+// Owns reports whether the key may be one of the target's.
+func (r *Reader) Owns(key string) bool {
+	return r.any.MatchString(strings.TrimPrefix(key, invalidate.ObservePrefix))
 }
 
 // paramOf finds the param that a placeholder of a key stands for.
@@ -60,7 +75,7 @@ func paramOf(placeholder string, params keys.Params) keys.Param {
 	return keys.Param{}
 }
 
-// Read reports whether the key may be the target's, and returns the values that are beyond doubt.
+// Read reports whether the key may be the target's and no account's, and returns the values that are beyond doubt.
 func (r *Reader) Read(key string) (values map[string]string, ok bool) {
 	key = strings.TrimPrefix(key, invalidate.ObservePrefix)
 	groups := r.greedy.FindStringSubmatch(key)

@@ -3,9 +3,11 @@ package offline
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -22,7 +24,7 @@ func assume(d *directive.Directive, r *http.Request, session []byte) pipeline.As
 	for _, target := range d.Targets {
 		for _, param := range target.Params {
 			made.add(param.Source, param.As)
-			for _, trigger := range target.Triggers {
+			for _, trigger := range slices.Concat(target.Triggers, d.Rules.Outside) {
 				if source, bound := trigger.Sources()[param.Name]; bound && param.As == "int" {
 					made.add(source, param.As)
 				}
@@ -73,6 +75,14 @@ func (m madeUp) add(source keys.Source, as string) {
 	} else if m[words[last]] == nil {
 		m[words[last]] = strings.ToUpper(words[0]) + "." + strings.Join(words[1:], ".")
 	}
+}
+
+// MarshalJSON makes an array of one element where a path has a *.
+func (m madeUp) MarshalJSON() ([]byte, error) {
+	if element, isList := m[jsonpath.Every]; isList {
+		return json.Marshal([]any{element})
+	}
+	return json.Marshal(map[string]any(m))
 }
 
 func (m madeUp) document() *keys.Document {
