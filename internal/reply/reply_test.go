@@ -160,3 +160,11 @@ func TestAReshapedBodyHasItsOwnTag(t *testing.T) {
 	wantSent(t, send(p, "GET", "If-None-Match", `"1"`), 200, "cut",
 		"Etag", ETag([]byte("cut")), "Content-Encoding", "", "Content-Type", "text/plain")
 }
+
+func TestIfMatchLosesTheSuffixOfAnEncoding(t *testing.T) {
+	request := http.Header{"If-Match": {encodedETag(`"1"`, "gzip") + `, "gzip"`, encodedETag(`"2"`, "zstd")}}
+	RestoreTags(request)
+	if got := strings.Join(request["If-Match"], ", "); got != `"1", "gzip", "2"` {
+		t.Errorf("got %s", got)
+	}
+}

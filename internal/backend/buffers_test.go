@@ -1,0 +1,144 @@
+package backend
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"testing"
+	"testing/iotest"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+)
+
+const large = 256 << 10
+
+// withBuffers sets the budget for one test, which must give all of it back.
+func withBuffers(t *testing.T, size int64) {
+	SetBuffers(size, 0)
+	t.Cleanup(func() {
+		SetBuffers(0, 0)
+		if buffers.used != 0 || buffers.uploaded != 0 || len(buffers.holders) != 0 {
+			t.Errorf("%d bytes are still in use, %d by uploads", buffers.used, buffers.uploaded)
+		}
+	})
+}
+
+func newShare(t *testing.T) *Share {
+	share := new(Share)
+	t.Cleanup(share.Release)
+	return share
+}
+
+// upload reports whether a body was held whole, and checks that it can be sent on either way.
+func upload(t *testing.T, share *Share, size int, declared bool) bool {
+	t.Helper()
+	sent := bytes.Repeat([]byte("0123456789"), size)[:size]
+	r := httptest.NewRequest(http.MethodPut, "/", iotest.HalfReader(bytes.NewReader(sent)))
+	if declared {
+		r.ContentLength = int64(size)
+	}
+	body, whole := share.RequestBody(r, large)
+	passed, err := io.ReadAll(r.Body)
+	if err != nil || !bytes.Equal(passed, sent) || whole && !bytes.Equal(body, sent) {
+		t.Errorf("of %d bytes, %d were read and %d passed on: %v", size, len(body), len(passed), err)
+	}
+	return whole
+}
+
+func download(t *testing.T, share *Share, size int, declared bool) cachestatus.Detail {
+	t.Helper()
+	call, client := callOf(t.Context(), func(w http.ResponseWriter, _ *http.Request) {
+		if declared {
+			w.Header().Set("Content-Length", strconv.Itoa(size))
+		}
+		_, _ = io.Copy(w, iotest.HalfReader(bytes.NewReader(make([]byte, size))))
+	})
+	call.Limit = large
+	call.Patient = true
+	call.Share = share
+	response := call.Run()
+	if response.Spilled != "" {
+		response.Stream(false)
+	}
+	if err := response.Relay(client); err != nil || client.Body.Len() != size {
+		t.Errorf("of %d bytes, the client got %d: %v", size, client.Body.Len(), err)
+	}
+	return response.Spilled
+}
+
+func TestTheDefaultHoldsFourOfTheLargestBodies(t *testing.T) {
+	withBuffers(t, 0)
+	for largest, want := range map[int64]int64{4 << 20: 128 << 20, 100 << 20: 400 << 20} {
+		SetBuffers(0, largest)
+		if buffers.limit != want {
+			t.Errorf("with bodies of %d bytes, the limit is %d", largest, buffers.limit)
+		}
+	}
+}
+
+func TestUploadsTakeHalfAndResponsesTheRest(t *testing.T) {
+	for _, declared := range []bool{true, false} {
+		t.Run(strconv.FormatBool(declared), func(t *testing.T) {
+			withBuffers(t, 2*large+2)
+			first := newShare(t)
+			second := newShare(t)
+			if !upload(t, first, large, declared) || upload(t, second, large, declared) || !second.Refused() {
+				t.Error("want room for one upload, and none for a second")
+			}
+			if spilled := download(t, newShare(t), large, declared); spilled != "" {
+				t.Errorf("the first response spilled: %s", spilled)
+			}
+			if spilled := download(t, newShare(t), large, declared); spilled != cachestatus.Buffers {
+				t.Errorf("the second response spilled: %q", spilled)
+			}
+			if !upload(t, newShare(t), smallBody-2, declared) || download(t, newShare(t), smallBody-1, declared) != "" {
+				t.Error("a small body needed room")
+			}
+			first.Release()
+			if !upload(t, newShare(t), large, declared) {
+				t.Error("released room was not free")
+			}
+		})
+	}
+}
+
+func TestABodyPastItsLimitIsNoRefusalAndHoldsNothingWhileItStreams(t *testing.T) {
+	withBuffers(t, 10*large)
+	share := newShare(t)
+	if download(t, share, 2*large, false) != cachestatus.TooLarge || buffers.used != 0 {
+		t.Errorf("%d bytes are in use", buffers.used)
+	}
+	if upload(t, share, large+1, false) || share.Refused() {
+		t.Error("an upload past the limit was whole, or refused room")
+	}
+}
+
+func TestAnUploadThatBreaksOffIsNotWhole(t *testing.T) {
+	broken := io.MultiReader(bytes.NewReader([]byte("a")), iotest.ErrReader(io.ErrUnexpectedEOF))
+	r := httptest.NewRequest(http.MethodPut, "/", broken)
+	r.ContentLength = 2
+	_, whole := newShare(t).RequestBody(r, large)
+	passed, err := io.ReadAll(r.Body)
+	if whole || string(passed) != "a" || err == nil {
+		t.Errorf("whole: %t; passed on %q with %v", whole, passed, err)
+	}
+}
+
+func TestASharedBodyCountsOnceUntilItsLastReaderIsDone(t *testing.T) {
+	withBuffers(t, large)
+	first := newShare(t)
+	second := newShare(t)
+	if !first.TakeShared("a", large) || !second.TakeShared("a", large) {
+		t.Error("two readers of one body found no room")
+	}
+	first.Release()
+	if newShare(t).TakeShared("b", large) {
+		t.Error("the body no longer counted while a reader held it")
+	}
+	second.Release()
+	if !newShare(t).TakeShared("b", large) {
+		t.Error("the body still counted")
+	}
+}
