@@ -16,7 +16,6 @@ func (x *exchange) read() error {
 		reply.RestoreTags(x.r.Header)
 		return x.bypass(reason)
 	}
-	x.query.Coverage = x.route
 	if x.route.Config.Observe {
 		return x.observe()
 	}
@@ -47,6 +46,7 @@ func (x *exchange) newRead() *fetch.Read {
 		Next:         x.next,
 		Body:         x.body,
 		Client:       x.w,
+		Share:        &x.share,
 		Session:      x.sessionOf(x.route.Target.Params),
 		NeedsWhole:   x.cut != nil,
 		Tagger:       x.tagger(),
