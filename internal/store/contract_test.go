@@ -399,5 +399,5 @@ func (f fleet) openWrites(t *testing.T) {
 	if !ended.Load() {
 		t.Error("Drain did not wait for the open write")
 	}
-	rig.Must(t, f.b.AwaitWrites(ctx))
+	rig.Must(t, f.b.AwaitWritesTo(ctx, t.Name()))
 }

@@ -42,8 +42,6 @@ type Store interface {
 
 	WriteTracker
 	Fencer
-	// AwaitWrites returns once each write that any node began before now has ended.
-	AwaitWrites(ctx context.Context) error
 
 	// Configure applies the settings that a reload may change, and starts the store if need be.
 	Configure(memoryBytes int64, timeout time.Duration)

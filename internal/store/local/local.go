@@ -2,7 +2,6 @@
 package local
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -171,9 +170,6 @@ func (s *Store) Status() store.Status {
 
 // Claim implements store.Store: there is no other node to do the work.
 func (*Store) Claim(string, time.Duration) bool { return true }
-
-// AwaitWrites implements store.Store.
-func (s *Store) AwaitWrites(ctx context.Context) error { return s.Drain(ctx) }
 
 // Clock implements store.Store.
 func (*Store) Clock(now time.Time) time.Time { return now }

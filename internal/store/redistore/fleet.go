@@ -11,9 +11,6 @@ import (
 // Purge implements store.Store.
 func (s *Store) Purge(purge *invalidate.Purge) error { return s.fleet.Purge(purge) }
 
-// AwaitWrites implements store.Store.
-func (s *Store) AwaitWrites(ctx context.Context) error { return s.fleet.AwaitWritesTo(ctx, "") }
-
 // AwaitWritesTo implements store.WriteTracker.
 func (s *Store) AwaitWritesTo(ctx context.Context, key string, marks ...[]string) error {
 	return s.fleet.AwaitWritesTo(ctx, key, marks...)
