@@ -1,6 +1,9 @@
 package advice
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // Verdict is what became of a hit that differed from the backend's answer.
 type Verdict uint8
@@ -47,8 +50,8 @@ type Differences struct {
 }
 
 type differences struct {
-	counts  [verdicts]uint64
-	configs [verdicts]int // under which each was last given
+	counts [verdicts]uint64
+	latest [verdicts]time.Time
 
 	statuses   *tally
 	paths      *tally
@@ -62,7 +65,7 @@ func (r *Recorder) Differed(code string, difference Difference) {
 	defer r.mu.Unlock()
 	d := r.differencesOf(code)
 	d.counts[difference.Verdict]++
-	d.configs[difference.Verdict] = r.config
+	d.latest[difference.Verdict] = time.Now()
 	switch difference.Verdict {
 	case Unexplained, Refused:
 		if difference.Status != "" {
@@ -107,7 +110,7 @@ func (r *Recorder) Differences(code string) Differences {
 		Undecided:   d.counts[Undecided],
 	}
 	for verdict := range verdicts {
-		report.Current[verdict] = d.counts[verdict] > 0 && d.configs[verdict] == r.config
+		report.Current[verdict] = d.counts[verdict] > 0 && !d.latest[verdict].Before(r.started)
 	}
 	return report
 }

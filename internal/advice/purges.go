@@ -35,7 +35,7 @@ type Trigger struct {
 	Refills uint64 `json:"refills,omitempty"`
 	// Changes lists routes, this one or others, that have often come back changed after a fall-back.
 	Changes []string `json:"changes,omitempty"`
-	// Current says that it has fired under the config that runs now.
+	// Current says that it has purged this route under the config that runs now.
 	Current bool `json:"-"`
 }
 
@@ -49,7 +49,6 @@ func (r *refills) add(changed bool) {
 }
 
 type trigger struct {
-	config  int                // under which it last fired
 	targets map[string]*target // by the code of a route or class
 }
 
@@ -73,7 +72,6 @@ func (r *Recorder) Purged(name string, fallBack bool, codes, spared []string) {
 		triggers = r.fallBacks
 	}
 	t := triggers.add(name)
-	t.config = r.config
 	if t.targets == nil {
 		t.targets = map[string]*target{}
 	}
@@ -168,11 +166,11 @@ func (r *Recorder) topTriggers(code string) []Trigger {
 func (r *Recorder) triggersOf(code string, triggers *table[trigger]) (found []Trigger) {
 	for name, row := range triggers.rows {
 		t := &row.value
-		purges, _ := t.purgesOf(code, r.classes[code])
+		purges, last := t.purgesOf(code, r.classes[code])
 		if purges == 0 {
 			continue
 		}
-		listed := Trigger{Name: name, Count: purges, FallBack: triggers == r.fallBacks, Current: t.config == r.config}
+		listed := Trigger{Name: name, Count: purges, FallBack: triggers == r.fallBacks, Current: !last.Before(r.started)}
 		if own := t.targets[code]; own != nil {
 			listed.Refills = own.refills.all
 		}

@@ -3,6 +3,7 @@
 package advice
 
 import (
+	"slices"
 	"sync"
 	"time"
 )
@@ -19,7 +20,7 @@ const (
 // Recorder holds one process's records. It outlives a config.
 type Recorder struct {
 	mu      sync.Mutex
-	config  int                 // counts the configs, to tell what has happened under the current one
+	started time.Time           // the config that runs now
 	classes map[string][]string // of each route
 
 	rules     *table[trigger]
@@ -53,8 +54,11 @@ func (r *Recorder) Configure(classes map[string][]string) {
 			row.value.dissolve(r.classes)
 		}
 	}
-	r.classes = classes
-	r.config++
+	r.classes = map[string][]string{}
+	for code, names := range classes {
+		r.classes[code] = slices.Compact(slices.Sorted(slices.Values(names))) // two directives may be alike
+	}
+	r.started = time.Now()
 }
 
 // ensure returns the value at a key, which it makes if need be.

@@ -60,10 +60,10 @@ func TestCountsOutliveAConfigThatFormsOtherClasses(t *testing.T) {
 	r.Purged(track, true, everyRoute, nil)
 	r.Purged(track, true, everyRoute, []string{"items"})
 	r.Configure(map[string][]string{"items": everyRoute, "new": everyRoute})
-	want(t, r.Purges("news").Triggers, []advice.Trigger{{Name: track, Count: 2, FallBack: true}})
 	want(t, r.Purges("new").Triggers, nil)
 
 	r.Purged(track, true, everyRoute, nil)
+	want(t, r.Purges("news").Triggers, []advice.Trigger{{Name: track, Count: 2, FallBack: true}})
 	want(t, r.Purges("items").Triggers, []advice.Trigger{{Name: track, Count: 2, FallBack: true, Current: true}})
 }
 

@@ -41,10 +41,18 @@ func (x *exchange) observe() error {
 
 func (x *exchange) verifyTerms() verify.Terms {
 	r := x.route
-	terms := verify.Terms{Route: suggest.Describe(r.Route.Route), Again: r.Target.Again}
-	terms.Events = slices.ContainsFunc(r.Target.Triggers, func(t *invalidate.Trigger) bool { return t.Events != nil })
+	terms := verify.Terms{
+		Route:  suggest.Describe(r.Route.Route),
+		Again:  r.Target.Again,
+		Events: hasEventRule(&r.Target) || hasEventRule(x.Rules.ClassOf(&r.Target)),
+	}
 	if r.Config.Verify != nil {
 		terms.Ignore = r.Config.Verify.Ignore
 	}
 	return terms
+}
+
+func hasEventRule(target *invalidate.Target) bool {
+	isEvent := func(trigger *invalidate.Trigger) bool { return trigger.Events != nil }
+	return target != nil && slices.ContainsFunc(target.Triggers, isEvent)
 }

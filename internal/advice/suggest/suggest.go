@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -32,15 +33,18 @@ type Route struct {
 
 // Describe reads a Route from its config.
 func Describe(r *route.Route) Route {
-	return Route{Params: r.Target.Params.Names(), Shared: r.Config.Scope == route.Shared}
+	return Route{Params: r.Target.Params.Names(), Shared: r.Config.Scope == route.Shared, Fenced: r.Config.Fence}
 }
 
 // ForPurges suggests harmless for the writes that purge a route in vain. It knows only of fall-backs: a rule is
 // there because its author knows that the write changes something.
-func ForPurges(code string, purges advice.Purges) (suggestions []Suggestion) {
+func ForPurges(target *invalidate.Target, purges advice.Purges) (suggestions []Suggestion) {
+	if slices.ContainsFunc(target.Triggers, rules.IsFallBack) {
+		return nil // a route's own fall-back fires for a harmless write too
+	}
 	for _, trigger := range purges.Triggers {
 		rule, spelled := ruleFor(trigger.Name, nil)
-		if !spelled || !inVain(code, trigger) {
+		if !spelled || !inVain(target.Code, trigger) {
 			continue
 		}
 		line := "harmless " + rule

@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/advice/suggest"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 // wantOne checks for one suggestion with that line and those words, or without words for none.
@@ -23,7 +24,7 @@ func inVain(name string) advice.Trigger {
 }
 
 func forTrigger(trigger advice.Trigger) []suggest.Suggestion {
-	return suggest.ForPurges("news", advice.Purges{Triggers: []advice.Trigger{trigger}})
+	return suggest.ForPurges(&invalidate.Target{Code: "news"}, advice.Purges{Triggers: []advice.Trigger{trigger}})
 }
 
 func TestHarmlessIsALineThatLoads(t *testing.T) {

@@ -97,7 +97,7 @@ func measure(t *telemetry.Telemetry, settings *fetch.Settings, target *invalidat
 		Purges:                t.Advice.Purges(code),
 		Differences:           t.Advice.Differences(code),
 	}
-	status.Suggestions = suggest.ForPurges(code, status.Purges)
+	status.Suggestions = suggest.ForPurges(target, status.Purges)
 	if changes >= minChanges {
 		hasRules := len(target.Triggers) > 0 || len(status.Purges.Triggers) > 0
 		status.Advice = advise(settings.Rules.TTL, between, hasRules)
