@@ -75,15 +75,16 @@ func (r *Recorder) Purged(name string, fallBack bool, codes, spared []string) {
 	if t.targets == nil {
 		t.targets = map[string]*target{}
 	}
+	for _, code := range spared {
+		route := ensure(t.targets, code)
+		_, route.lastPurged = t.purgesOf(code, r.classes[code]) // before its class's time moves on
+		route.spared++
+		route.lastSpared = now
+	}
 	for _, code := range codes {
 		purged := ensure(t.targets, code)
 		purged.purges++
 		purged.lastPurged = now
-	}
-	for _, code := range spared {
-		route := ensure(t.targets, code)
-		route.spared++
-		route.lastSpared = now
 	}
 }
 
@@ -170,7 +171,12 @@ func (r *Recorder) triggersOf(code string, triggers *table[trigger]) (found []Tr
 		if purges == 0 {
 			continue
 		}
-		listed := Trigger{Name: name, Count: purges, FallBack: triggers == r.fallBacks, Current: !last.Before(r.started)}
+		listed := Trigger{
+			Name:     name,
+			Count:    purges,
+			FallBack: triggers == r.fallBacks,
+			Current:  !last.Before(r.started),
+		}
 		if own := t.targets[code]; own != nil {
 			listed.Refills = own.refills.all
 		}
