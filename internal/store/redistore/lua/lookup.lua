@@ -7,6 +7,15 @@ local key = KEYS[1]
 local field = ARGV[1]
 local maxAge = tonumber(ARGV[2])
 
+-- Merely to hand a large value to a script takes Redis milliseconds, and a batch may ask for hundreds.
+-- An ACL that lacks HSTRLEN leaves the size to the check further down.
+if not redis.acl_check_cmd or redis.acl_check_cmd('HSTRLEN', key, field) then
+  for _, hash in ipairs(KEYS) do
+    local size = redis.pcall('HSTRLEN', hash, field)
+    if type(size) == 'number' and size > tonumber(ARGV[5]) then return size end
+  end
+end
+
 local found = redis.pcall('HMGET', key, field, '~', '~~')
 if found.err then
   if string.find(found.err, 'WRONGTYPE', 1, true) then return 0 end
