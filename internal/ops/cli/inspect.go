@@ -31,7 +31,7 @@ The exit code is 1 if the key holds nothing.`,
 			}
 			heading := fmt.Sprintf("%s: %s, %s in progress\n\n",
 				entry.Key, count(len(entry.Variants), "variant"), count(entry.Fills, "fill"))
-			return o.print(cmd, entry, heading+variantTable(&entry))
+			return o.print(cmd, entry, heading+variantTable(&entry)+unlisted(&entry))
 		},
 	})
 }
@@ -51,6 +51,13 @@ func variantTable(entry *admin.Entry) string {
 		})
 	}
 	return table(rows)
+}
+
+func unlisted(entry *admin.Entry) string {
+	if entry.UnlistedUsers == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\nThe variants of %s are not listed.\n", count(entry.UnlistedUsers, "more user"))
 }
 
 func list(texts []string) string { return cmp.Or(strings.Join(texts, ","), "-") }
