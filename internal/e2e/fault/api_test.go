@@ -65,6 +65,9 @@ const (
 			purge_on event RaffleChanged id={event.id}
 			purge_on event SeasonChanged
 		}
+		route /bulk/:id {
+			ttl 1s
+		}
 		route /probes/:id`
 )
 
@@ -129,8 +132,12 @@ func newAPI() *api {
 	a.addArticles()
 	a.addRaffles()
 	a.addClasses()
+	a.addBooks()
+	a.addAuthors()
+	a.read(noticePath, noticePath)
 	for id := range 4 {
-		feed, profile := fmt.Sprint("/feeds/", id), fmt.Sprint("/profiles/", id)
+		feed := fmt.Sprint("/feeds/", id)
+		profile := fmt.Sprint("/profiles/", id)
 		a.read(feed, feed)
 		a.write(feed)
 		for _, user := range []string{"Bearer one", "Bearer two"} {
@@ -157,13 +164,17 @@ func (a *api) write(path string) *operation {
 	return o
 }
 
+func invalidation(group string, id int) []string {
+	return []string{"Cache-Group-Invalidation", fmt.Sprintf(`"%s:%d"`, group, id)}
+}
+
 // addShops has exact, wide and whole-route purges, configured groups, and variants.
 func (a *api) addShops() {
 	a.write("/shops")
 	for n := range 3 {
 		shop := fmt.Sprint("/shops/", n)
 		a.write(shop)
-		a.write(fmt.Sprint("/shelves/", n)).answerHeader = []string{"Cache-Group-Invalidation", fmt.Sprintf(`"shelf:%d"`, n)}
+		a.write(fmt.Sprint("/shelves/", n)).answerHeader = invalidation("shelf", n)
 		for id := range 3 {
 			item := fmt.Sprint(shop, "/items/", id)
 			a.write(item)
@@ -178,10 +189,11 @@ func (a *api) addShops() {
 func (a *api) addArticles() {
 	const tags = 3
 	for tag := range tags {
-		a.write(fmt.Sprint("/tags/", tag)).answerHeader = []string{"Cache-Group-Invalidation", fmt.Sprintf(`"tag:%d"`, tag)}
+		a.write(fmt.Sprint("/tags/", tag)).answerHeader = invalidation("tag", tag)
 	}
 	for id := range 6 {
-		article, first, second := fmt.Sprint("/articles/", id), id%tags, (id+1)%tags
+		article := fmt.Sprint("/articles/", id)
+		first, second := id%tags, (id+1)%tags
 		a.write(article)
 		o := a.read(article, article, fmt.Sprint("/tags/", first), fmt.Sprint("/tags/", second))
 		o.answerHeader = []string{"Cache-Groups", fmt.Sprintf(`"tag:%d", "tag:%d"`, first, second)}
@@ -216,10 +228,12 @@ func (a *api) addViewer(v *viewer) {
 	a.viewers = append(a.viewers, v)
 	header := []string{"Cookie", rig.SessionCookie("sid", v.session, sessionSecret)}
 	write := func(method, path string, row Row) {
-		a.writes = append(a.writes, &operation{method: method, path: path, header: header, viewer: v, rows: []Row{row}})
+		o := &operation{method: method, path: path, header: header, viewer: v, rows: []Row{row}}
+		a.writes = append(a.writes, o)
 	}
 	// The term is in both parts, as its write must purge both.
-	shared, term := Row{Position: 1, Topic: fmt.Sprint("class:", v.class)}, Row{Position: 3, Topic: fmt.Sprint("term:", v.class)}
+	shared := Row{Position: 1, Topic: fmt.Sprint("class:", v.class)}
+	term := Row{Position: 3, Topic: fmt.Sprint("term:", v.class)}
 	rows := []Row{shared, term}
 	if v.account == nil {
 		write(http.MethodPost, "/api/homework/shared", shared)
@@ -229,5 +243,6 @@ func (a *api) addViewer(v *viewer) {
 		rows = []Row{own, shared, {Position: 2, Topic: term.Topic, Owner: v.account}, term}
 		write(http.MethodPost, "/api/homework/own", own)
 	}
-	a.reads = append(a.reads, &operation{method: http.MethodGet, path: "/api/homework", header: header, viewer: v, rows: rows})
+	read := &operation{method: http.MethodGet, path: "/api/homework", header: header, viewer: v, rows: rows}
+	a.reads = append(a.reads, read)
 }

@@ -14,18 +14,36 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
+const (
+	// nodeHeader tells the backend which node a write came through.
+	nodeHeader = "X-Node"
+	// signalLead is how long before its answer a fenced write is signalled to the clients.
+	signalLead = 20 * time.Millisecond
+	bulkBytes  = 1 << 20
+)
+
 // backend holds the versions. It never answers 5xx, so any that a client sees is the cache's.
 type backend struct {
 	addr       string
 	operations map[string]*operation
+	// committed is called for each fenced write, before its answer.
+	committed func(Commit)
+	// held gets a value once a write of the notice has committed.
+	held chan struct{}
 
 	mu       sync.Mutex
 	versions map[string]int
 	random   *rand.Rand
 }
 
-func startBackend(t *testing.T, a *api, random *rand.Rand) *backend {
-	b := &backend{operations: map[string]*operation{}, versions: map[string]int{}, random: random}
+func startBackend(t *testing.T, a *api, random *rand.Rand, committed func(Commit)) *backend {
+	b := &backend{
+		operations: map[string]*operation{},
+		committed:  committed,
+		held:       make(chan struct{}, 1),
+		versions:   map[string]int{},
+		random:     random,
+	}
 	for _, o := range slices.Concat(a.reads, a.writes) {
 		b.operations[o.identity()] = o
 	}
@@ -34,6 +52,8 @@ func startBackend(t *testing.T, a *api, random *rand.Rand) *backend {
 	mux.HandleFunc("/internal/accounts/{id}", b.serveStanding)
 	mux.Handle("/internal/classes/{id}", rig.Respond(http.StatusOK, "{}"))
 	mux.Handle("/probes/{id}", rig.Respond(http.StatusOK, "{}"))
+	mux.Handle("/bulk/{id}", rig.Respond(http.StatusOK, noise(bulkBytes)))
+	mux.HandleFunc("PUT "+noticePath, b.commitAndHang)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	b.addr = server.Listener.Addr().String()
@@ -41,17 +61,43 @@ func startBackend(t *testing.T, a *api, random *rand.Rand) *backend {
 }
 
 func (b *backend) serveOperation(w http.ResponseWriter, r *http.Request) {
-	o := b.operations[identity(r.Method, r.URL.RequestURI(), cmp.Or(r.Header.Get("Cookie"), r.Header.Get("Authorization")))]
+	credentials := cmp.Or(r.Header.Get("Cookie"), r.Header.Get("Authorization"))
+	o := b.operations[identity(r.Method, r.URL.RequestURI(), credentials)]
 	switch {
 	case o == nil:
 		http.NotFound(w, r)
 	case o.method == http.MethodGet:
 		rig.Respond(http.StatusOK, b.slowRead(o.rows), o.answerHeader...)(w, r)
+	case o.isFenced():
+		row := o.rows[0]
+		row.Version = b.commit(row.Topic, r)
+		time.Sleep(signalLead)
+		rig.Respond(http.StatusOK, row)(w, r)
 	default:
 		row := o.rows[0]
 		row.Version = b.raise(row.Topic)
 		rig.Respond(http.StatusOK, row, o.answerHeader...)(w, r)
 	}
+}
+
+func (b *backend) commit(topic string, r *http.Request) (version int) {
+	node, _ := strconv.Atoi(r.Header.Get(nodeHeader))
+	version = b.raise(topic)
+	b.committed(Commit{Node: node, Topic: topic, Version: version})
+	return version
+}
+
+func (b *backend) commitAndHang(_ http.ResponseWriter, r *http.Request) {
+	b.commit(noticePath, r)
+	b.held <- struct{}{}
+	<-r.Context().Done()
+}
+
+// noise is a body that Redis must hold at its full size.
+func noise(size int) []byte {
+	body := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(body) // It never fails.
+	return body
 }
 
 func (b *backend) serveStanding(w http.ResponseWriter, r *http.Request) {
@@ -60,7 +106,8 @@ func (b *backend) serveStanding(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	rows, status := b.slowRead([]Row{{Topic: standing(account)}}), http.StatusOK
+	rows := b.slowRead([]Row{{Topic: standing(account)}})
+	status := http.StatusOK
 	if banned(rows[0].Version) {
 		status = http.StatusForbidden
 	}

@@ -15,6 +15,7 @@ type Finding string
 // The violations.
 const (
 	Stale       Finding = "stale read"
+	PastFence   Finding = "stale read after a fenced commit"
 	Foreign     Finding = "another's response"
 	WrongStatus Finding = "error of the cache's making"
 )
@@ -22,6 +23,7 @@ const (
 // The allowances: the stated limits, and what a fault does to any proxy.
 const (
 	DuringWrite  Finding = "old value during a write"
+	Unfenced     Finding = "old value after a commit with Redis away"
 	LatePurge    Finding = "late purge of a cut-off node"
 	GateClosed   Finding = "503 of a gate with Redis away"
 	NoSession    Finding = "401 for a session that Redis lost"
@@ -29,7 +31,7 @@ const (
 )
 
 // Violations are the findings that fail a run.
-var Violations = []Finding{Stale, Foreign, WrongStatus}
+var Violations = []Finding{Stale, PastFence, Foreign, WrongStatus}
 
 // Verdict counts the findings, and describes the first few of each violation.
 type Verdict struct {
@@ -43,6 +45,7 @@ type checker struct {
 	Verdict
 	windows []Window
 	writes  map[string][]loggedWrite // By topic, in the order of their versions.
+	commits map[string][]Commit      // The same.
 }
 
 type loggedWrite struct {
@@ -50,14 +53,19 @@ type loggedWrite struct {
 	firstStart time.Duration // Of this write and all after it.
 }
 
-// Check judges a history. Each call gets one finding at most.
+// Check judges a history. Each call is one violation at most.
 func Check(h History) Verdict {
-	c := checker{Verdict{map[Finding]int{}, map[Finding][]string{}}, h.Windows, logByTopic(h.Writes)}
+	c := checker{
+		Verdict: Verdict{Counts: map[Finding]int{}, Examples: map[Finding][]string{}},
+		windows: h.Windows,
+		writes:  logByTopic(h.Writes),
+		commits: commitsByTopic(h.Commits),
+	}
 	for _, w := range h.Writes {
 		c.checkStatus(w.Call)
 	}
 	for _, r := range h.Reads {
-		if c.checkStatus(r.Call) && c.checkOwner(r) {
+		if c.checkStatus(r.Call) && c.checkOwner(r) && c.checkFence(r) {
 			c.checkAge(r)
 		}
 	}
@@ -98,9 +106,7 @@ func (c *checker) checkStatus(call Call) bool {
 }
 
 func (c *checker) under(effect Effect, call Call) bool {
-	return slices.ContainsFunc(c.windows, func(w Window) bool {
-		return w.Effects&effect != 0 && w.overlaps(call.Span) && (w.Node == NoNode || w.Node == call.Node)
-	})
+	return slices.ContainsFunc(c.windows, func(w Window) bool { return w.causes(effect, call.Node, call.Span) })
 }
 
 // checkOwner is the first promise: the rows are this request's and this viewer's, all and only.
@@ -139,8 +145,9 @@ func (c *checker) checkAge(r Read) {
 			case c.late(w.Write, r):
 				allowance = LatePurge
 			default:
-				c.violation(Stale, Span{w.Start, r.End}, fmt.Sprintf("%s\n\tsaw %s at version %d, after version %d of\n\t%s",
-					r.Call, row.Topic, row.Version, w.Version, w.Call))
+				description := fmt.Sprintf("%s\n\tsaw %s at version %d, after version %d of\n\t%s",
+					r.Call, row.Topic, row.Version, w.Version, w.Call)
+				c.violation(Stale, Span{w.Start, r.End}, description)
 				return
 			}
 		}
@@ -153,7 +160,7 @@ func (c *checker) checkAge(r Read) {
 // late holds if the write's node was cut off, and another node was read before it was back.
 func (c *checker) late(w Write, r Read) bool {
 	return r.Node != w.Node && slices.ContainsFunc(c.windows, func(window Window) bool {
-		return window.Effects&CutOff != 0 && window.Node == w.Node && window.overlaps(w.Span) && window.overlaps(r.Span)
+		return window.Node == w.Node && window.causes(CutOff, w.Node, w.Span) && window.overlaps(r.Span)
 	})
 }
 

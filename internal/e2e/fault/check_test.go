@@ -17,7 +17,8 @@ func wrote(node int, start, end time.Duration, version int) Write {
 }
 
 func saw(node int, start, end time.Duration, version int) Read {
-	return Read{Call: callAt(node, start, end, 200), Want: []Row{{Topic: "a"}}, Got: []Row{{Topic: "a", Version: version}}}
+	rows := []Row{{Topic: "a", Version: version}}
+	return Read{Call: callAt(node, start, end, 200), Want: rows, Got: rows}
 }
 
 func wantFinding(t *testing.T, h History, want Finding) {
@@ -35,7 +36,12 @@ func wantFinding(t *testing.T, h History, want Finding) {
 
 func TestCheckerJudgesAge(t *testing.T) {
 	cutOff := []Window{{Span: Span{5, 50}, Effects: CutOff | RedisAway, Node: 0}}
+	away := []Window{{Span: Span{5, 50}, Effects: RedisAway, Node: NoNode}}
 	first := []Write{wrote(0, 10, 20, 1)}
+	refused := []Write{{Call: Call{Gated: true, Status: 403}, Topic: "a"}}
+	elsewhere := []Write{{Call: callAt(0, 1, 2, 200), Topic: "b", Version: 1}}
+	nested := []Write{wrote(0, 12, 14, 2), wrote(1, 10, 99, 1)}
+	overtaken := []Write{wrote(0, 30, 31, 1), wrote(1, 10, 40, 2)}
 	for _, c := range []struct {
 		name    string
 		writes  []Write
@@ -48,11 +54,11 @@ func TestCheckerJudgesAge(t *testing.T) {
 		{"new after the write", first, nil, saw(1, 21, 22, 1), ""},
 		{"old during the write", first, nil, saw(1, 19, 90, 0), DuringWrite},
 		{"old after the write", first, nil, saw(1, 21, 22, 0), Stale},
-		{"old after a write that was refused", []Write{{Call: Call{Gated: true, Status: 403}, Topic: "a"}}, nil, saw(1, 21, 22, 0), ""},
-		{"old after another topic's write", []Write{{Call: callAt(0, 1, 2, 200), Topic: "b", Version: 1}}, nil, saw(1, 21, 22, 0), ""},
-		{"a write in progress hides no finished one", []Write{wrote(0, 12, 14, 2), wrote(1, 10, 99, 1)}, nil, saw(2, 21, 22, 0), Stale},
+		{"old after a write that was refused", refused, nil, saw(1, 21, 22, 0), ""},
+		{"old after another topic's write", elsewhere, nil, saw(1, 21, 22, 0), ""},
+		{"a write in progress hides no finished one", nested, nil, saw(2, 21, 22, 0), Stale},
 		{"a gap in the versions hides none", []Write{wrote(0, 10, 20, 3)}, nil, saw(1, 21, 22, 1), Stale},
-		{"a later version that began earlier", []Write{wrote(0, 30, 31, 1), wrote(1, 10, 40, 2)}, nil, saw(2, 21, 22, 0), DuringWrite},
+		{"a later version that began earlier", overtaken, nil, saw(2, 21, 22, 0), DuringWrite},
 
 		{"elsewhere while the writer is cut off", first, cutOff, saw(1, 30, 31, 0), LatePurge},
 		{"on the cut-off writer itself", first, cutOff, saw(0, 30, 31, 0), Stale},
@@ -61,7 +67,7 @@ func TestCheckerJudgesAge(t *testing.T) {
 		{"on a cut-off reader", []Write{wrote(1, 10, 20, 1)}, cutOff, saw(0, 30, 31, 0), Stale},
 		{"a late write hides no timely one", []Write{first[0], wrote(2, 22, 24, 2)}, cutOff, saw(1, 30, 31, 0), Stale},
 		{"an acknowledged event", []Write{wrote(NoNode, 10, 20, 1)}, cutOff, saw(1, 30, 31, 0), Stale},
-		{"while Redis is away for all", first, []Window{{Span: Span{5, 50}, Effects: RedisAway, Node: NoNode}}, saw(1, 30, 31, 0), Stale},
+		{"while Redis is away for all", first, away, saw(1, 30, 31, 0), Stale},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			wantFinding(t, History{Reads: []Read{c.read}, Writes: c.writes, Windows: c.windows}, c.want)
@@ -76,17 +82,26 @@ func TestCheckerJudgesEveryRow(t *testing.T) {
 }
 
 func TestCheckerJudgesOwners(t *testing.T) {
-	shared, mine, theirs := Row{Topic: "class"}, Row{Topic: "account:1"}, Row{Topic: "account:2"}
+	shared := Row{Topic: "class"}
+	mine, theirs := Row{Topic: "account:1"}, Row{Topic: "account:2"}
 	for name, got := range map[string][]Row{
-		"swapped": {shared, theirs}, "added": {shared, mine, theirs}, "missing": {shared}, "reordered": {mine, shared}, "unreadable": nil,
+		"swapped":    {shared, theirs},
+		"added":      {shared, mine, theirs},
+		"missing":    {shared},
+		"reordered":  {mine, shared},
+		"unreadable": nil,
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantFinding(t, History{Reads: []Read{{Call: callAt(0, 1, 2, 200), Want: []Row{shared, mine}, Got: got}}}, Foreign)
+			read := Read{Call: callAt(0, 1, 2, 200), Want: []Row{shared, mine}, Got: got}
+			wantFinding(t, History{Reads: []Read{read}}, Foreign)
 		})
 	}
 }
 
 func TestCheckerJudgesStatuses(t *testing.T) {
+	until := func(end time.Duration, effects Effect, node int) Window {
+		return Window{Span: Span{1, end}, Effects: effects, Node: node}
+	}
 	for _, c := range []struct {
 		name   string
 		status int
@@ -94,16 +109,16 @@ func TestCheckerJudgesStatuses(t *testing.T) {
 		window Window
 		want   Finding
 	}{
-		{"a gate with Redis away", 503, true, Window{Span: Span{1, 9}, Effects: RedisAway, Node: NoNode}, GateClosed},
-		{"a gate once Redis is back", 503, true, Window{Span: Span{1, 4}, Effects: RedisAway, Node: NoNode}, WrongStatus},
-		{"a gate while another node is cut off", 503, true, Window{Span: Span{1, 9}, Effects: RedisAway, Node: 1}, WrongStatus},
-		{"a gate under another fault", 503, true, Window{Span: Span{1, 9}, Effects: SessionsLost}, WrongStatus},
-		{"a gate's 502", 502, true, Window{Span: Span{1, 9}, Effects: RedisAway}, WrongStatus},
-		{"no gate with Redis away", 503, false, Window{Span: Span{1, 9}, Effects: RedisAway}, WrongStatus},
-		{"a lost session", 401, true, Window{Span: Span{1, 9}, Effects: SessionsLost}, NoSession},
-		{"an unreadable session taken for none", 401, true, Window{Span: Span{1, 9}, Effects: RedisAway}, WrongStatus},
-		{"no answer in a reload", 0, false, Window{Span: Span{1, 9}, Effects: Disconnects}, Disconnected},
-		{"no answer with Redis away", 0, false, Window{Span: Span{1, 9}, Effects: RedisAway}, WrongStatus},
+		{"a gate with Redis away", 503, true, until(9, RedisAway, NoNode), GateClosed},
+		{"a gate once Redis is back", 503, true, until(4, RedisAway, NoNode), WrongStatus},
+		{"a gate while another node is cut off", 503, true, until(9, RedisAway, 1), WrongStatus},
+		{"a gate under another fault", 503, true, until(9, SessionsLost, 0), WrongStatus},
+		{"a gate's 502", 502, true, until(9, RedisAway, 0), WrongStatus},
+		{"no gate with Redis away", 503, false, until(9, RedisAway, 0), WrongStatus},
+		{"a lost session", 401, true, until(9, SessionsLost, 0), NoSession},
+		{"an unreadable session taken for none", 401, true, until(9, RedisAway, 0), WrongStatus},
+		{"no answer in a reload", 0, false, until(9, Disconnects, 0), Disconnected},
+		{"no answer with Redis away", 0, false, until(9, RedisAway, 0), WrongStatus},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			call := callAt(0, 5, 6, c.status)

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,6 +58,22 @@ func (s *system) awaitCoverage() {
 	})
 }
 
+// awaitNotice waits until no dead node's fence keeps the notice from being a hit, and records that hit on each node.
+func (s *system) awaitNotice() {
+	reader := &workload{system: s}
+	for node := range s.nodes {
+		rig.Eventually(s.t, "the notice is a hit", func() bool {
+			return reader.read(node, s.api.readsOf(noticePath)[0]).says("hit")
+		})
+	}
+}
+
+func wantFencedReads(t *testing.T, h History) {
+	if countReads(h, "detail=writing") == 0 {
+		t.Error("no read met a fence")
+	}
+}
+
 func wantShareOfHits(t *testing.T, h History) {
 	for tier, leastPercent := range map[string]int{fromMemory: 10, fromRedis: 2} {
 		if hits := countReads(h, tier); hits*100 < leastPercent*len(h.Reads) {
@@ -67,10 +84,12 @@ func wantShareOfHits(t *testing.T, h History) {
 
 func summary(h History, verdict Verdict) string {
 	writes, events := countWrites(h)
-	text := fmt.Sprintf("%d reads (%d memory hits, %d Redis hits, %d collapsed, %d fills voided, %d bypasses), %d writes, %d events",
-		len(h.Reads), countReads(h, fromMemory), countReads(h, fromRedis), countReads(h, "collapsed"),
-		countReads(h, "detail=purged"), countReads(h, "fwd=bypass"), writes, events)
-	for _, kind := range []Finding{Stale, Foreign, WrongStatus, DuringWrite, LatePurge, GateClosed, NoSession, Disconnected} {
+	text := fmt.Sprintf("%d writes, %d events, %d reads", writes, events, len(h.Reads))
+	for _, part := range []string{fromMemory, fromRedis, "collapsed", "detail=purged", "detail=writing", "fwd=bypass"} {
+		text += fmt.Sprintf(", %d %s", countReads(h, part), part)
+	}
+	allowances := []Finding{DuringWrite, Unfenced, LatePurge, GateClosed, NoSession, Disconnected}
+	for _, kind := range slices.Concat(Violations, allowances) {
 		text += fmt.Sprintf("\n%8d %s", verdict.Counts[kind], kind)
 	}
 	return text

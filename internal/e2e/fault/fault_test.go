@@ -20,7 +20,8 @@ import (
 
 var (
 	seed      = flag.Uint64("seed", 1, "decides the faults, their order and length, and each client's requests")
-	longReads = flag.Int("reads", 0, "the long run: at full speed, repeat all faults until each topology has had this many reads")
+	longReads = flag.Int("reads", 0,
+		"the long run: at full speed, repeat all faults until each topology has had this many reads")
 )
 
 // shortPause keeps the short run from taking the machine from other tests.
@@ -33,19 +34,37 @@ func TestMain(m *testing.M) {
 
 func TestFaults(t *testing.T) {
 	anywhere := []fault{freeze, flush, dropConnections, evict, fillUp, pause, reload, crash}
+	oneServer := []fault{freezeAndReload, kill, restore, cutLink, stallLink, silenceSubscriber}
 	for _, c := range []struct {
 		name        string
 		start       func(*testing.T) topology
 		short, more []fault
 	}{
-		{"standalone", standalone, slices.Concat(anywhere, []fault{freezeAndReload, kill, restore, cutLink, stallLink, silenceSubscriber}), []fault{cutAndReload}},
-		{"sentinel", sentinel, []fault{killPrimary, pause}, append([]fault{freezePrimary}, anywhere...)},
-		{"cluster", cluster, []fault{killPrimary, freeze, flush, evict}, append([]fault{freezePrimary}, anywhere...)},
+		{
+			name:  "standalone",
+			start: standalone,
+			short: slices.Concat(anywhere, oneServer),
+			more:  []fault{cutAndReload, overload},
+		},
+		{
+			name:  "sentinel",
+			start: sentinel,
+			short: []fault{killPrimary, pause, overload},
+			more:  append([]fault{freezePrimary}, anywhere...),
+		},
+		{
+			name:  "cluster",
+			start: cluster,
+			short: []fault{killPrimary, freeze, flush, evict},
+			more:  append([]fault{freezePrimary, overload}, anywhere...),
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			faults, readerPause := c.short, shortPause
+			faults := c.short
+			readerPause := shortPause
 			if *longReads > 0 {
-				faults, readerPause = slices.Concat(c.short, c.more), 0
+				faults = slices.Concat(c.short, c.more)
+				readerPause = 0
 			} else {
 				t.Parallel()
 			}
@@ -56,17 +75,20 @@ func TestFaults(t *testing.T) {
 					s.inject(faults[i])
 				}
 			}
+			s.awaitNotice()
 			s.awaitCoverage()
 			w.stop()
 
 			verdict := Check(s.history)
-			t.Logf("seed %d, %d faults in %.0f s: %s", *seed, len(s.history.Windows), s.now().Seconds(), summary(s.history, verdict))
+			t.Logf("seed %d, %d faults in %.0f s: %s", *seed, len(s.history.Windows), s.now().Seconds(),
+				summary(s.history, verdict))
 			for _, kind := range Violations {
 				if count := verdict.Counts[kind]; count > 0 {
 					t.Errorf("%d times %s, such as:\n%s", count, kind, strings.Join(verdict.Examples[kind], "\n"))
 				}
 			}
 			wantShareOfHits(t, s.history)
+			wantFencedReads(t, s.history)
 		})
 	}
 }
@@ -81,7 +103,8 @@ func TestCheckerCatchesABuildWithoutTheLeaseCheck(t *testing.T) {
 		s.inject(silenceSubscriber)
 		var verdict Verdict
 		s.record(func(h *History) { verdict = Check(*h) })
-		if i := slices.IndexFunc(verdict.Examples[Stale], func(e string) bool { return strings.Contains(e, fromMemory) }); i >= 0 {
+		isFromMemory := func(example string) bool { return strings.Contains(example, fromMemory) }
+		if i := slices.IndexFunc(verdict.Examples[Stale], isFromMemory); i >= 0 {
 			t.Logf("caught %d stale reads, such as:\n%s", verdict.Counts[Stale], verdict.Examples[Stale][i])
 			return
 		}
@@ -105,8 +128,10 @@ func overlayWithoutLeaseCheck(t *testing.T) string {
 			}
 			// The old body stays, unreached, so that its imports are still used.
 			inside := function.Body.Lbrace - file.FileStart + 1
-			patched, overlay := filepath.Join(t.TempDir(), "patched.go"), filepath.Join(t.TempDir(), "overlay.json")
-			rig.Must(t, os.WriteFile(patched, slices.Concat(source[:inside], []byte("return true;"), source[inside:]), 0o600))
+			patched := filepath.Join(t.TempDir(), "patched.go")
+			overlay := filepath.Join(t.TempDir(), "overlay.json")
+			text := slices.Concat(source[:inside], []byte("return true;"), source[inside:])
+			rig.Must(t, os.WriteFile(patched, text, 0o600))
 			replacements, err := json.Marshal(map[string]any{"Replace": map[string]string{path: patched}})
 			rig.Must(t, err)
 			rig.Must(t, os.WriteFile(overlay, replacements, 0o600))

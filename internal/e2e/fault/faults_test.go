@@ -1,8 +1,12 @@
 package fault
 
 import (
+	"context"
+	"io"
+	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
@@ -19,7 +23,8 @@ type fault struct {
 
 // inject runs a fault on a random primary or node, and records its window.
 func (s *system) inject(f fault) {
-	server, node := pick(s.random, s.primaries()), s.random.IntN(nodeCount)
+	server := pick(s.random, s.primaries())
+	node := s.random.IntN(nodeCount)
 	window := Window{Span: Span{Start: s.now()}, Fault: f.name, Effects: f.effects, Node: NoNode}
 	if f.onNode != nil {
 		window.Node = node
@@ -46,118 +51,226 @@ func (s *system) hold(least, most time.Duration) {
 func (s *system) outlastLease() { s.hold(1400, 2000) }
 
 var (
-	freeze = fault{name: "freeze", effects: RedisAway, onServer: func(s *system, server *rig.Redis) {
-		server.Freeze()
-		s.hold(100, 900) // Too short for a failover.
-		server.Thaw()
-	}}
+	freeze = fault{
+		name:    "freeze",
+		effects: RedisAway | FenceLost,
+		onServer: func(s *system, server *rig.Redis) {
+			server.Freeze()
+			s.hold(100, 900) // Too short for a failover.
+			server.Thaw()
+		},
+	}
 
-	freezeAndReload = fault{name: "long freeze with a reload", effects: RedisAway | Disconnects, onServer: func(s *system, server *rig.Redis) {
-		server.Freeze()
-		s.outlastLease()
-		reload.onNode(s, s.random.IntN(nodeCount))
-		server.Thaw()
-	}}
+	freezeAndReload = fault{
+		name:    "long freeze with a reload",
+		effects: RedisAway | Disconnects | FenceLost,
+		onServer: func(s *system, server *rig.Redis) {
+			server.Freeze()
+			s.outlastLease()
+			reload.onNode(s, s.random.IntN(nodeCount))
+			server.Thaw()
+		},
+	}
 
-	kill = fault{name: "kill", effects: RedisAway | SessionsLost, onServer: func(s *system, server *rig.Redis) {
-		server.Kill()
-		s.hold(1, 1500)
-		server.Restart(s.t)
-	}}
+	kill = fault{
+		name:    "kill",
+		effects: RedisAway | SessionsLost | FenceLost,
+		onServer: func(s *system, server *rig.Redis) {
+			server.Kill()
+			s.hold(1, 1500)
+			server.Restart(s.t)
+		},
+	}
 
-	restore = fault{name: "restore from a snapshot", effects: RedisAway, onServer: func(s *system, server *rig.Redis) {
-		server.Do(s.t, "SAVE")
-		s.hold(200, 500)
-		server.Restart(s.t)
-		server.DropSnapshot(s.t)
-	}}
+	restore = fault{
+		name:    "restore from a snapshot",
+		effects: RedisAway | FenceLost,
+		onServer: func(s *system, server *rig.Redis) {
+			server.Do(s.t, "SAVE")
+			s.hold(200, 500)
+			server.Restart(s.t)
+			server.DropSnapshot(s.t)
+		},
+	}
 
-	flush = fault{name: "flush", effects: SessionsLost, onServer: func(s *system, server *rig.Redis) {
-		for range 3 {
-			s.hold(50, 300)
-			server.Do(s.t, "FLUSHALL")
-		}
-	}}
+	flush = fault{
+		name:    "flush",
+		effects: SessionsLost | FenceLost,
+		onServer: func(s *system, server *rig.Redis) {
+			for range 3 {
+				s.hold(50, 300)
+				server.Do(s.t, "FLUSHALL")
+			}
+		},
+	}
 
-	dropConnections = fault{name: "drop connections", effects: RedisAway, onServer: func(s *system, server *rig.Redis) {
-		for range 3 {
-			s.hold(50, 200)
-			server.Do(s.t, "CLIENT", "KILL", "TYPE", pick(s.random, []string{"normal", "pubsub"}))
-		}
-	}}
+	dropConnections = fault{
+		name:    "drop connections",
+		effects: RedisAway | FenceLost,
+		onServer: func(s *system, server *rig.Redis) {
+			for range 3 {
+				s.hold(50, 200)
+				server.Do(s.t, "CLIENT", "KILL", "TYPE", pick(s.random, []string{"normal", "pubsub"}))
+			}
+		},
+	}
 
 	// Redis refuses writes whenever it cannot evict enough at once.
-	evict = fault{name: "evict", effects: SessionsLost | RedisAway, onServer: (*system).evict}
+	evict = fault{
+		name:     "evict",
+		effects:  SessionsLost | RedisAway | FenceLost,
+		onServer: (*system).evict,
+	}
 
-	fillUp = fault{name: "out of memory", effects: RedisAway, onServer: func(s *system, server *rig.Redis) {
-		server.Do(s.t, "CONFIG", "SET", "maxmemory-policy", "noeviction", "maxmemory", 1)
-		s.hold(500, 1500)
-		server.Do(s.t, "CONFIG", "SET", "maxmemory", 0)
-	}}
+	fillUp = fault{
+		name:    "out of memory",
+		effects: RedisAway | FenceLost,
+		onServer: func(s *system, server *rig.Redis) {
+			server.Do(s.t, "CONFIG", "SET", "maxmemory-policy", "noeviction", "maxmemory", 1)
+			s.hold(500, 1500)
+			server.Do(s.t, "CONFIG", "SET", "maxmemory", 0)
+		},
+	}
 
-	killPrimary = fault{name: "failover to a lagging replica", effects: RedisAway | SessionsLost, onServer: func(s *system, primary *rig.Redis) {
-		replica := s.replicaOf(primary)
-		replica.Freeze()
-		primary.Do(s.t, "CLIENT", "KILL", "TYPE", "replica")
-		s.hold(200, 500)
-		primary.Kill()
-		replica.Thaw()
-		s.awaitTakeover(replica)
-		primary.DropSnapshot(s.t)
-		primary.Restart(s.t)
-	}}
+	killPrimary = fault{
+		name:    "failover to a lagging replica",
+		effects: RedisAway | SessionsLost | FenceLost,
+		onServer: func(s *system, primary *rig.Redis) {
+			replica := s.replicaOf(primary)
+			replica.Freeze()
+			primary.Do(s.t, "CLIENT", "KILL", "TYPE", "replica")
+			s.hold(200, 500)
+			primary.Kill()
+			replica.Thaw()
+			s.awaitTakeover(replica)
+			primary.DropSnapshot(s.t)
+			primary.Restart(s.t)
+		},
+	}
 
 	// The old primary wakes with its clients still connected, and takes itself for the primary a little longer.
-	freezePrimary = fault{name: "failover from a frozen primary", effects: RedisAway, onServer: func(s *system, primary *rig.Redis) {
-		replica := s.replicaOf(primary)
-		primary.Freeze()
-		s.awaitTakeover(replica)
-		s.hold(1, 1000)
-		primary.Thaw()
-	}}
+	freezePrimary = fault{
+		name:    "failover from a frozen primary",
+		effects: RedisAway | FenceLost,
+		onServer: func(s *system, primary *rig.Redis) {
+			replica := s.replicaOf(primary)
+			primary.Freeze()
+			s.awaitTakeover(replica)
+			s.hold(1, 1000)
+			primary.Thaw()
+		},
+	}
 
-	cutLink = fault{name: "cut a link", effects: RedisAway | CutOff, onNode: func(s *system, node int) {
-		s.links[node].Cut()
-		s.hold(100, 2000)
-		s.links[node].Restore()
-	}}
+	cutLink = fault{
+		name:    "cut a link",
+		effects: RedisAway | CutOff | FenceLost,
+		onNode: func(s *system, node int) {
+			s.links[node].Cut()
+			s.hold(100, 2000)
+			s.links[node].Restore()
+		},
+	}
 
-	stallLink = fault{name: "stall a link", effects: RedisAway | CutOff, onNode: func(s *system, node int) {
-		s.links[node].Stall()
-		s.outlastLease()
-		s.links[node].Restore()
-	}}
+	stallLink = fault{
+		name:    "stall a link",
+		effects: RedisAway | CutOff | FenceLost,
+		onNode: func(s *system, node int) {
+			s.links[node].Stall()
+			s.outlastLease()
+			s.links[node].Restore()
+		},
+	}
 
 	// The node's own purges get through, so this excuses nothing.
-	silenceSubscriber = fault{name: "silence a subscriber", onNode: func(s *system, node int) {
-		s.relays[node].silence.Lock()
-		defer s.relays[node].silence.Unlock()
-		s.outlastLease()
-	}}
+	silenceSubscriber = fault{
+		name: "silence a subscriber",
+		onNode: func(s *system, node int) {
+			s.relays[node].silence.Lock()
+			defer s.relays[node].silence.Unlock()
+			s.outlastLease()
+		},
+	}
 
-	cutAndReload = fault{name: "cut a link and reload", effects: RedisAway | CutOff | Disconnects, onNode: func(s *system, node int) {
-		s.links[node].Cut()
-		s.outlastLease()
-		reload.onNode(s, node)
-		s.links[node].Restore()
-	}}
+	cutAndReload = fault{
+		name:    "cut a link and reload",
+		effects: RedisAway | CutOff | Disconnects | FenceLost,
+		onNode: func(s *system, node int) {
+			s.links[node].Cut()
+			s.outlastLease()
+			reload.onNode(s, node)
+			s.links[node].Restore()
+		},
+	}
 
 	// What the node had asked of Redis has timed out when it wakes.
-	pause = fault{name: "pause", effects: RedisAway, onNode: func(s *system, node int) {
-		s.nodes[node].Pause()
-		s.outlastLease()
-		s.nodes[node].Resume()
-	}}
+	pause = fault{
+		name:    "pause",
+		effects: RedisAway,
+		onNode: func(s *system, node int) {
+			s.nodes[node].Pause()
+			s.outlastLease()
+			s.nodes[node].Resume()
+		},
+	}
 
-	reload = fault{name: "reload", effects: Disconnects, onNode: func(s *system, node int) {
-		s.nodes[node].Reload(s.t, s.sites[node])
-	}}
+	reload = fault{
+		name:    "reload",
+		effects: Disconnects,
+		onNode: func(s *system, node int) {
+			s.nodes[node].Reload(s.t, s.sites[node])
+		},
+	}
 
-	// The node owes nothing when it dies, so no purge may be lost. The new process has yet to reach Redis.
-	crash = fault{name: "crash a node", effects: Disconnects | RedisAway, onNode: func(s *system, node int) {
-		s.nodes[node].Restart(s.t)
-	}}
+	// The node owes nothing when it dies, and a write that it has not answered is fenced or not judged,
+	// so no purge may be lost. The new process has yet to reach Redis.
+	crash = fault{
+		name:    "crash a node in the middle of a write",
+		effects: Disconnects | RedisAway | Starting,
+		onNode: func(s *system, node int) {
+			s.commitUnanswered(node)
+			s.nodes[node].Restart(s.t)
+		},
+	}
+
+	// A slow machine may close the gates meanwhile. No late purge and no lost fence is excused.
+	overload = fault{name: "overload", effects: RedisAway, onNode: (*system).overload}
 )
+
+// commitUnanswered returns once the backend has committed a write through a node, and holds back its answer.
+func (s *system) commitUnanswered(node int) {
+	s.awaitNotice()
+	s.nodes[node].Begin(http.MethodPut, noticePath, nil, nodeHeader, strconv.Itoa(node))
+	select {
+	case <-s.backend.held:
+	case <-time.After(rig.Patience):
+		s.t.Fatal("the write never reached the backend")
+	}
+}
+
+// overload has many clients read large bodies through one node. They soon expire, so Redis carries many.
+func (s *system) overload(node int) {
+	const (
+		clients = 48
+		bodies  = 64
+	)
+	ctx, cancel := context.WithCancel(s.t.Context())
+	var load sync.WaitGroup
+	for range clients {
+		random := s.newRandom()
+		load.Go(func() {
+			for ctx.Err() == nil {
+				path := "/bulk/" + strconv.Itoa(random.IntN(bodies))
+				if response, err := s.nodes[node].Open(ctx, http.MethodGet, path, nil); err == nil {
+					_, _ = io.Copy(io.Discard, response.Body) // Only the load counts.
+					response.Body.Close()
+				}
+			}
+		})
+	}
+	s.outlastLease()
+	cancel()
+	load.Wait()
+}
 
 // evict presses with ballast until Redis has evicted several times as many keys as it holds.
 // The policy is random, so that hot markers, indexes and registers go as readily as entries.
@@ -169,7 +282,8 @@ func (s *system) evict(server *rig.Redis) {
 			"maxmemory", server.Stat(s.t, "used_memory")+int64(ballastKeys*len(ballast)))
 	}
 	makeRoom()
-	goal, names := server.Stat(s.t, "evicted_keys")+3*ballastKeys, s.newRandom()
+	goal := server.Stat(s.t, "evicted_keys") + 3*ballastKeys
+	names := s.newRandom()
 	rig.Eventually(s.t, "Redis evicts", func() bool {
 		batch := s.redis.Pipeline()
 		for range 40 {

@@ -17,6 +17,7 @@ import (
 type History struct {
 	Reads   []Read
 	Writes  []Write
+	Commits []Commit
 	Windows []Window
 }
 
@@ -63,6 +64,14 @@ type Write struct {
 	Version int // The version that it made; zero unless it succeeded.
 }
 
+// Commit is the moment at which the backend made a version for a fenced write, whether or not that was answered.
+type Commit struct {
+	At      time.Duration
+	Node    int
+	Topic   string
+	Version int
+}
+
 // NoNode is the node of an event, which any of them may take.
 const NoNode = -1
 
@@ -79,6 +88,10 @@ const (
 	SessionsLost
 	// Disconnects lets a request go unanswered, as Caddy's listener is replaced.
 	Disconnects
+	// FenceLost lets a write go on though its fence has not reached Redis, or is no longer there.
+	FenceLost
+	// Starting lets a node pass writes on, unfenced, before it has first reached Redis.
+	Starting
 )
 
 // Window lasts from a fault's start until the nodes have shown that they cache again.
@@ -87,6 +100,11 @@ type Window struct {
 	Fault   string
 	Effects Effect
 	Node    int // The one node that it affects, or NoNode for all.
+}
+
+// causes reports whether the window may have had an effect on a node at some time in a span.
+func (w Window) causes(effect Effect, node int, span Span) bool {
+	return w.Effects&effect != 0 && w.overlaps(span) && (w.Node == NoNode || w.Node == node)
 }
 
 func (w Window) String() string {

@@ -26,6 +26,8 @@ type system struct {
 	random  *rand.Rand // For the test's own goroutine.
 	began   time.Time
 	probes  int
+	// signals carry to each node's clients the topics that the backend has just committed.
+	signals [nodeCount]chan string
 
 	mu      sync.Mutex
 	history History
@@ -45,11 +47,16 @@ type topology struct {
 
 func standalone(t *testing.T) topology {
 	server := rig.StartRedis(t)
-	top := topology{servers: []*rig.Redis{server}, redis: redis.NewClient(&redis.Options{Addr: server.Addr, ContextTimeoutEnabled: true})}
+	top := topology{
+		servers: []*rig.Redis{server},
+		redis:   redis.NewClient(&redis.Options{Addr: server.Addr, ContextTimeoutEnabled: true}),
+	}
 	for range nodeCount {
 		relay := startSubscriberRelay(t, server.Addr)
 		link := rig.StartLink(t, relay.addr)
-		top.relays, top.links, top.stores = append(top.relays, relay), append(top.links, link), append(top.stores, link)
+		top.relays = append(top.relays, relay)
+		top.links = append(top.links, link)
+		top.stores = append(top.stores, link)
 	}
 	return top
 }
@@ -59,7 +66,12 @@ func sentinel(t *testing.T) topology {
 	options, err := redis.ParseFailoverURL(s.URL())
 	rig.Must(t, err)
 	options.ContextTimeoutEnabled = true
-	return topology{sentinels: s.Sentinels, servers: s.Servers, redis: redis.NewFailoverClient(options), stores: []rig.Store{s, s, s}}
+	return topology{
+		sentinels: s.Sentinels,
+		servers:   s.Servers,
+		redis:     redis.NewFailoverClient(options),
+		stores:    []rig.Store{s, s, s},
+	}
 }
 
 func cluster(t *testing.T) topology {
@@ -73,14 +85,21 @@ func cluster(t *testing.T) topology {
 func startSystem(t *testing.T, binary string, top topology) *system {
 	t.Cleanup(func() { top.redis.Close() })
 	s := &system{topology: top, t: t, api: newAPI(), random: rand.New(rand.NewPCG(*seed, 0)), began: time.Now()}
-	s.backend = startBackend(t, s.api, s.newRandom())
+	for node := range s.signals {
+		s.signals[node] = make(chan string, 1)
+	}
+	s.backend = startBackend(t, s.api, s.newRandom(), s.committed)
+	proxy := "reverse_proxy " + s.backend.addr + "\n"
 	for _, store := range top.stores {
 		site := rig.Site{
-			Store: store, Directive: directive, Before: "reverse_proxy " + s.backend.addr,
+			Store:     store,
+			Directive: directive,
+			Before:    "handle /wiki/* {\nredis_cache {\n" + wikiDirective + "\n}\n" + proxy + "}\n" + proxy,
 			// At the default, a busy test machine would be an outage that no window accounts for.
 			Options: "timeout 500ms\nevents stream " + eventStream,
 		}
-		s.sites, s.nodes = append(s.sites, site), append(s.nodes, rig.StartBinary(t, binary, site))
+		s.sites = append(s.sites, site)
+		s.nodes = append(s.nodes, rig.StartBinary(t, binary, site))
 	}
 	s.logIn()
 	s.awaitCaching()
@@ -95,6 +114,18 @@ func (s *system) record(change func(*History)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.history)
+}
+
+// committed records a fenced write's commit, and signals it as a backend would by socket.
+func (s *system) committed(commit Commit) {
+	commit.At = s.now()
+	s.record(func(h *History) { h.Commits = append(h.Commits, commit) })
+	for _, signals := range s.signals {
+		select {
+		case signals <- commit.Topic:
+		default:
+		}
+	}
 }
 
 func (s *system) readCount() (count int) {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -62,6 +63,13 @@ func startWorkload(s *system, pause time.Duration) *workload {
 		for range writersPerNode {
 			onTurn(writeTurns, func(random *rand.Rand) { w.write(node, random) })
 		}
+		repeat(func(random *rand.Rand) {
+			select {
+			case topic := <-s.signals[node]:
+				w.read(node, pick(random, s.api.readsOf(topic)))
+			case <-ctx.Done():
+			}
+		})
 		for range readersPerNode {
 			repeat(func(random *rand.Rand) {
 				w.read(node, pick(random, s.api.reads))
@@ -85,18 +93,23 @@ func offerTurn(turns chan<- struct{}, random *rand.Rand, oneIn int) {
 
 func (w *workload) send(node int, o *operation) (call Call, body []byte) {
 	call = Call{Span: Span{Start: w.now()}, Node: node, Name: o.name(), Gated: o.viewer != nil}
-	reply, err := w.nodes[node].Try(context.Background(), o.method, o.path, nil, o.header...)
+	header := o.header
+	if o.method != http.MethodGet {
+		header = slices.Concat(header, []string{nodeHeader, strconv.Itoa(node)})
+	}
+	reply, err := w.nodes[node].Try(context.Background(), o.method, o.path, nil, header...)
 	call.End = w.now()
 	if err != nil {
 		call.CacheStatus = err.Error()
 		time.Sleep(10 * time.Millisecond) // A node that is down refuses at once.
 		return call, nil
 	}
-	call.Status, call.CacheStatus = reply.Status, reply.Header.Get("Cache-Status")
+	call.Status = reply.Status
+	call.CacheStatus = reply.Header.Get("Cache-Status")
 	return call, []byte(reply.Body)
 }
 
-func (w *workload) read(node int, o *operation) {
+func (w *workload) read(node int, o *operation) Call {
 	call, body := w.send(node, o)
 	r := Read{Call: call, Want: o.rows}
 	_ = json.Unmarshal(body, &r.Got) // The checker takes missing rows for another's response.
@@ -106,10 +119,12 @@ func (w *workload) read(node int, o *operation) {
 		if call.Status == http.StatusForbidden {
 			r.Want = []Row{yes}
 		} else {
-			r.Want, r.Got = append(slices.Clone(r.Want), yes), append(r.Got, yes)
+			r.Want = append(slices.Clone(r.Want), yes)
+			r.Got = append(r.Got, yes)
 		}
 	}
 	w.record(func(h *History) { h.Reads = append(h.Reads, r) })
+	return call
 }
 
 func (w *workload) write(node int, random *rand.Rand) {
@@ -127,12 +142,16 @@ func (w *workload) write(node int, random *rand.Rand) {
 // finishWrite reads the topic on every node at once: the likeliest moment for an
 // old value. On a paused node these reads are waiting when it wakes.
 func (w *workload) finishWrite(write Write, random *rand.Rand) {
-	affected := slices.DeleteFunc(slices.Clone(w.api.reads), func(o *operation) bool { return !o.dependsOn(write.Topic) })
+	affected := w.api.readsOf(write.Topic)
 	for node := range w.nodes {
 		o := pick(random, affected)
 		w.clients.Go(func() { w.read(node, o) })
 	}
 	w.record(func(h *History) { h.Writes = append(h.Writes, write) })
+}
+
+func (a *api) readsOf(topic string) []*operation {
+	return slices.DeleteFunc(slices.Clone(a.reads), func(o *operation) bool { return !o.dependsOn(topic) })
 }
 
 func (o *operation) dependsOn(topic string) bool {
@@ -162,7 +181,8 @@ func (w *workload) deliver(ctx context.Context, e event) bool {
 	id, err := w.redis.XAdd(ctx, &redis.XAddArgs{Stream: eventStream, Values: e.fields}).Result()
 	for err == nil {
 		var done bool
-		if done, err = acknowledged.Run(ctx, w.redis, []string{eventStream}, id).Bool(); done {
+		done, err = acknowledged.Run(ctx, w.redis, []string{eventStream}, id).Bool()
+		if done {
 			return true
 		}
 		time.Sleep(2 * time.Millisecond)
