@@ -34,7 +34,8 @@ func FuzzAStreamFieldCannotSpoilItsEntry(f *testing.F) {
 		if got := entry.Member("type"); got.Text != "A" {
 			t.Fatalf("with the field %q its type is %+v", value, got)
 		}
-		if got := entry.Member("id"); got.Text != value && got.JSON != strings.TrimSpace(value) && utf8.ValidString(value) {
+		got := entry.Member("id")
+		if got.Text != value && got.JSON != strings.TrimSpace(value) && utf8.ValidString(value) {
 			t.Errorf("the field %q became %+v", value, got)
 		}
 	})

@@ -63,6 +63,22 @@ func (c *Conn) countFailure(began time.Time, cause error) {
 	}
 }
 
+// noteAnswer is called for each round trip that Redis has answered.
+func (c *Conn) noteAnswer() {
+	now := int64(time.Since(c.created))
+	silence := now - c.lastAnswer.Swap(now)
+	for {
+		longest := c.longestSilence.Load()
+		if silence <= longest || c.longestSilence.CompareAndSwap(longest, silence) {
+			return
+		}
+	}
+}
+
+// LongestSilence is the longest time between two answers since it was last called.
+// Redis has had no longer outage, however late any one call was.
+func (c *Conn) LongestSilence() time.Duration { return time.Duration(c.longestSilence.Swap(0)) }
+
 // Restore closes the breaker, unless a server that the survey does not know has been used since it began.
 func (c *Conn) Restore(survey *Survey, epoch uint64) error {
 	c.mu.Lock()

@@ -42,7 +42,21 @@ func Script(script *redis.Script, keys []string, args ...any) *Call {
 
 // Run sends calls that carry no body in one round trip, in no certain order
 // on a Cluster. It returns the first error; a nil reply is none.
-func (c *Conn) Run(calls ...*Call) error { return c.runIn(c.lanes.control, calls) }
+func (c *Conn) Run(calls ...*Call) error {
+	if c.Epoch() == 0 {
+		return ErrDown
+	}
+	c.lanes.control <- struct{}{} // a purge cannot go another way; the breaker bounds its wait
+	defer c.lanes.control.leave()
+	return c.run(calls)
+}
+
+func (c *Conn) run(calls []*Call) error {
+	if err := c.exchange(calls); err != nil {
+		return err
+	}
+	return firstError(calls)
+}
 
 // Probe is Run for the heartbeat: it waits for no turn, and ignores the breaker.
 func (c *Conn) Probe(calls ...*Call) error {
@@ -94,6 +108,7 @@ func (c *Conn) send(calls []*Call) error {
 			return c.explain(err)
 		}
 	}
+	c.noteAnswer()
 	return nil
 }
 

@@ -22,14 +22,19 @@ type Conn struct {
 	client  redis.UniversalClient
 	timeout atomic.Int64
 
-	lanes    lanes
-	queue    chan *batched
-	batching sync.WaitGroup
-	closed   chan struct{}
+	lanes     lanes
+	bodyBytes atomic.Int64 // in the lanes
+	queue     chan *batched
+	batching  sync.WaitGroup
+	closed    chan struct{}
 
 	epoch    atomic.Uint64 // 0 while the breaker is open
 	failures atomic.Int32  // in a row
 	tripped  chan struct{}
+
+	created        time.Time
+	lastAnswer     atomic.Int64 // since created
+	longestSilence atomic.Int64
 
 	mu          sync.Mutex
 	downSince   time.Time
@@ -50,11 +55,12 @@ func New(address Address, prefix string, report *telemetry.Telemetry) (*Conn, er
 		queue:     make(chan *batched, queueLength),
 		closed:    make(chan struct{}),
 		tripped:   make(chan struct{}, 1),
+		created:   time.Now(),
 		downSince: time.Now(),
 		known:     new(Survey),
 		witnesses: map[*redis.Client]*witness{},
 	}
-	client, err := address.client(c.onConnect, c.Timeout)
+	client, err := address.client(c.onConnect, c.Patience)
 	if err != nil {
 		return nil, err
 	}

@@ -74,6 +74,26 @@ func TestABodyThatGetsNoTurnIsNoOutage(t *testing.T) {
 	})
 }
 
+func TestRedisGetsTimeForThisNodesOwnBodies(t *testing.T) {
+	c := unconnected(t)
+	for bytes, want := range map[int64]time.Duration{0: time.Second, 1e7: 2 * time.Second, 1e9: 3 * time.Second} {
+		c.bodyBytes.Store(bytes)
+		rig.WantEqual(t, "the patience", c.Patience(), want)
+	}
+}
+
+func TestTheLongestSilenceIsThatBetweenAnyTwoAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := unconnected(t)
+		for _, pause := range []time.Duration{time.Second, 3 * time.Second, 2 * time.Second} {
+			time.Sleep(pause)
+			c.noteAnswer()
+		}
+		rig.WantEqual(t, "the longest silence", c.LongestSilence(), 3*time.Second)
+		rig.WantEqual(t, "the longest since", c.LongestSilence(), 0)
+	})
+}
+
 func TestNothingWaitsBehindLargerBodies(t *testing.T) {
 	t.Parallel()
 	c := connect(t, at(rig.StartRedis(t).Addr), rig.Patience)

@@ -17,6 +17,9 @@ const (
 	largeAtOnce = 4
 	hugeAtOnce  = 2
 
+	// timePerByte is what a Redis that is short of CPU takes: 10 MB a second.
+	timePerByte = 100 * time.Nanosecond
+
 	// longestTurnWait is well within a fill's lease.
 	longestTurnWait = 1500 * time.Millisecond
 )
@@ -41,29 +44,34 @@ func newLanes() lanes {
 
 // Bulk is Run for calls that carry a body of some size, or are answered with one.
 func (c *Conn) Bulk(size int, calls ...*Call) error {
-	switch {
-	case size <= LargeBody:
-		return c.runIn(c.lanes.small, calls)
-	case size <= hugeBody:
-		return c.runIn(c.lanes.large, calls)
-	}
-	return c.runIn(c.lanes.huge, calls)
-}
-
-func (c *Conn) runIn(turns lane, calls []*Call) error {
 	if c.Epoch() == 0 {
 		return ErrDown
 	}
-	if turns == c.lanes.control {
-		turns <- struct{}{} // a purge cannot go another way; the breaker bounds its wait
-	} else if !turns.enter() {
+	turns := c.lanes.of(size)
+	if !turns.enter() {
 		return ErrBusy
 	}
 	defer turns.leave()
-	if err := c.exchange(calls); err != nil {
-		return err
+	c.bodyBytes.Add(int64(size))
+	defer c.bodyBytes.Add(-int64(size))
+	return c.run(calls)
+}
+
+// Patience is how long Redis may be silent now: one timeout, and up to two
+// more while it may be busy with bodies that this node itself has sent or asked for.
+func (c *Conn) Patience() time.Duration {
+	timeout := c.Timeout()
+	return timeout + min(time.Duration(c.bodyBytes.Load())*timePerByte, 2*timeout)
+}
+
+func (l lanes) of(size int) lane {
+	switch {
+	case size <= LargeBody:
+		return l.small
+	case size <= hugeBody:
+		return l.large
 	}
-	return firstError(calls)
+	return l.huge
 }
 
 func (l lane) enter() bool {

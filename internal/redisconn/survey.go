@@ -85,6 +85,7 @@ func (c *Conn) Survey(controlKey string) (*Survey, error) {
 		c.Report.RedisErrors.Inc()
 		return nil, c.explain(err)
 	}
+	c.noteAnswer()
 	c.dismissWitnesses(survey.Primaries)
 	survey.History = hashOfIDs(survey.servers)
 	survey.taken = time.Now()

@@ -45,9 +45,11 @@ func (f *Fleet) Purge(purge *invalidate.Purge) error {
 }
 
 // retry repeats an attempt while the breaker is closed, and another could end within longestDelivery.
+// What an attempt takes beyond one timeout is this node's own slowness, and does not count.
 func (f *Fleet) retry(attempt func() error) (firstFailure time.Time, _ error) {
-	lastChance := time.Now().Add(longestDelivery - f.conn.Timeout())
+	left := longestDelivery
 	for {
+		began := time.Now()
 		err := attempt()
 		if err == nil {
 			return firstFailure, nil
@@ -55,7 +57,9 @@ func (f *Fleet) retry(attempt func() error) (firstFailure time.Time, _ error) {
 		if firstFailure.IsZero() {
 			firstFailure = time.Now()
 		}
-		if redisconn.Refused(err) || f.conn.Epoch() == 0 || time.Until(lastChance) < redeliveryPause {
+		patience := f.conn.Patience()
+		left -= min(time.Since(began), patience) + redeliveryPause
+		if redisconn.Refused(err) || f.conn.Epoch() == 0 || left < patience {
 			return firstFailure, err
 		}
 		time.Sleep(redeliveryPause)

@@ -72,7 +72,8 @@ type Fleet struct {
 	// The rest belongs to the heartbeat.
 	survey    *redisconn.Survey
 	epoch     uint64
-	lastBeat  time.Time
+	joined    bool
+	silent    bool // Redis was, and settling has not begun
 	sawOutage bool
 	settling  *settling
 	listener  *listener

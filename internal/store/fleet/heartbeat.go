@@ -15,6 +15,8 @@ import (
 const (
 	beatInterval  = 250 * time.Millisecond
 	retryInterval = 50 * time.Millisecond
+	// longestUnnoticed is an outage too short for a write to be answered with its purge owed.
+	longestUnnoticed = memoryLease
 	// keptEpochLife is how long Redis keeps an epoch that has outlived its name, once no node is running.
 	keptEpochLife = 24 * time.Hour
 )
@@ -82,14 +84,14 @@ func (f *Fleet) beat() error {
 	f.checkHistory(survey)
 	f.listen(survey)
 
-	wasAway := f.conn.Epoch() == 0 || time.Since(f.lastBeat) > memoryLease
 	before := f.latest.Load()
-	renewed, err := f.renew(!wasAway)
+	renewed, err := f.renew(!f.wasAway())
 	if err != nil {
 		return err
 	}
 	f.epoch = renewed.epoch
-	if wasAway || f.conn.Epoch() == 0 {
+	if f.wasAway() {
+		f.silent = false
 		f.trustedUntil.Store(0)
 		f.beginSettling(before, renewed.register)
 		if err := f.conn.Restore(survey, f.epoch); err != nil {
@@ -105,12 +107,21 @@ func (f *Fleet) beat() error {
 	if err := f.catchUpWithFences(renewed); err != nil {
 		return err
 	}
-	f.lastBeat = renewed.sent
+	f.joined = true
 	if f.settled(renewed.register) {
 		f.trustedUntil.Store(f.deadline(renewed.sent))
 	}
 	f.cache.Reached()
 	return nil
+}
+
+// wasAway reports whether Redis may have had an outage in which another node answered a write and still owes its
+// purge. A heartbeat that is only late, on a busy node whose other calls are answered, is no sign of one.
+func (f *Fleet) wasAway() bool {
+	if f.conn.LongestSilence() > longestUnnoticed {
+		f.silent = true
+	}
+	return f.silent || f.conn.Epoch() == 0
 }
 
 // checkHistory starts the cache cold unless Redis has provably lost no purge.

@@ -21,7 +21,7 @@ type settling struct {
 
 // beginSettling lists the nodes to hear from: those alive when this one last reached Redis, or since.
 func (f *Fleet) beginSettling(before, now *register) {
-	if f.lastBeat.IsZero() && !f.sawOutage {
+	if !f.joined && !f.sawOutage {
 		return // an ordinary start
 	}
 	nodes := slices.Collect(maps.Keys(before.live()))
