@@ -73,7 +73,7 @@ func walk(routes caddyhttp.RouteList, way string, visit func(*Handler, string)) 
 func (h *Handler) countLaterDecisions(places []*placement.Place) {
 	decisions := placement.DecisionsAt(places)
 	for _, r := range h.directive.Routes {
-		if later := decisions.For(r.Route); later != nil {
+		if later := decisions.For(r.Route, h.directive.OriginalPaths); later != nil {
 			r.Later = later
 		}
 	}

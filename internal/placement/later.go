@@ -1,22 +1,16 @@
 package placement
 
 import (
-	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
-
-// enteredGroups is Caddy's key for the groups, such as that of handle blocks, in which a request has taken a route.
-const enteredGroups = caddy.CtxKey("route_group")
 
 // maxQueryPairs is the most that keys.Coverage spells.
 const maxQueryPairs = 1000
@@ -33,6 +27,8 @@ type Later struct {
 	// readsFillHeaders says that some step may read a header which a fill does not send as it came.
 	readsFillHeaders bool
 	fastCGI          bool
+	// originalPaths says that the variant has the path that the client sent in place of the rewritten one.
+	originalPaths bool
 }
 
 // Decisions holds what follows a directive at each of its places.
@@ -72,15 +68,15 @@ func (p *Place) choosers() (matchers []any) {
 }
 
 // For returns nil if the route's variant covers all that Caddy decides by.
-func (d *Decisions) For(r *route.Route) *Later {
+func (d *Decisions) For(r *route.Route, originalPaths bool) *Later {
 	c := newCover(r, d.defined)
-	l := &Later{route: r}
+	l := &Later{route: r, originalPaths: originalPaths}
 	l.addPlan([]step{c.stepOfEach(d.between)})
 	for _, after := range d.after {
 		l.addPlan(c.stepsOf(after))
 		l.fastCGI = l.fastCGI || anyHandler(after, func(h handler) bool { return h.fastCGI() != nil })
 	}
-	if l.gap == covered && !l.fastCGI {
+	if l.gap == covered && !l.fastCGI && !originalPaths {
 		return nil
 	}
 	l.normalizedReads = c.normalizedReads()
@@ -110,24 +106,49 @@ func isFillHeader(name string) bool {
 
 // Narrow adds what Caddy will decide about a request to its variant. The request stays as it is.
 func (l *Later) Narrow(v keys.Variant, r *http.Request) (keys.Variant, error) {
-	least := lacking
-	if slices.ContainsFunc(l.normalizedReads, func(read string) bool { return isUnusual(read, r) }) {
-		least = normalized
+	v, err := l.withOutcomes(v, r)
+	if err != nil {
+		return v, err
 	}
-	for i := 0; l.gap >= least && i < len(l.plans); i++ {
-		t := trial{Later: l, request: r, variant: v, least: least}
-		if r.Method == http.MethodHead || l.readsFillHeaders {
-			t.fork()
-		}
-		if _, err := t.run(l.plans[i]); err != nil {
-			return v, err
-		}
-		v = t.variant
+	if l.originalPaths { // a rewrite before the directive may have gone by any matcher
+		v = v.With("rewritten path", r.URL.Path, r.URL.RawPath)
 	}
 	if l.fastCGI {
 		return l.withOriginalQuery(v, r)
 	}
 	return v, nil
+}
+
+func (l *Later) withOutcomes(v keys.Variant, r *http.Request) (keys.Variant, error) {
+	least := lacking
+	if slices.ContainsFunc(l.normalizedReads, func(read string) bool { return isUnusual(read, r) }) {
+		least = normalized
+	}
+	if l.gap < least {
+		return v, nil
+	}
+	body, err := l.bodyOf(r)
+	for i := 0; err == nil && i < len(l.plans); i++ {
+		t := trial{request: r, body: body, variant: v, least: least}
+		if r.Method == http.MethodHead || l.readsFillHeaders {
+			t.fork()
+		}
+		_, err = t.run(l.plans[i])
+		v = t.variant
+	}
+	return v, err
+}
+
+// bodyOf is nil unless some step may read the body.
+func (l *Later) bodyOf(r *http.Request) ([]byte, error) {
+	if !l.readsBody {
+		return nil, nil
+	}
+	body, whole := backend.RequestBody(r, l.route.Config.MaxBody)
+	if !whole {
+		return nil, keys.ErrTooLarge
+	}
+	return body, nil
 }
 
 // withOriginalQuery counts the query from before any rewrite, which FastCGI hands on as REQUEST_URI.
@@ -144,110 +165,4 @@ func (l *Later) withOriginalQuery(v keys.Variant, r *http.Request) (keys.Variant
 		return v, nil
 	}
 	return v.With("original query", query), nil
-}
-
-// A trial takes a request through the steps, as Caddy will take its fill.
-type trial struct {
-	*Later
-	request *http.Request
-	forked  bool
-	entered []string // groups
-	variant keys.Variant
-	least   gap // that counts
-}
-
-// run reports whether the request has come to its end.
-func (t *trial) run(steps []step) (ended bool, _ error) {
-	for i := range steps {
-		s := &steps[i]
-		enters, err := t.enters(s)
-		if err != nil {
-			return true, err
-		}
-		if !enters {
-			continue
-		}
-		t.handle(s)
-		if ended, err := t.run(s.inner); ended || s.last {
-			return true, err
-		}
-	}
-	return false, nil
-}
-
-func (t *trial) enters(s *step) (bool, error) {
-	if s.group != "" && t.hasEntered(s.group) {
-		return false, nil
-	}
-	holds, err := t.anyHolds(s.conditions)
-	if holds && s.group != "" {
-		t.entered = append(t.entered, s.group)
-	}
-	return holds, err
-}
-
-func (t *trial) hasEntered(group string) bool {
-	groups, _ := t.request.Context().Value(enteredGroups).(map[string]struct{})
-	_, before := groups[group]
-	return before || slices.Contains(t.entered, group)
-}
-
-func (t *trial) anyHolds(conditions []condition) (bool, error) {
-	for i := range conditions {
-		holds, err := t.holds(&conditions[i].first)
-		if holds {
-			holds, err = t.holds(&conditions[i].rest)
-		}
-		if holds || err != nil {
-			return holds, err
-		}
-	}
-	return len(conditions) == 0, nil
-}
-
-// holds makes a test, and counts its outcome unless the variant covers it.
-func (t *trial) holds(test *test) (bool, error) {
-	if !test.pure {
-		t.fork()
-	}
-	holds, err := test.matchers.MatchWithError(t.request)
-	if test.gap >= t.least {
-		t.variant = t.variant.With("matcher", test.name, strconv.FormatBool(holds), strconv.FormatBool(err == nil))
-	}
-	return holds && err == nil, err
-}
-
-func (t *trial) handle(s *step) {
-	for _, value := range s.values {
-		if value.gap >= t.least {
-			t.fork()
-			text, _ := replacerOf(t.request).GetString(value.placeholder)
-			t.variant = t.variant.With("value", value.placeholder, text)
-		}
-	}
-	for i := range s.maybe {
-		_, _ = t.holds(&s.maybe[i]) // Caddy may never get to it, so an error is just one more outcome
-	}
-	if s.change != nil {
-		t.fork()
-		s.change(t.request)
-	}
-}
-
-// fork goes on with a copy that may be changed, made as a fill would send it.
-func (t *trial) fork() {
-	if t.forked {
-		return
-	}
-	t.forked = true
-	var body []byte
-	if t.readsBody {
-		body, _ = backend.RequestBody(t.request, t.route.Config.MaxBody) // a larger one has bypassed
-	}
-	t.request = backend.Again(t.request.Context(), t.request, body)
-	if t.request.Method == http.MethodHead {
-		t.request.Method = http.MethodGet
-	}
-	maps.DeleteFunc(t.request.Header, func(name string, _ []string) bool { return isFillHeader(name) })
-	t.request.Header.Set("Accept-Encoding", "identity")
 }

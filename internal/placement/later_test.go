@@ -21,7 +21,7 @@ import (
 func laterIn(t *testing.T, caddyfile string) *placement.Later {
 	t.Helper()
 	site := offlinetest.Load(t, caddyfile).Sites[0]
-	return placement.DecisionsAt(site.Places).For(site.Directive.Routes[0].Route)
+	return placement.DecisionsAt(site.Places).For(site.Directive.Routes[0].Route, site.Directive.OriginalPaths)
 }
 
 // ordered is a site whose directive, with some lines, comes before other directives just as they are written.
@@ -124,6 +124,9 @@ func TestWhatCaddyDecidesLaterCounts(t *testing.T) {
 		},
 		"after a later rewrite": {
 			ordered("", "rewrite /a /b\n@m {\npath /b\nheader X-Role staff\n}\n"+split), staff, guest, plain,
+		},
+		"earlier rewrite under paths original": {
+			ordered("paths original", "reverse_proxy public:80"), "GET /staff.php", "GET /index.php", "GET /index.php",
 		},
 		"rewrite by a value": {
 			ordered("", "rewrite * /{header.X-Role}{uri}\nreverse_proxy public:80"), staff, guest, guest + "\nA: b",
