@@ -170,7 +170,8 @@ func (r *Read) detailOf(err error) cachestatus.Detail {
 			zap.String("route", r.Code), zap.String("key", r.Slots[0].Key))
 		return cachestatus.ForeignKey
 	case errors.Is(err, store.ErrFull):
-		r.Telemetry.Quiet().Warn("Redis is out of memory, so nothing new is cached: give it more, or an eviction policy")
+		r.Telemetry.Quiet().Warn(
+			"Redis is out of memory, so nothing new is cached: give it more, or an eviction policy")
 		return cachestatus.RedisFull
 	}
 	return cachestatus.RedisDown
