@@ -54,6 +54,7 @@ func TestRefusalsInTheGlobalOption(t *testing.T) {
 		{"timeout 0s #!", `"0s"`, "1ms or more"},
 		{"memory lots #!", `"lots"`, "64MiB"},
 		{"memory 64 #!", "64 bytes", "64MiB"},
+		{"buffers 64 #!", "64 bytes", "128MiB"},
 		{"memory 64 MiB #!", `"MiB"`, "memory SIZE|off"},
 		{"memory off #!", "memory", "add a url"},
 		{"events stream s #!", "events", "add a url"},

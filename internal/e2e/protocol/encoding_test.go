@@ -89,6 +89,7 @@ func testEncodings(t *testing.T, s *system) {
 		_, _ = writer.Write([]byte(compressible))
 		rig.Must(t, writer.Close())
 		r.answer(200, packed.String(), "Content-Encoding", "gzip")
-		wantEncoded(t, r.client.Warm(t, r.path, "Accept-Encoding", "zstd, gzip"), "gzip")
+		wantEncoded(t, r.client.Warm(t, r.path, "Accept-Encoding", "gzip"), "gzip")
+		wantEncoded(t, r.get(t, "Accept-Encoding", "identity").Want(t, "hit"), "")
 	})
 }

@@ -98,26 +98,26 @@ func TestTheBareDirective(t *testing.T) {
 	})
 	s.run(t, "Vary selects, and one write purges all", "", func(t *testing.T, r *resource) {
 		r.script(func(w http.ResponseWriter, request *http.Request) {
-			rig.Respond(200, request.Header.Get("X-Tenant"),
+			rig.Respond(200, request.Header.Get("X-Size"),
 				"Cache-Control", freshFor, "Vary", "x-tenant, Accept-Encoding")(w, request)
 		})
 		for _, result := range []string{"stored", "hit"} {
-			r.get(t, "X-Tenant", "a", "Accept-Encoding", result).Want(t, result).WantBody(t, "a")
-			r.get(t, "X-Tenant", "b").Want(t, result).WantBody(t, "b")
+			r.get(t, "X-Size", "a", "Accept-Encoding", result).Want(t, result).WantBody(t, "a")
+			r.get(t, "X-Size", "b").Want(t, result).WantBody(t, "b")
 			r.get(t).Want(t, result).WantBody(t, "")
 		}
 		r.write(t, 204)
-		r.get(t, "X-Tenant", "a").Want(t, "stored")
-		r.get(t, "X-Tenant", "b").Want(t, "stored")
+		r.get(t, "X-Size", "a").Want(t, "stored")
+		r.get(t, "X-Size", "b").Want(t, "stored")
 	})
 	s.run(t, "a waiter does not get another's variant", "", func(t *testing.T, r *resource) {
 		r.script(func(w http.ResponseWriter, request *http.Request) {
-			rig.Respond(200, request.Header.Get("X-Tenant"), "Cache-Control", freshFor, "Vary", "X-Tenant")(w, request)
+			rig.Respond(200, request.Header.Get("X-Size"), "Cache-Control", freshFor, "Vary", "X-Size")(w, request)
 		})
 		slow := r.hold()
-		leader := r.client.Begin("GET", r.path, nil, "X-Tenant", "a")
+		leader := r.client.Begin("GET", r.path, nil, "X-Size", "a")
 		slow.AwaitReached(t)
-		waiter := r.client.Begin("GET", r.path, nil, "X-Tenant", "b")
+		waiter := r.client.Begin("GET", r.path, nil, "X-Size", "b")
 		r.client.Get(t, "/ready")
 		slow.Release()
 		leader.Reply(t).WantBody(t, "a")
