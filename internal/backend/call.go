@@ -51,9 +51,6 @@ type Call struct {
 	Orphan Orphan
 	// Awaited, if set, reports whether others than the client wait for the response.
 	Awaited func() bool
-
-	// GroupFields are further fields to look for in a hidden header, in canonical case.
-	GroupFields []string
 }
 
 // Run returns once the response is whole, or has spilled: it cannot be held back

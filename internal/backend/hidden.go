@@ -25,18 +25,14 @@ var cacheFields = []string{
 // hiddenAnswers collects what backends said in the answers that did not become the response.
 type hiddenAnswers struct {
 	replacer *caddy.Replacer // nil outside Caddy
-	names    []string
-	latency  any // of the last round trip that was seen
+	latency  any             // of the last round trip that was seen
 
 	header http.Header
 	status int
 }
 
-func watchAnswers(r *http.Request, groupFields []string) hiddenAnswers {
-	h := hiddenAnswers{names: cacheFields}
-	if len(groupFields) > 0 {
-		h.names = slices.Concat(cacheFields, groupFields)
-	}
+func watchAnswers(r *http.Request) hiddenAnswers {
+	var h hiddenAnswers
 	h.replacer, _ = r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
 	h.hasNew()
 	return h
@@ -60,7 +56,7 @@ func (h *hiddenAnswers) collect() {
 	}
 	status, _ := h.replacer.Get(statusPlaceholder)
 	h.status, _ = status.(int)
-	for _, name := range h.names {
+	for _, name := range cacheFields {
 		value, found := h.replacer.GetString(headerPlaceholder + name)
 		if !found {
 			continue
