@@ -1,0 +1,200 @@
+// Package catalog reads how a PostgreSQL database is set up, and holds that against what the table rules need.
+// It only reads: the SQL in its findings is for the user to run.
+package catalog
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+var (
+	//go:embed tables.sql
+	tablesQuery string
+	//go:embed columns.sql
+	columnsQuery string
+	//go:embed lineage.sql
+	lineageQuery string
+)
+
+// Needs is what the table rules ask of the database. Each name is name or schema.name, as a rule has it.
+type Needs struct {
+	// Tables holds each table that a rule names, with the columns that rules read from it.
+	Tables map[string][]string
+	// All says that there is a rule for table *.
+	All bool
+	// Harmless and HarmlessUpdates are the tables whose changes, or updates, do not fire that rule.
+	Harmless        []string
+	HarmlessUpdates []string
+}
+
+// None reports whether there is no table rule.
+func (n Needs) None() bool { return len(n.Tables) == 0 && !n.All }
+
+// Name is a table's schema and name.
+type Name struct {
+	Schema string
+	Name   string
+}
+
+// String is schema.name, without quotes.
+func (n Name) String() string { return n.Schema + "." + n.Name }
+
+// Is reports whether a rule's name or schema.name means this table.
+func (n Name) Is(written string) bool {
+	rest, hasSchema := strings.CutPrefix(written, n.Schema)
+	return written == n.Name || hasSchema && strings.HasPrefix(rest, ".") && rest[1:] == n.Name
+}
+
+// Catalog is a publication, and the tables of its database.
+type Catalog struct {
+	Publication Publication
+	Tables      []*Table
+
+	byID map[uint32]*Table
+}
+
+// Publication is the one that the feed reads.
+type Publication struct {
+	Name   string
+	Exists bool
+	// Version changes with each ALTER PUBLICATION.
+	Version   string
+	AllTables bool
+	// Omits are the operations that it does not publish.
+	Omits []string
+	// ViaRoot says that a partition's changes carry the name of its root.
+	ViaRoot bool
+}
+
+// Table is anything that a query can read rows from.
+type Table struct {
+	Name
+	ID       uint32
+	Kind     string // pg_class.relkind
+	Parents  []uint32
+	Unlogged bool
+	// Listed says that the publication sends changes under this table's name.
+	Listed bool
+	// Filtered and ColumnList say that it sends only some rows, or some columns.
+	Filtered   bool
+	ColumnList bool
+	// Identity is pg_class.relreplident, and HasKey says that the index which it stands for exists.
+	Identity string
+	HasKey   bool
+
+	columns []Column // after ReadColumns
+}
+
+// The kinds of Table.
+const (
+	kindTable       = "r"
+	kindPartitioned = "p"
+	kindForeign     = "f"
+)
+
+const identityFull = "f"
+
+// Column is one of a Table.
+type Column struct {
+	Name string
+	// IsKey says that it is in the index of the replica identity.
+	IsKey     bool
+	Generated bool
+	// Omitted says that the publication's column list lacks it.
+	Omitted bool
+}
+
+// Read reads a publication and the tables, without their columns.
+func Read(ctx context.Context, conn *pgx.Conn, publication string) (*Catalog, error) {
+	c := &Catalog{byID: map[uint32]*Table{}}
+	if err := conn.QueryRow(ctx, tablesQuery, publication).Scan(c); err != nil {
+		return nil, fmt.Errorf("reading the publication and its tables: %w", err)
+	}
+	c.Publication.Name = publication
+	for _, table := range c.Tables {
+		c.byID[table.ID] = table
+	}
+	return c, nil
+}
+
+// ReadColumns adds the columns, which only Findings needs.
+func (c *Catalog) ReadColumns(ctx context.Context, conn *pgx.Conn) error {
+	var columns map[uint32][]Column
+	if err := conn.QueryRow(ctx, columnsQuery, c.Publication.Name).Scan(&columns); err != nil {
+		return fmt.Errorf("reading the columns: %w", err)
+	}
+	for _, table := range c.Tables {
+		table.columns = columns[table.ID]
+	}
+	return nil
+}
+
+// Lineage is what one table is part of.
+type Lineage struct {
+	Exists bool
+	// Ancestors are the tables that it is a partition or a child of, the nearest first.
+	Ancestors []Name
+	// Snapshot is the one in which the catalog was read.
+	Snapshot string
+}
+
+// ReadLineage looks up a table by its oid.
+func ReadLineage(ctx context.Context, conn *pgx.Conn, id uint32) (lineage Lineage, _ error) {
+	if err := conn.QueryRow(ctx, lineageQuery, id).Scan(&lineage); err != nil {
+		return lineage, fmt.Errorf("reading what a table is a partition of: %w", err)
+	}
+	return lineage, nil
+}
+
+// lineage lists a table and then its ancestors.
+func (c *Catalog) lineage(table *Table) []*Table {
+	tables := []*Table{table}
+	for _, id := range table.Parents {
+		if parent := c.byID[id]; parent != nil {
+			tables = append(tables, c.lineage(parent)...)
+		}
+	}
+	return tables
+}
+
+// isPartOf reports whether one of the names means the table or an ancestor.
+func (c *Catalog) isPartOf(table *Table, names ...string) bool {
+	return slices.ContainsFunc(c.lineage(table), func(t *Table) bool { return slices.ContainsFunc(names, t.Is) })
+}
+
+// named lists the tables that a rule's name means, with their partitions and children.
+func (c *Catalog) named(name string) []*Table {
+	return c.where(func(table *Table) bool { return c.isPartOf(table, name) })
+}
+
+func (c *Catalog) where(keep func(*Table) bool) (tables []*Table) {
+	for _, table := range c.Tables {
+		if keep(table) {
+			tables = append(tables, table)
+		}
+	}
+	return tables
+}
+
+// publisher is the table under whose name a table's changes are sent, or nil.
+func (c *Catalog) publisher(table *Table) *Table {
+	if table.Listed {
+		return table
+	}
+	for _, ancestor := range c.lineage(table) {
+		if ancestor.Listed && ancestor.Kind == kindPartitioned {
+			return ancestor
+		}
+	}
+	return nil
+}
+
+// lacksIdentity reports whether UPDATE and DELETE fail on the table once those are published.
+func (t *Table) lacksIdentity() bool {
+	return t.Kind == kindTable && t.Identity != identityFull && !t.HasKey
+}

@@ -1,0 +1,96 @@
+package catalog
+
+import "slices"
+
+// The statements here first give a replica identity to each table that they publish, since without one the
+// application's own UPDATE and DELETE would fail.
+
+func identify(tables ...*Table) (sql []string) {
+	for _, table := range tables {
+		if table.lacksIdentity() {
+			sql = append(sql, LogWholeRows(table.Name))
+		}
+	}
+	return sql
+}
+
+func (c *Catalog) alter(action string) string {
+	return "ALTER PUBLICATION " + quote(c.Publication.Name) + " " + action + ";"
+}
+
+// create makes the publication: of all tables under table *, and else of those that the rules name.
+func (c *Catalog) create(needs Needs) []string {
+	statement := "CREATE PUBLICATION " + quote(c.Publication.Name)
+	if needs.All {
+		logged := c.where(func(table *Table) bool { return !table.Unlogged })
+		return append(identify(logged...), statement+" FOR ALL TABLES;")
+	}
+	names := needs.names()
+	parts := c.where(func(table *Table) bool { return c.isPartOf(table, names...) })
+	separator := " FOR TABLE "
+	for _, table := range parts {
+		isPublishable := table.Kind == kindPartitioned || table.Kind == kindTable && !table.Unlogged
+		if isPublishable && slices.ContainsFunc(names, table.Is) {
+			statement += separator + table.quoted()
+			separator = ", "
+		}
+	}
+	return append(identify(parts...), statement+";")
+}
+
+// publish brings one table into the log and the publication. A partition comes with its root, so that the
+// partitions of the future do too.
+func (c *Catalog) publish(table *Table) []string {
+	sql := identify(table)
+	if table.Unlogged {
+		sql = append(sql, "ALTER TABLE "+table.quoted()+" SET LOGGED;")
+	}
+	if c.Publication.AllTables {
+		return sql
+	}
+	root := table
+	for _, ancestor := range c.lineage(table) {
+		if ancestor.Kind == kindPartitioned && !table.Unlogged {
+			root = ancestor
+		}
+	}
+	if root != table {
+		sql = append(sql, identify(c.partsOf(root)...)...)
+	}
+	return append(sql, c.alter("ADD TABLE ONLY "+root.quoted()))
+}
+
+// publishWhole takes a row filter or a column list off a table.
+func (c *Catalog) publishWhole(table *Table) []string {
+	return []string{"BEGIN; " + c.alter("DROP TABLE ONLY "+table.quoted()) + " " +
+		c.alter("ADD TABLE ONLY "+table.quoted()) + " COMMIT;"}
+}
+
+// publishEachOperation also takes off the filters and column lists, which may stand on an insert alone but make an
+// UPDATE fail unless they agree with the replica identity.
+func (c *Catalog) publishEachOperation() []string {
+	published := c.where(func(table *Table) bool { return c.publisher(table) != nil })
+	sql := identify(published...)
+	for _, table := range published {
+		if table.Filtered || table.ColumnList {
+			sql = append(sql, c.publishWhole(table)...)
+		}
+	}
+	return append(sql, c.alter("SET (publish = 'insert, update, delete, truncate')"))
+}
+
+func (c *Catalog) publishAsPartitions() string {
+	return c.alter("SET (publish_via_partition_root = false)")
+}
+
+// logOldValues makes a table's whole row its identity, which no column list may then narrow.
+func (c *Catalog) logOldValues(table *Table) (sql []string) {
+	if publisher := c.publisher(table); publisher != nil && publisher.ColumnList {
+		sql = c.publishWhole(publisher)
+	}
+	return append(sql, LogWholeRows(table.Name))
+}
+
+func (c *Catalog) partsOf(root *Table) []*Table {
+	return c.where(func(table *Table) bool { return slices.Contains(c.lineage(table), root) })
+}

@@ -1,0 +1,14 @@
+-- The table with the oid $1, as the JSON of a Lineage.
+WITH RECURSIVE ancestors (id, depth) AS (
+  SELECT inhparent, 1 FROM pg_inherits WHERE inhrelid = $1::oid
+  UNION
+  SELECT inhparent, depth + 1 FROM pg_inherits JOIN ancestors ON inhrelid = id
+)
+SELECT json_build_object(
+  'Snapshot', pg_current_snapshot()::text,
+  'Exists', EXISTS (SELECT FROM pg_class WHERE oid = $1::oid),
+  'Ancestors', (
+    SELECT json_agg(json_build_object('Schema', n.nspname, 'Name', c.relname) ORDER BY depth)
+    FROM ancestors
+    JOIN pg_class c ON c.oid = id
+    JOIN pg_namespace n ON n.oid = c.relnamespace))

@@ -1,0 +1,127 @@
+package catalog
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	oldestVersion = 14
+	// spareSlots lets a reader start while the slot of the one before it is still there.
+	spareSlots = 2
+)
+
+//go:embed server.sql
+var serverQuery string
+
+// Server is the settings of a server, and the rights of the role that has connected.
+type Server struct {
+	Version      int // as in 150004
+	WALLevel     string
+	IsStandby    bool
+	IsRDS        bool
+	StandbyNames string
+	Application  string
+
+	Role         string
+	IsSuperuser  bool
+	MayReplicate bool
+	// Denied are the functions that the reader calls and the role may not.
+	Denied []string
+
+	MaxSlots   int
+	Slots      int
+	OwnSlots   int // those of a running cache
+	MaxSenders int
+	Senders    int
+
+	HasPublication bool
+}
+
+// ReadServer asks the server about itself.
+func ReadServer(ctx context.Context, conn *pgx.Conn, publication string) (*Server, error) {
+	server := new(Server)
+	if err := conn.QueryRow(ctx, serverQuery, publication).Scan(server); err != nil {
+		return nil, fmt.Errorf("reading the server's settings: %w", err)
+	}
+	return server, nil
+}
+
+// IsTooOld reports whether the server lacks what the feed is built on.
+func (s *Server) IsTooOld() bool { return s.major() < oldestVersion }
+
+func (s *Server) major() int { return s.Version / 10000 }
+
+// Findings are those about the server's settings and the role.
+func (s *Server) Findings() []Finding {
+	var found findings
+	if s.IsTooOld() {
+		found.fatal(fmt.Sprintf("the server is PostgreSQL %d: the feed needs %d or later", s.major(), oldestVersion))
+	}
+	if s.IsStandby {
+		found.fatal("the server is a standby: give the address of the primary")
+	}
+	switch {
+	case s.WALLevel == "logical":
+	case s.IsRDS:
+		found.fatal("wal_level is " + s.WALLevel + ": set rds.logical_replication to 1, and reboot the instance")
+	default:
+		found.fatal("wal_level is "+s.WALLevel+", not logical: change it, and restart the server",
+			"ALTER SYSTEM SET wal_level = logical;")
+	}
+	if s.mayPassForStandby() {
+		found.warn(fmt.Sprintf("synchronous_standby_names is %q, so the cache can be taken for a synchronous standby, "+
+			"which slows commits and confirms them without a copy: list the real standbys by name", s.StandbyNames))
+	}
+	s.checkRole(&found)
+	return found
+}
+
+func (s *Server) mayPassForStandby() bool {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(`(), "`, r) }
+	for name := range strings.FieldsFuncSeq(s.StandbyNames, isSeparator) {
+		if name == "*" || strings.EqualFold(name, s.Application) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Server) checkRole(found *findings) {
+	role := quote(s.Role)
+	switch {
+	case s.IsSuperuser:
+		found.warn("the role " + s.Role + " is a superuser: one with LOGIN and REPLICATION is enough")
+	case s.MayReplicate:
+	case s.IsRDS:
+		found.fatal("the role "+s.Role+" may not replicate", "GRANT rds_replication TO "+role+";")
+	default:
+		found.fatal("the role "+s.Role+" lacks REPLICATION", "ALTER ROLE "+role+" REPLICATION;")
+	}
+	for _, function := range s.Denied {
+		found.fatal("the role "+s.Role+" may not call "+function, "GRANT EXECUTE ON FUNCTION "+function+" TO "+role+";")
+	}
+}
+
+// Capacity is the findings about free slots and senders. Those that a running cache uses count as free.
+func (s *Server) Capacity() []Finding {
+	var found findings
+	check := func(what, setting string, limit, used int) {
+		used -= s.OwnSlots
+		cure := fmt.Sprintf("ALTER SYSTEM SET %s = %d;", setting, used+spareSlots)
+		switch free := limit - used; {
+		case free < 1:
+			found.fatal(fmt.Sprintf("no %s is free: raise %s, and restart the server", what, setting), cure)
+		case free < spareSlots:
+			found.warn(fmt.Sprintf("only one %s is free, so a takeover waits until the old reader's is gone: "+
+				"raise %s, and restart the server", what, setting), cure)
+		}
+	}
+	check("replication slot", "max_replication_slots", s.MaxSlots, s.Slots)
+	check("WAL sender", "max_wal_senders", s.MaxSenders, s.Senders)
+	return found
+}

@@ -1,0 +1,60 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
+)
+
+// Finding is something about the database that keeps the feed from working, or from working well.
+type Finding = catalog.Finding
+
+// Check holds the database against what the rules need. It changes nothing. The findings' SQL is to be run in order.
+func Check(ctx context.Context, settings Settings, needs Needs) ([]Finding, error) {
+	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
+	defer cancel()
+	conn, err := settings.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer hangUp(conn)
+
+	server, err := catalog.ReadServer(ctx, conn, settings.Publication)
+	if err != nil {
+		return nil, err
+	}
+	findings := server.Findings()
+	if server.IsTooOld() {
+		return findings, nil
+	}
+	findings = append(findings, server.Capacity()...)
+	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Fatal }) {
+		findings = append(findings, checkReplication(ctx, settings)...)
+	}
+
+	tables, err := catalog.Read(ctx, conn, settings.Publication)
+	if err != nil {
+		return nil, err
+	}
+	if err := tables.ReadColumns(ctx, conn); err != nil {
+		return nil, err
+	}
+	return append(findings, tables.Findings(needs)...), nil
+}
+
+// checkReplication tries the kind of connection that a pooler or a host may refuse. It makes no slot.
+func checkReplication(ctx context.Context, settings Settings) []Finding {
+	conn, err := settings.connectForLog(ctx)
+	if err == nil {
+		defer hangUp(conn)
+		err = conn.Exec(ctx, "IDENTIFY_SYSTEM").Close()
+	}
+	if err == nil {
+		return nil
+	}
+	return []Finding{{
+		Fatal: true,
+		Text:  "a replication connection fails, so give the address of the server itself, not a pooler's: " + err.Error(),
+	}}
+}

@@ -1,0 +1,87 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// decoder turns the messages of pgoutput into changes in the inbox.
+type decoder struct {
+	*session
+	relations map[uint32]*relation
+	// typeNames holds the built-in types that asText knows, and what each domain is based on.
+	typeNames map[uint32]string
+	xid       uint32 // of the transaction that is being sent
+	position  pglogrepl.LSN
+}
+
+func newDecoder(s *session) *decoder {
+	return &decoder{
+		session:   s,
+		relations: map[uint32]*relation{},
+		typeNames: map[uint32]string{pgtype.BoolOID: typeBool, pgtype.BPCharOID: typePaddedChar},
+	}
+}
+
+func (d *decoder) decode(ctx context.Context, data []byte) error {
+	parsed, err := pglogrepl.Parse(data)
+	if err != nil {
+		return err
+	}
+	switch m := parsed.(type) {
+	case *pglogrepl.BeginMessage:
+		d.xid = m.Xid
+	case *pglogrepl.CommitMessage:
+		d.advance(m.TransactionEndLSN)
+	case *pglogrepl.TypeMessage:
+		if m.Namespace == "" { // pg_catalog
+			d.typeNames[m.DataType] = m.Name
+		}
+	case *pglogrepl.RelationMessage:
+		d.relations[m.RelationID] = newRelation(d.feed, m, d.typeNames)
+	case *pglogrepl.InsertMessage:
+		return d.add(ctx, m.RelationID, Insert, func(r *relation) []Row { return r.inserted(m) })
+	case *pglogrepl.UpdateMessage:
+		return d.add(ctx, m.RelationID, Update, func(r *relation) []Row { return r.updated(m) })
+	case *pglogrepl.DeleteMessage:
+		return d.add(ctx, m.RelationID, Delete, func(r *relation) []Row { return r.deleted(m) })
+	case *pglogrepl.TruncateMessage:
+		for _, id := range m.RelationIDs {
+			if err := d.add(ctx, id, Truncate, func(*relation) []Row { return []Row{anyRow{}} }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// advance notes that each commit before a position has been decoded.
+func (d *decoder) advance(position pglogrepl.LSN) {
+	if position > d.position {
+		d.position = position
+		d.inbox.advance(position)
+	}
+}
+
+func (d *decoder) add(ctx context.Context, id uint32, operation Operation, rows func(*relation) []Row) error {
+	r := d.relations[id]
+	if r == nil {
+		return fmt.Errorf("the server sent a change to the relation %d, which it has not described", id)
+	}
+	if !r.lineage.isFinal && r.lineage.xid != d.xid {
+		var err error
+		if r.lineage, err = d.watch.lineageOf(ctx, id, d.xid); err != nil {
+			return err
+		}
+	}
+	r.counts.add(operation)
+	if r.lineage.isHidden {
+		d.inbox.addChange(d.xid, nil)
+		return nil
+	}
+	d.inbox.addChange(d.xid, &Change{Table: r.table, Ancestors: r.lineage.ancestors, Operation: operation, Rows: rows(r)})
+	return nil
+}

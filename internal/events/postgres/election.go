@@ -1,0 +1,132 @@
+package postgres
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+)
+
+const (
+	leaseTime     = 3 * time.Second
+	renewInterval = 500 * time.Millisecond
+	// vacancyPoll is how often a node looks whether the lease has run out.
+	vacancyPoll = 250 * time.Millisecond
+	// retryAfter is longer than vacancyPoll, so that a node that has failed lets the others go first.
+	retryAfter = 750 * time.Millisecond
+)
+
+var (
+	//go:embed lease.lua
+	leaseSource string
+	leaseScript = redis.NewScript(leaseSource)
+
+	errNotReader = errors.New("it is not for this node to read")
+)
+
+// standForElection reads the log whenever no other node does, until the context ends.
+func (f *Feed) standForElection(ctx context.Context) {
+	pause := time.Duration(0)
+	for f.electSoon.wait(ctx, pause) {
+		pause = vacancyPoll
+		if !f.isVacant() {
+			continue
+		}
+		err := f.guarded(ctx, f.read)
+		if ctx.Err() == nil && !errors.Is(err, errNotReader) {
+			f.noteFailure(err)
+			pause = retryAfter
+		}
+	}
+}
+
+func (f *Feed) isVacant() bool {
+	rules := f.rules.Load()
+	if rules.needs.None() {
+		return false
+	}
+	if f.redis == nil {
+		return true
+	}
+	held := redisconn.Command("exists", f.leaseKey(rules.group))
+	return f.redis.Run(held) == nil && held.Val() == int64(0)
+}
+
+func (f *Feed) noteFailure(err error) {
+	f.mu.Lock()
+	isRepeat := f.failure != nil && f.failure.Error() == err.Error()
+	f.failure = err
+	f.mu.Unlock()
+	log := f.report.Log()
+	if isRepeat {
+		log = f.report.Quiet()
+	}
+	log.Warn("cannot read the log of Postgres: routes with table rules go to the backend until a node can; "+
+		"run caddy redis-cache postgres check", zap.Error(err))
+}
+
+// lease is this node's claim to be the reader of its group.
+type lease struct {
+	feed    *Feed
+	group   string
+	renewed time.Time
+}
+
+// renew takes or keeps the lease of the group that the node is in now.
+func (l *lease) renew() error {
+	rules := l.feed.rules.Load()
+	if rules.needs.None() {
+		return errNotReader
+	}
+	if rules.group != l.group {
+		l.release()
+		l.group = rules.group
+	}
+	granted, err := l.hold(leaseTime)
+	switch {
+	case err != nil && time.Since(l.renewed) < leaseTime:
+		return nil
+	case err != nil:
+		return fmt.Errorf("holding the reader's lease in Redis: %w", err)
+	case !granted:
+		return errNotReader
+	}
+	l.renewed = time.Now()
+	return nil
+}
+
+// keep renews the lease until it is lost or the context ends.
+func (l *lease) keep(ctx context.Context) error {
+	for l.feed.renewSoon.wait(ctx, renewInterval) {
+		if err := l.renew(); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (l *lease) release() {
+	if l.group != "" {
+		_, _ = l.hold(0) // else it runs out
+	}
+}
+
+func (l *lease) hold(d time.Duration) (granted bool, _ error) {
+	f := l.feed
+	if f.redis == nil {
+		return true, nil
+	}
+	call := redisconn.Script(leaseScript, []string{f.leaseKey(l.group)}, f.node, d.Milliseconds())
+	if err := f.redis.Run(call); err != nil {
+		return false, err
+	}
+	return call.Val() == int64(1), nil
+}
+
+func (f *Feed) leaseKey(group string) string { return f.redis.Own("postgres") + "reader:" + group }

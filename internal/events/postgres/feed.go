@@ -1,0 +1,215 @@
+// Package postgres purges from the log of a PostgreSQL database.
+//
+// One node of a fleet, the reader, follows the log through a temporary slot. Each node keeps asking the reader to
+// prove that all that was committed before now has been purged, and serves for max_lag from the moment at which it
+// asked. The barrier after a write is one more such question. A node compares only readings of its own clock, and
+// two readers at once do no harm, so the election only saves work. docs/postgres.md has the reasons.
+package postgres
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+)
+
+const (
+	asksPerMaxLag = 8
+	longestAskGap = 250 * time.Millisecond
+)
+
+// The errors of Await.
+var (
+	ErrDown = errors.New("the Postgres feed is down")
+	ErrLate = errors.New("the Postgres feed did not catch up within max_lag")
+)
+
+// Feed is one node's part in following a database. It outlives a reload.
+type Feed struct {
+	settings Settings
+	database string
+	redis    *redisconn.Conn // nil on a single node
+	report   *telemetry.Telemetry
+	node     string
+	origin   time.Time
+	meter    *meter
+	tasks    *background.Group
+	start    sync.Once
+
+	rules   atomic.Pointer[rules]
+	proof   atomic.Pointer[proof]
+	session atomic.Pointer[session] // nil unless this node reads
+	said    sync.Map                // what has been logged once
+
+	askSoon    signal
+	hasWaiters atomic.Bool
+	electSoon  signal
+	renewSoon  signal
+
+	mu      sync.Mutex // orders the changes of rules and proof
+	failure error      // why this node last could not read
+	proven  stamp      // the time of the latest proof, which outlasts its reader
+}
+
+// rules are what one config asks of the feed.
+type rules struct {
+	sink   Sink
+	needs  Needs
+	maxLag time.Duration
+	// group is the same for the nodes that one reader can purge for.
+	group string
+}
+
+func (r *rules) askGap() time.Duration { return min(r.maxLag/asksPerMaxLag, longestAskGap) }
+
+// stamp is a time on one node's monotonic clock. It is never 0.
+type stamp time.Duration
+
+// proof is a reader's latest answer to this node.
+type proof struct {
+	// asked is a time before which each visible commit has been purged, or 0 if there is no reader.
+	asked       stamp
+	reader      string
+	unpublished []string
+	replaced    chan struct{}
+}
+
+// New makes a Feed that does nothing until Configure. conn is nil without Redis.
+func New(settings Settings, conn *redisconn.Conn, report *telemetry.Telemetry) (*Feed, error) {
+	config, err := parseURL(settings.url)
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname() // only for people to read
+	f := &Feed{
+		settings:  settings,
+		database:  config.Database,
+		redis:     conn,
+		report:    report,
+		node:      host + "/" + rand.Text()[:8],
+		origin:    time.Now().Add(-time.Nanosecond),
+		meter:     newMeter(),
+		tasks:     background.NewGroup(report),
+		askSoon:   newSignal(),
+		electSoon: newSignal(),
+		renewSoon: newSignal(),
+	}
+	f.rules.Store(&rules{maxLag: settings.MaxLag})
+	f.proof.Store(&proof{replaced: make(chan struct{})})
+	return f, nil
+}
+
+// Configure makes the feed follow a config whose settings have the fingerprint of those that it was made with.
+func (f *Feed) Configure(settings Settings, sink Sink) {
+	next := &rules{
+		sink:   sink,
+		needs:  sink.Needs(),
+		maxLag: settings.MaxLag,
+		group:  digest(f.database, settings.Publication, sink.Fingerprint()),
+	}
+	f.mu.Lock()
+	if f.rules.Swap(next).group != next.group {
+		f.replaceProof(proof{})
+	}
+	f.mu.Unlock()
+	f.start.Do(f.run)
+	f.askSoon.raise()
+	f.electSoon.raise()
+	f.renewSoon.raise()
+}
+
+func (f *Feed) run() {
+	ctx := f.tasks.Context()
+	f.tasks.Go(func() { f.keepAsking(ctx) })
+	f.tasks.Go(func() { f.standForElection(ctx) })
+	if f.redis != nil {
+		f.tasks.Go(func() { f.listen(ctx) })
+	}
+}
+
+// Close stops the feed, and lets another node take over at once.
+func (f *Feed) Close() {
+	f.tasks.Stop()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.replaceProof(proof{})
+}
+
+// Serves reports whether a route whose rules name these tables may serve entries: no purge is later than max_lag,
+// and each table is published. It takes no lock.
+func (f *Feed) Serves(now time.Time, tables []string) bool {
+	proof := f.proof.Load()
+	for _, name := range proof.unpublished {
+		if slices.Contains(tables, name) {
+			return false
+		}
+	}
+	return f.holds(proof, now)
+}
+
+func (f *Feed) holds(p *proof, now time.Time) bool {
+	return p.asked != 0 && time.Duration(f.stamp(now)-p.asked) < f.rules.Load().maxLag
+}
+
+func (f *Feed) stamp(now time.Time) stamp { return stamp(now.Sub(f.origin)) }
+
+// accept takes a reader's answer to this node.
+func (f *Feed) accept(group string, answer proof) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if group == f.rules.Load().group && answer.asked > f.proof.Load().asked {
+		f.failure = nil
+		f.proven = answer.asked
+		f.replaceProof(answer)
+	}
+}
+
+// forget ends the trust in a reader that has stopped, so that no write waits for it.
+func (f *Feed) forget(reader string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.proof.Load().reader == reader {
+		f.replaceProof(proof{})
+	}
+}
+
+func (f *Feed) replaceProof(next proof) {
+	next.replaced = make(chan struct{})
+	close(f.proof.Swap(&next).replaced)
+}
+
+// isNews reports whether something is to be logged for the first time.
+func (f *Feed) isNews(what any) bool {
+	_, said := f.said.LoadOrStore(what, true)
+	return !said
+}
+
+// signal wakes one goroutine. Those raised while it is busy count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// wait returns when the signal is raised or the time has passed, and reports whether the context is still alive.
+func (s signal) wait(ctx context.Context, longest time.Duration) bool {
+	select {
+	case <-s:
+	case <-time.After(longest):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,96 @@
+package postgres
+
+import (
+	"sync"
+
+	"github.com/jackc/pglogrepl"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
+)
+
+// inbox collects work for the prover while that is busy, so that a slow purge makes batches larger and the stream
+// never waits.
+type inbox struct {
+	arrived signal
+
+	mu      sync.Mutex
+	rules   *rules
+	pending work
+}
+
+// work is what has come since the prover last looked.
+type work struct {
+	changes *changes // nil if there are none
+	// position is how far the log has been received. Each commit before it is in this work or an earlier one.
+	position pglogrepl.LSN
+	asked    questions
+	urgent   bool
+	catalog  *catalog.Catalog // the latest
+}
+
+// changes are some transactions' purges.
+type changes struct {
+	batch Batch // nil for all routes with table rules
+	xids  []uint32
+}
+
+func newInbox(rules *rules) *inbox { return &inbox{arrived: newSignal(), rules: rules} }
+
+// addChange notes a change of a transaction. A nil change stands for one that could be to any table.
+func (in *inbox) addChange(xid uint32, change *Change) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.pending.changes == nil {
+		in.pending.changes = &changes{batch: in.rules.sink.NewBatch()}
+	}
+	c := in.pending.changes
+	if len(c.xids) == 0 || c.xids[len(c.xids)-1] != xid {
+		c.xids = append(c.xids, xid)
+	}
+	if change == nil {
+		c.batch = nil
+	} else if c.batch != nil {
+		c.batch.Add(change)
+	}
+}
+
+func (in *inbox) advance(position pglogrepl.LSN) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.pending.position = max(in.pending.position, position)
+	in.arrived.raise()
+}
+
+func (in *inbox) addQuestion(question message) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.arrived.raise() // for another group too: this node may just have joined it
+	if question.Group != in.rules.group {
+		return
+	}
+	if in.pending.asked == nil {
+		in.pending.asked = questions{}
+	}
+	in.pending.asked.merge(question.Asked)
+	in.pending.urgent = in.pending.urgent || question.Urgent
+}
+
+func (in *inbox) setCatalog(latest *catalog.Catalog) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.pending.catalog = latest
+	in.arrived.raise()
+}
+
+// take empties the inbox. What comes from now on is read by the given rules.
+func (in *inbox) take(rules *rules) work {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	taken := in.pending
+	in.pending = work{position: taken.position, catalog: taken.catalog}
+	if rules.group != in.rules.group {
+		taken.asked = nil
+	}
+	in.rules = rules
+	return taken
+}

@@ -1,0 +1,135 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+)
+
+const resubscribeAfter = 100 * time.Millisecond
+
+// message is what the nodes tell each other. One that is lost costs time only, since a later answer covers each
+// earlier question.
+type message struct {
+	Kind  kind   `json:"kind"`
+	From  string `json:"from"`
+	Group string `json:"group,omitempty"`
+	// Asked is when each node that the message concerns put its question.
+	Asked questions `json:"asked,omitempty"`
+	// Urgent marks a question for which a write waits.
+	Urgent bool `json:"urgent,omitempty"`
+	// Unpublished are the tables, as the rules name them, for which an answer does not hold.
+	Unpublished []string `json:"unpublished,omitempty"`
+}
+
+type kind string
+
+const (
+	kindQuestion kind = "question"
+	kindAnswer   kind = "answer"
+	kindStarted  kind = "started"
+	kindStopped  kind = "stopped"
+)
+
+// questions are the latest of each node.
+type questions map[string]stamp
+
+func (q questions) merge(other questions) {
+	for node, asked := range other {
+		q[node] = max(q[node], asked)
+	}
+}
+
+// keepAsking renews this node's proof, on time and for each write that waits.
+func (f *Feed) keepAsking(ctx context.Context) {
+	for f.askSoon.wait(ctx, f.rules.Load().askGap()) {
+		rules := f.rules.Load()
+		if rules.needs.None() {
+			continue
+		}
+		urgent := f.hasWaiters.Swap(false) // before the clock is read, so that the question covers those writes
+		question := message{
+			Kind:   kindQuestion,
+			From:   f.node,
+			Group:  rules.group,
+			Asked:  questions{f.node: f.stamp(time.Now())},
+			Urgent: urgent,
+		}
+		if session := f.session.Load(); session != nil {
+			session.inbox.addQuestion(question)
+		} else {
+			f.publish(question)
+		}
+	}
+}
+
+// tell sends a reader's message to each node that it concerns.
+func (f *Feed) tell(m message) {
+	m.From = f.node
+	f.receive(m)
+	if _, isOwn := m.Asked[f.node]; !isOwn || len(m.Asked) > 1 {
+		f.publish(m)
+	}
+}
+
+func (f *Feed) receive(m message) {
+	switch m.Kind {
+	case kindQuestion:
+		if session := f.session.Load(); session != nil {
+			session.inbox.addQuestion(m)
+		}
+	case kindAnswer:
+		f.accept(m.Group, proof{asked: m.Asked[f.node], reader: m.From, unpublished: m.Unpublished})
+	case kindStarted:
+		f.askSoon.raise()
+	case kindStopped:
+		f.forget(m.From)
+		if m.From != f.node {
+			f.electSoon.raise()
+		}
+	}
+}
+
+func (f *Feed) channel() string { return f.redis.Own("postgres") }
+
+func (f *Feed) publish(m message) {
+	if f.redis == nil {
+		return
+	}
+	encoded, _ := json.Marshal(m)                                       // it holds only text and numbers
+	_ = f.redis.Run(redisconn.Command("publish", f.channel(), encoded)) // without it, proofs run out
+}
+
+// listen hears the other nodes until the context ends.
+func (f *Feed) listen(ctx context.Context) {
+	for {
+		if !f.redisIsDown() {
+			if err := f.listenOnce(ctx); redisconn.Refused(err) {
+				f.report.Quiet().Error("Redis refuses the channel of the Postgres feed", zap.Error(err))
+			}
+		}
+		if !background.Sleep(ctx, resubscribeAfter) {
+			return
+		}
+	}
+}
+
+func (f *Feed) listenOnce(ctx context.Context) error {
+	subscription, err := f.redis.Subscribe(ctx, f.redis.Client(), f.channel())
+	if err != nil {
+		return err
+	}
+	f.askSoon.raise()
+	return subscription.Listen(ctx, func(received *redis.Message) {
+		var m message
+		if json.Unmarshal([]byte(received.Payload), &m) == nil && m.From != f.node {
+			f.receive(m)
+		}
+	})
+}

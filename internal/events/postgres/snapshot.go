@@ -1,0 +1,51 @@
+package postgres
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// snapshot says which transactions had ended at one moment, as other sessions see it.
+type snapshot struct {
+	// next is the first transaction id from which on none had ended.
+	next    uint64
+	running []uint64 // in order
+}
+
+// parseSnapshot reads the text of a pg_snapshot, xmin:xmax:xip,xip.
+func parseSnapshot(text string) (snapshot, error) {
+	var ids []uint64
+	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ':' || r == ',' }) {
+		id, err := strconv.ParseUint(field, 10, 64)
+		if err != nil {
+			return snapshot{}, fmt.Errorf("reading a snapshot: %w", err)
+		}
+		ids = append(ids, id)
+	}
+	if len(ids) < 2 {
+		return snapshot{}, fmt.Errorf("%q is not a snapshot", text)
+	}
+	return snapshot{next: ids[1], running: ids[2:]}, nil
+}
+
+// sees reports whether a transaction of the log is visible. The log gives the low 32 bits of its id, and the server
+// keeps all ids in use within 2^31 of each other.
+func (s snapshot) sees(xid uint32) bool {
+	behind := int32(uint32(s.next) - xid)
+	if behind <= 0 {
+		return false
+	}
+	_, isRunning := slices.BinarySearch(s.running, s.next-uint64(behind))
+	return !isRunning
+}
+
+// includes reports whether each transaction that another snapshot sees is visible in this one.
+func (s snapshot) includes(other snapshot) bool {
+	return s.next >= other.next && !slices.ContainsFunc(s.running, func(id uint64) bool { return other.sees(uint32(id)) })
+}
+
+func (s snapshot) equal(other snapshot) bool {
+	return s.next == other.next && slices.Equal(s.running, other.running)
+}
