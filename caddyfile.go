@@ -46,6 +46,7 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (_ any, err error) {
 		"memory":   memory,
 		"buffers":  conf.Parsed("SIZE", &a.Buffers, conf.Size),
 		"events":   invalidate.SourceOption(&a.Events),
+		"postgres": postgres.Option(&a.Postgres),
 	})
 	switch {
 	case err != nil:
@@ -83,7 +84,7 @@ func parseDirective(helper httpcaddyfile.Helper) (_ caddyhttp.MiddlewareHandler,
 		err = json.Unmarshal(option.Value, &app)
 	}
 	if err == nil {
-		_, err = h.compile(app.config().HasRedis(), conf.Unexpanded)
+		_, err = h.compile(app.config(), conf.Unexpanded)
 	}
 	h.Defaults.At = nil // or the JSON would hold an empty "defaults"
 	return h, err

@@ -11,6 +11,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
@@ -23,9 +24,9 @@ type Handler struct {
 	Defaults route.Settings `json:"defaults,omitzero"`
 	// The first that matches wins. With none, every URL is one route, keyed by host, path and query.
 	Routes []route.Config `json:"routes,omitempty"`
-	// Rules of each route and gate, for the writes and events that fire none of its own.
+	// Rules of each route and gate, for the writes, events and changes to tables that fire none of its own.
 	PurgeOn []invalidate.Rule `json:"purge_on,omitempty"`
-	// The writes that fire none of those rules.
+	// The writes and changes that fire none of those rules.
 	Harmless []rules.Harmless `json:"harmless,omitempty"`
 	// The backend's express-session store, in the same Redis.
 	Session *session.Config `json:"session,omitempty"`
@@ -53,7 +54,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	return h.pipeline.ServeHTTP(w, r, next)
 }
 
-func (h *Handler) compile(hasRedis bool, expand conf.Expander) (*directive.Directive, error) {
+func (h *Handler) compile(app *node.Config, expand conf.Expander) (*directive.Directive, error) {
 	config := directive.Config{
 		Defaults: h.Defaults,
 		Routes:   h.Routes,
@@ -64,7 +65,11 @@ func (h *Handler) compile(hasRedis bool, expand conf.Expander) (*directive.Direc
 		Harmless: h.Harmless,
 		Paths:    h.Paths,
 	}
-	return directive.Compile(config, hasRedis, expand)
+	d, err := directive.Compile(config, app.HasRedis(), expand)
+	if err != nil {
+		return nil, err
+	}
+	return d, directive.CheckPostgres(config, app.Postgres != nil)
 }
 
 // Provision implements caddy.Provisioner.
@@ -75,7 +80,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	}
 	h.app = app.(*App)
 	h.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	if h.directive, err = h.compile(h.app.config().HasRedis(), conf.FromEnvironment); err != nil {
+	if h.directive, err = h.compile(h.app.config(), conf.FromEnvironment); err != nil {
 		return err
 	}
 	if err := h.directive.LoadMatchers(ctx); err != nil {

@@ -43,6 +43,8 @@ type App struct {
 	Buffers int64 `json:"buffers,omitempty"`
 	// Where events come from.
 	Events []invalidate.Source `json:"events,omitempty"`
+	// The database whose log fires the table rules.
+	Postgres *postgres.Config `json:"postgres,omitempty"`
 
 	at conf.Places
 
@@ -69,6 +71,7 @@ func (a *App) config() *node.Config {
 		Memory:   a.Memory,
 		Buffers:  a.Buffers,
 		Events:   a.Events,
+		Postgres: a.Postgres,
 		At:       a.at,
 	}
 }

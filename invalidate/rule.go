@@ -7,7 +7,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 )
 
-// Rule names a write or an event, and binds params to its values.
+// Rule names a write, an event or a table, and binds params to its values.
 type Rule struct {
 	// The methods and path pattern of a write. The one method "ANY" stands for each;
 	// with no path it is the fall-back, for the writes that no other rule matches.
@@ -15,6 +15,8 @@ type Rule struct {
 	Path    string   `json:"path,omitempty"`
 	// Or else the types of an event.
 	Events []string `json:"events,omitempty"`
+	// Or else tables of the database, as name or schema.name. "*" alone is the fall-back for tables.
+	Tables []string `json:"tables,omitempty"`
 	// A placeholder or a literal for each param, or "*" for any value. A param
 	// that is not here takes the value of the write's path param of its name.
 	Bind map[string]string `json:"bind,omitempty"`
@@ -34,6 +36,9 @@ func ParseRule(args []string) (rule Rule, err error) {
 	switch {
 	case len(args) > 1 && strings.EqualFold(args[0], "event"):
 		rule.Events = strings.Split(args[1], "|")
+		bindings = args[2:]
+	case len(args) > 1 && strings.EqualFold(args[0], "table"):
+		rule.Tables = strings.Split(args[1], "|")
 		bindings = args[2:]
 	case isFallBack(args):
 		rule.Methods = []string{anyMethod}
@@ -62,6 +67,9 @@ func (r Rule) takesAnyMethod() bool {
 func (r Rule) String() string {
 	if r.Events != nil {
 		return "event " + strings.Join(r.Events, "|")
+	}
+	if r.Tables != nil {
+		return "table " + strings.Join(r.Tables, "|")
 	}
 	if r.takesAnyMethod() {
 		return strings.TrimSpace("any " + r.Path)

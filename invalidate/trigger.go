@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +25,9 @@ type Trigger struct {
 func NewTrigger(rule Rule, params []string) (*Trigger, error) {
 	if rule.takesAnyMethod() && rule.Path == "" {
 		return nil, errors.New("any needs a path here, as in any /items/*: only purge_on has a fall-back")
+	}
+	if rule.Tables != nil {
+		return nil, fmt.Errorf("%s: only purge_on follows a table", rule)
 	}
 	return newTrigger(rule, params, keys.ParseSource)
 }
@@ -62,6 +66,9 @@ func newTrigger(rule Rule, params []string, parse sourceParser) (*Trigger, error
 
 // compileCause checks the write or event, and returns what its placeholders can read.
 func (t *Trigger) compileCause() (allowed keys.Kind, err error) {
+	if t.Tables != nil {
+		return keys.FromRow, t.checkTables()
+	}
 	if t.Events != nil {
 		return keys.FromEvent, t.checkEvents()
 	}
@@ -86,6 +93,20 @@ func (t *Trigger) checkMethods() error {
 	for _, method := range t.Methods {
 		if !slices.Contains(writeMethods, method) {
 			return fmt.Errorf("%q is not the method of a write: use any, or %s", method, strings.Join(writeMethods, ", "))
+		}
+	}
+	return nil
+}
+
+var tablePattern = regexp.MustCompile(`^[^.*,={}"]+(\.[^.*,={}"]+)?$`)
+
+func (t *Trigger) checkTables() error {
+	if t.Path != "" || t.Methods != nil || t.Events != nil || len(t.Tables) == 0 {
+		return fmt.Errorf("%s: name a table, as in table products, and no method, path or event", t.Rule)
+	}
+	for _, name := range t.Tables {
+		if !tablePattern.MatchString(name) && !slices.Equal(t.Tables, []string{"*"}) {
+			return fmt.Errorf("%q is not a table: write NAME or SCHEMA.NAME without quotes, joined by |; or * alone", name)
 		}
 	}
 	return nil

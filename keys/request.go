@@ -20,7 +20,8 @@ type Request struct {
 	Session        *Document
 	Response       *Document
 	ResponseHeader http.Header
-	Message        *Document // an event, or an item of a prefetch list
+	Message        *Document                               // an event, or an item of a prefetch list
+	Row            interface{ Value(column string) Value } // of a changed table
 
 	gates    map[string]*Document
 	frozen   map[string]Value // Caddy's placeholders, by name
@@ -134,6 +135,8 @@ func (r *Request) Value(s *Source) Value {
 		return oneOf(r.ResponseHeader[s.name])
 	case FromEvent, FromItem:
 		return r.Message.at(s.path)
+	case FromRow:
+		return r.Row.Value(s.name)
 	}
 	return Value{}
 }

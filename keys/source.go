@@ -31,6 +31,7 @@ const (
 	FromResponseHeader
 	FromEvent
 	FromItem
+	FromRow
 
 	// FromRequest is all that is known before the backend answers.
 	FromRequest = FromParam | FromQuery | FromHeader | FromCookie | FromCaddy | FromBody | FromSession | FromGate
@@ -54,6 +55,7 @@ var namespaces = []struct {
 	{"response_header.", FromResponseHeader},
 	{"event.", FromEvent},
 	{"item.", FromItem},
+	{"row.", FromRow},
 }
 
 // Caddy turns a placeholder that it does not know into nothing, so only these pass.

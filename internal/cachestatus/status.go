@@ -24,6 +24,7 @@ const (
 	CutShort       Detail = "cut-short"
 	Encoding       Detail = "encoding"
 	Failed         Detail = "error"
+	FeedDown       Detail = "feed-down"
 	ForeignKey     Detail = "foreign-key"
 	Gate           Detail = "gate"
 	Groups         Detail = "groups"

@@ -8,7 +8,8 @@ import (
 // homes lists the words of each block, to say where one belongs that stands in
 // another. The blocks' own tables cannot tell: their packages import this one.
 var homes = []struct{ block, words string }{
-	{"the global option redis_cache", "url sentinel cluster tls prefix timeout memory buffers events"},
+	{"the global option redis_cache", "url sentinel cluster tls prefix timeout memory buffers events postgres"},
+	{"the global option's postgres block", "publication max_lag"},
 	{"the global option's tls block", "ca cert key"},
 	{"a site's redis_cache directive", "route session gate enqueue paths purge_on harmless " + settingWords},
 	{"a route block", "code param key when match group purge_on personal filter prefetch " + settingWords},

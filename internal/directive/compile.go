@@ -2,6 +2,7 @@ package directive
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,31 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
+
+// CheckPostgres refuses the first line that names a table, unless the global option names a database.
+func CheckPostgres(c Config, hasPostgres bool) error {
+	if hasPostgres {
+		return nil
+	}
+	refusal := errors.New("a table needs its database: add postgres URL to the global option redis_cache")
+	check := func(purgeOn []invalidate.Rule, at conf.Places) error {
+		if i := slices.IndexFunc(purgeOn, func(r invalidate.Rule) bool { return r.Tables != nil }); i >= 0 {
+			return at.Wrap("purge_on", i, refusal)
+		}
+		return nil
+	}
+	err := check(c.PurgeOn, c.Defaults.At)
+	for _, r := range c.Routes {
+		err = cmp.Or(err, check(r.PurgeOn, r.At))
+	}
+	for _, g := range c.Gates {
+		err = cmp.Or(err, check(g.PurgeOn, g.At))
+	}
+	if i := slices.IndexFunc(c.Harmless, func(h rules.Harmless) bool { return h.Tables != nil }); i >= 0 {
+		err = cmp.Or(err, c.Defaults.At.Wrap("harmless", i, refusal))
+	}
+	return err
+}
 
 // Compile checks a directive. It needs no running Caddy.
 func Compile(c Config, hasRedis bool, expand conf.Expander) (*Directive, error) {

@@ -32,6 +32,7 @@ type Config struct {
 	Memory   *int64
 	Buffers  int64
 	Events   []invalidate.Source
+	Postgres *postgres.Config
 
 	At conf.Places `json:"-"`
 }
@@ -44,6 +45,8 @@ type Settings struct {
 	Memory  int64
 	Buffers int64 // 0 for the default
 	Sources []invalidate.Source
+	// Postgres is nil without a database.
+	Postgres *postgres.Settings
 }
 
 // HasRedis reports whether the config names a Redis.
@@ -65,6 +68,13 @@ func (c *Config) Settings(expand conf.Expander) (s Settings, err error) {
 	}
 	if s.Sources, err = c.sources(expand); err != nil {
 		return s, err
+	}
+	if c.Postgres != nil {
+		database, err := c.Postgres.Settings(expand)
+		if err != nil {
+			return s, err
+		}
+		s.Postgres = &database
 	}
 	s.Address, err = c.address(expand)
 	return s, err

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -25,6 +26,7 @@ type Handle struct {
 	settings Settings
 	logger   *zap.Logger
 	key      string
+	feedKey  string // empty without a feed
 	isNew    bool
 }
 
@@ -51,7 +53,11 @@ func Acquire(settings Settings, logger *zap.Logger, metrics *prometheus.Registry
 		Prefix:    settings.Prefix,
 		Sources:   settings.Sources,
 	}
-	return &Handle{Node: node, settings: settings, logger: logger, key: key, isNew: !loaded}, nil
+	h := &Handle{Node: node, settings: settings, logger: logger, key: key, isNew: !loaded}
+	if err := h.acquireFeed(metrics); err != nil {
+		return nil, errors.Join(err, h.Release())
+	}
+	return h, nil
 }
 
 // Connect makes the store and the logs follow this config.
@@ -62,6 +68,9 @@ func (h *Handle) Connect() {
 	processTelemetry.Advice.Configure(h.Node.classes())
 	backend.SetBuffers(h.settings.Buffers, h.Node.largestBody())
 	store.Configure(h.settings.Memory, h.settings.Timeout)
+	if feed := h.Node.Feed; feed != nil {
+		feed.Configure(*h.settings.Postgres, tableSink{h.Node})
+	}
 }
 
 // Start makes this the running config, and reads events until the context ends.
@@ -87,8 +96,9 @@ func (h *Handle) Release() error {
 	if running := runningHandle(); running != nil {
 		running.Connect()
 	}
+	feedErr := h.releaseFeed() // first, since it purges through the store
 	_, err := instances.Delete(h.key)
-	return err
+	return errors.Join(feedErr, err)
 }
 
 // Running returns the node of the config that runs now, or nil if that has no redis_cache.

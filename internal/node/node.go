@@ -24,6 +24,8 @@ type Node struct {
 	Prefix     string
 	Sources    []invalidate.Source
 	Directives []*directive.Directive
+	// Feed is nil without a database.
+	Feed *postgres.Feed
 }
 
 // Add puts a directive to work on the node.

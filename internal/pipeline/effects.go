@@ -21,6 +21,8 @@ type effects struct {
 	all   []invalidate.Firing
 	needs keys.Kind
 
+	// changesTables says that the database's log may purge after it.
+	changesTables bool
 	// name is the write's method and path, with the ids folded.
 	name string
 	// sessionAfter is the session as the write has left it.
@@ -32,7 +34,7 @@ func (e *effects) add(firing invalidate.Firing) {
 	e.needs |= firing.Needs()
 }
 
-func (e *effects) any() bool { return len(e.all) > 0 }
+func (e *effects) any() bool { return len(e.all) > 0 || e.changesTables }
 
 func (e *effects) sources() (sources []keys.Source) {
 	for _, firing := range e.all {
@@ -55,6 +57,7 @@ func (x *exchange) matchRules() *effects {
 	}
 	e.name = advice.FoldedName(r.Method, r.URL.EscapedPath())
 	e.purges = x.Rules.MatchWrite(r, overrides)
+	e.changesTables = x.Rules.FollowsTables() && !e.purges.Harmless
 	for _, match := range e.purges.All() {
 		e.add(match.Firing)
 	}

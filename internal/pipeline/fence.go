@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -54,7 +55,8 @@ func (x *exchange) raiseFence(effects *effects) *fence {
 
 // scopeOf is all that a write could purge: a value that only its response will give counts as any.
 func (x *exchange) scopeOf(effects *effects) *invalidate.Purge {
-	plan, _ := x.planOf(effects, Committed)
+	plan := invalidate.Plan{}
+	effects.purges.Fire(plan, rules.Cause{Request: &x.request, Ahead: true})
 	return plan.Whole("fence", false)
 }
 

@@ -43,10 +43,11 @@ func (x *exchange) checks(yield func(*gateState, gate.Check) bool) {
 
 func (x *exchange) passCheck(g *gateState, check gate.Check) (passed bool, err error) {
 	verdict := g.Ask(g.reader, check, gate.Visitor{
-		Request: x.r,
-		Client:  x.w,
-		Next:    x.next,
-		Session: x.sessionOf(g.Target.Params),
+		Request:  x.r,
+		Client:   x.w,
+		Next:     x.next,
+		Session:  x.sessionOf(g.Target.Params),
+		FeedDown: x.feedDown(g.tables),
 	})
 	g.requests[verdict.Result].Inc()
 	switch {

@@ -23,12 +23,14 @@ type routeState struct {
 	*directive.Route
 	meter
 	reader *fetch.Reader
+	tables []string // that its rules name; nil if it has no table rule
 }
 
 type gateState struct {
 	*directive.Gate
 	meter
 	reader *fetch.Reader
+	tables []string
 }
 
 // New makes the pipeline of a directive.
@@ -50,10 +52,10 @@ func New(d *directive.Directive, n *node.Node) *Pipeline {
 func offline(d *directive.Directive) *Pipeline {
 	p := &Pipeline{Directive: d}
 	for _, r := range d.Routes {
-		p.routes = append(p.routes, &routeState{Route: r})
+		p.routes = append(p.routes, &routeState{Route: r, tables: d.Rules.NamedTables(&r.Target)})
 	}
 	for _, g := range d.Gates {
-		p.gates = append(p.gates, &gateState{Gate: g})
+		p.gates = append(p.gates, &gateState{Gate: g, tables: d.Rules.NamedTables(&g.Target)})
 	}
 	return p
 }

@@ -72,7 +72,7 @@ func (w *warmer) Warm(
 		if reason := x.name(); reason != "" {
 			return fmt.Errorf("the request bypasses the cache: %s", reason)
 		}
-		if !first(x.query.Slots[0].Variant) {
+		if x.feedDown(x.route.tables) || !first(x.query.Slots[0].Variant) {
 			return nil
 		}
 		return w.fill(x.newRead(), within)

@@ -16,6 +16,10 @@ func (x *exchange) read() error {
 		reply.RestoreTags(x.r.Header)
 		return x.bypass(reason)
 	}
+	x.query.Coverage = x.route
+	if x.feedDown(x.route.tables) {
+		return x.bypass(cachestatus.FeedDown)
+	}
 	if x.route.Config.Observe {
 		return x.observe()
 	}

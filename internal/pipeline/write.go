@@ -25,6 +25,7 @@ func (x *exchange) write() error {
 
 	x.destroySessions(effects, outcome) // first: once a gate's yes is purged, one of them could get it back
 	x.purge(effects, response, outcome)
+	x.awaitFeed(effects, outcome)
 	x.enqueue(effects, outcome) // last, so that the workers read nothing old
 
 	if response.Spilled != "" {
@@ -95,7 +96,9 @@ func (x *exchange) stream(effects *effects, response *backend.Response) {
 	}
 	response.Stream(false)
 	if effects.any() {
-		x.purge(effects, response, x.judge(effects, response))
+		outcome := x.judge(effects, response)
+		x.purge(effects, response, outcome)
+		x.awaitFeed(effects, outcome)
 	}
 }
 

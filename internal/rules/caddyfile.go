@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
@@ -24,7 +25,11 @@ func OutsideOption(into *[]invalidate.Rule) conf.Option {
 
 // HarmlessOption is the Caddyfile word harmless.
 func HarmlessOption(into *[]Harmless) conf.Option {
-	return conf.Each("METHODS PATH", 2, into, func(line conf.Line) (Harmless, error) {
+	return conf.Each("METHODS PATH, table NAME... or update NAME...", 2, into, func(line conf.Line) (Harmless, error) {
+		if kind := strings.ToLower(line.Args[0]); kind == "table" || kind == "update" {
+			names := strings.Split(strings.Join(line.Args[1:], "|"), "|")
+			return Harmless{Tables: names, UpdatesOnly: kind == "update"}, conf.Spaced(line.Args)
+		}
 		methods, path, rest, err := conf.MethodsAndPath(line.Args)
 		if err == nil && len(rest) > 0 {
 			err = fmt.Errorf("%q follows the path: write harmless METHODS PATH, one path to a line", rest[0])

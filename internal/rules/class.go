@@ -125,6 +125,9 @@ func (l *List) Identify(directive keys.Variant) {
 
 func digest(v keys.Variant) string { return hex.EncodeToString(v[:6]) }
 
+// GuardName is the same where the classes are.
+func (l *List) GuardName() string { return l.guard.Code + "/" + l.guard.carrier }
+
 // ClassOf is the class that gives a member its rules from outside, or nil.
 func (l *List) ClassOf(member *invalidate.Target) *invalidate.Target {
 	if c := l.classOf[member]; c != nil {

@@ -12,6 +12,9 @@ type Cause struct {
 	SessionAfter *keys.Document
 	// Stranger says that the write had no credentials and no 2xx. Such a one must not flush the cache.
 	Stranger bool
+	// Ahead says that the write is still to be sent on. Each fenced member with a
+	// table rule then counts whole, unless another of its rules says more.
+	Ahead bool
 }
 
 // Fired is a rule that has purged a member, or a class less some of its members.
@@ -42,6 +45,9 @@ func (m *Matches) Fire(plan invalidate.Plan, cause Cause) []Fired {
 	if !cause.Stranger {
 		f.fireAll(m.ownFallBack)
 		f.fireAll(m.outsideFallBack)
+	}
+	if cause.Ahead {
+		f.fireAll(m.byTables)
 	}
 	return f.fired
 }
@@ -74,7 +80,7 @@ func (f *firing) fire(match invalidate.Match) bool {
 		return false
 	}
 	purge := plan.Repeated(target.Again)
-	fired := Fired{Rule: nameOf(match), FallBack: IsFallBack(match.Trigger), Code: target.Code}
+	fired := Fired{Rule: nameOf(match), FallBack: IsFallBack(match.Trigger) || isAnyTable(match.Trigger), Code: target.Code}
 	if c := f.list.classOf[target]; c != nil && target == &c.Target {
 		fired.Spared = f.servedIn(c)
 		f.spare(purge, c, fired.Spared)
@@ -98,9 +104,8 @@ func (f *firing) spare(purge *invalidate.Purge, c *class, codes []string) {
 	for _, code := range codes {
 		purge.Spared = append(purge.Spared, c.Code+"/"+code)
 	}
-	guard := &f.list.guard
-	purge.Routes = append(purge.Routes, guard.Code)
-	purge.Spared = append(purge.Spared, guard.Code+"/"+guard.carrier)
+	purge.Routes = append(purge.Routes, f.list.guard.Code)
+	purge.Spared = append(purge.Spared, f.list.GuardName())
 }
 
 func nameOf(match invalidate.Match) string {

@@ -23,6 +23,8 @@ type Matches struct {
 	outside         []invalidate.Match
 	ownFallBack     []invalidate.Match
 	outsideFallBack []invalidate.Match
+	// byTables stand for what the database's log may purge after a write. They count for its fence alone.
+	byTables []invalidate.Match
 
 	// A rule that has matched only in doubt fires, but silences no other.
 	pathInDoubt   bool
@@ -44,6 +46,7 @@ func (l *List) MatchWrite(r *http.Request, overrides override.Methods) *Matches 
 	if m.Harmless {
 		return m
 	}
+	m.byTables = l.tables.fenced
 	for _, c := range l.classes {
 		m.outside = c.OnWriteAs(r, overrides, m.outside)
 		m.outsideFallBack = appendFallBacks(m.outsideFallBack, &c.Target)
@@ -77,10 +80,10 @@ func (m *Matches) isCertain(trigger *invalidate.Trigger) bool {
 func (l *List) MethodMatters(r *http.Request) bool {
 	asSent := l.MatchWrite(r, override.InHead(r))
 	inDoubt := l.MatchWrite(r, override.Methods{Any: true})
-	if len(asSent.All()) != len(inDoubt.All()) {
+	if len(asSent.All()) != len(inDoubt.All()) || asSent.Harmless != inDoubt.Harmless {
 		return true
 	}
-	maySilence := l.classes != nil || l.ownFallBack != nil
+	maySilence := l.classes != nil || l.ownFallBack != nil || l.FollowsTables()
 	return maySilence && slices.ContainsFunc(asSent.All(), func(match invalidate.Match) bool {
 		return asSent.silences(match) != inDoubt.silences(match)
 	})
@@ -110,20 +113,25 @@ func (m *Matches) All() []invalidate.Match {
 
 // Fenced reports whether a rule could purge a route that has a fence.
 func (m *Matches) Fenced() bool {
-	return slices.ContainsFunc(m.All(), func(match invalidate.Match) bool { return m.list.fenced[match.Target] })
+	return m.byTables != nil ||
+		slices.ContainsFunc(m.All(), func(match invalidate.Match) bool { return m.list.fenced[match.Target] })
 }
 
 // AddAllForEvents purges whole each member that any event could purge.
 func (l *List) AddAllForEvents(plan invalidate.Plan) {
-	for _, targets := range l.byEvent {
-		for _, target := range targets {
+	l.addAll(plan, func(t *invalidate.Trigger) bool { return t.Events != nil })
+}
+
+// addAll purges whole each member that has a rule of a kind.
+func (l *List) addAll(plan invalidate.Plan, ofKind func(*invalidate.Trigger) bool) {
+	for _, target := range l.members {
+		if slices.ContainsFunc(target.Triggers, ofKind) {
 			plan.Repeated(target.Again).Merge(&invalidate.Purge{Routes: []string{target.Code}})
 		}
 	}
-	if !slices.ContainsFunc(l.Outside, func(t *invalidate.Trigger) bool { return t.Events != nil }) {
-		return
-	}
 	for _, c := range l.classes {
-		plan.Repeated(c.Again).Merge(&invalidate.Purge{Routes: []string{l.guard.Code}})
+		if slices.ContainsFunc(c.Triggers, ofKind) {
+			plan.Repeated(c.Again).Merge(&invalidate.Purge{Routes: []string{l.guard.Code}})
+		}
 	}
 }

@@ -20,11 +20,15 @@ type Config struct {
 	At       conf.Places
 }
 
-// Harmless names writes that fire no rule from outside the routes.
+// Harmless names writes, or changes to tables, that fire no rule from outside the routes.
 type Harmless struct {
 	// The methods, or "ANY", and the path pattern.
 	Methods []string `json:"methods,omitempty"`
 	Path    string   `json:"path,omitempty"`
+	// Or else tables, as name or schema.name.
+	Tables []string `json:"tables,omitempty"`
+	// Only those tables' updates are harmless.
+	UpdatesOnly bool `json:"updates_only,omitempty"`
 }
 
 // Member is a route or a gate.
@@ -44,11 +48,14 @@ type List struct {
 	Outside  []*invalidate.Trigger
 	Harmless []*invalidate.Trigger
 
+	members []*invalidate.Target
 	// The members that have a rule of their own, by what it matches.
 	byPattern   keys.Table
 	ofPattern   []*invalidate.Target
 	byEvent     map[string][]*invalidate.Target
 	ownFallBack []invalidate.Match
+
+	tables tables
 
 	classes []*class
 	classOf map[*invalidate.Target]*class // of each member that has one, and of each class's own target
@@ -67,12 +74,14 @@ func Compile(c Config, members []Member) (*List, error) {
 		return nil, err
 	}
 	for _, member := range members {
+		l.members = append(l.members, member.Target)
 		l.index(member.Target)
 		l.fenced[member.Target] = member.Fenced
 	}
 	if err := l.formClasses(members); err != nil {
 		return nil, c.At.Wrap("purge_on", 0, err)
 	}
+	l.indexTables()
 	l.Identify(keys.Variant{})
 	return l, nil
 }
@@ -118,6 +127,12 @@ func (m Member) has(param string) bool {
 
 func (l *List) compileHarmless(c Config) error {
 	for i, line := range c.Harmless {
+		if line.Tables != nil {
+			if err := l.tables.addHarmless(line); err != nil {
+				return c.At.Wrap("harmless", i, fmt.Errorf("harmless: %w", err))
+			}
+			continue
+		}
 		trigger, err := invalidate.NewTrigger(invalidate.Rule{Methods: line.Methods, Path: line.Path}, nil)
 		if err != nil {
 			return c.At.Wrap("harmless", i, fmt.Errorf("harmless: %w", err))
@@ -148,12 +163,18 @@ func (l *List) index(target *invalidate.Target) {
 }
 
 // IsFallBack reports whether a rule is purge_on any with no path.
-func IsFallBack(trigger *invalidate.Trigger) bool { return trigger.Path == "" && trigger.Events == nil }
+func IsFallBack(trigger *invalidate.Trigger) bool {
+	return trigger.Path == "" && trigger.Methods != nil
+}
+
+func matchOf(trigger *invalidate.Trigger, target *invalidate.Target) invalidate.Match {
+	return invalidate.Match{Firing: invalidate.Firing{Trigger: trigger}, Target: target}
+}
 
 func appendFallBacks(matches []invalidate.Match, target *invalidate.Target) []invalidate.Match {
 	for _, trigger := range target.Triggers {
 		if IsFallBack(trigger) {
-			matches = append(matches, invalidate.Match{Firing: invalidate.Firing{Trigger: trigger}, Target: target})
+			matches = append(matches, matchOf(trigger, target))
 		}
 	}
 	return matches

@@ -25,6 +25,8 @@ type Visitor struct {
 	Next    caddyhttp.Handler
 	// Session, if set, must be unchanged after the check for a yes to be kept.
 	Session fetch.Session
+	// FeedDown says that a purge could be missing, so no yes is used or kept.
+	FeedDown bool
 }
 
 // Verdict is how a check ended.
@@ -50,6 +52,9 @@ func (g *Gate) Ask(reader *fetch.Reader, check Check, visitor Visitor) Verdict {
 		Slots:   []store.Slot{check.Slot},
 		// This rules out stale-while-revalidate, whatever the check's header says.
 		Demands: policy.Demands{MinFresh: time.Nanosecond},
+	}
+	if visitor.FeedDown {
+		return g.verdictOf(g.newRead(query, check, visitor).Direct(cachestatus.FeedDown))
 	}
 	if bearer.Expired(visitor.Request.Header, reader.Now()) { // it has outlived any yes that it got
 		return g.verdictOf(g.newRead(query, check, visitor).Direct(cachestatus.Token))

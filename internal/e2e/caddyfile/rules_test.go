@@ -4,6 +4,33 @@ import (
 	"testing"
 )
 
+func TestRefusalsOfTables(t *testing.T) {
+	const database = "postgres postgres://cache@127.0.0.1/shop"
+	for _, c := range []refusal{
+		{"purge_on table #!", `"table"`, "no path"},
+		{"purge_on table a|* #!", `"*"`, "* alone"},
+		{"purge_on table a.b.c #!", `"a.b.c"`, "SCHEMA.NAME"},
+		{"purge_on table a b #!", `"b"`, "NAME=VALUE"},
+		{"route /a/:id { ; purge_on table a id={body.id} #! ; }", "{body.id}", "{row.*}"},
+		{"route /a/:id { ; purge_on PUT /b id={row.id} #! ; }", "{row.id}", "no value here"},
+		{"route /a { ; key a:{row.id} #! ; }", "{row.id}", "no value here"},
+		{"harmless table #!", "harmless lacks", "table NAME"},
+		{"harmless table * #!", "*", "name tables"},
+		{"harmless update a, b #!", "comma", "spaces"},
+		{"enqueue jobs table a id=1 #!", "table a", "only purge_on"},
+	} {
+		c.check(t, site(someRedis+" ; "+database, c.lines))
+	}
+	for _, lines := range []string{
+		"purge_on table * #!",
+		"harmless update a #!",
+		"route /a { ; purge_on PUT /b ; purge_on table a #! ; }",
+		"gate g { ; check /c ; purge_on table a #! ; }",
+	} {
+		refusal{lines, "table", "add postgres URL"}.check(t, site("", lines))
+	}
+}
+
 func TestRefusalsOfRules(t *testing.T) {
 	const fromResponse = "route /a { ; param id {response.id} ; "
 	for _, c := range []refusal{

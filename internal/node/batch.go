@@ -1,0 +1,119 @@
+package node
+
+import (
+	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// maxBatchNames is how many names a batch holds before it forgets its rows, and purges as if each value were any.
+const maxBatchNames = 10_000
+
+// batch implements postgres.Batch.
+type batch struct {
+	node  *Node
+	plan  invalidate.Plan
+	kinds map[changeKind]*changeRules
+	wide  bool
+	noted bool
+}
+
+type changeKind struct {
+	table     postgres.Table
+	operation postgres.Operation
+}
+
+// changeRules are what one kind of change matches.
+type changeRules struct {
+	matches   []*rules.Matches // one for each directive
+	readsRows bool
+	fired     []rules.Fired // by its first row
+}
+
+func newBatch(n *Node) *batch {
+	return &batch{node: n, plan: invalidate.Plan{}, kinds: map[changeKind]*changeRules{}}
+}
+
+func (b *batch) Add(change *postgres.Change) {
+	kind := changeKind{change.Table, change.Operation}
+	matched, seen := b.kinds[kind]
+	if !seen {
+		matched = b.match(change)
+		b.kinds[kind] = matched
+	}
+	if b.wide || !matched.readsRows {
+		if !seen {
+			b.fire(matched, unknownRow{})
+		}
+		return
+	}
+	for _, row := range change.Rows {
+		b.fire(matched, row)
+	}
+	b.keepBounded()
+}
+
+func (b *batch) match(change *postgres.Change) *changeRules {
+	matched := new(changeRules)
+	for _, d := range b.node.Directives {
+		matches := d.Rules.MatchChange(change.Is, change.Operation == postgres.Update)
+		matched.matches = append(matched.matches, matches)
+		for _, match := range matches.All() {
+			matched.readsRows = matched.readsRows || match.Needs()&keys.FromRow != 0
+		}
+	}
+	return matched
+}
+
+func (b *batch) fire(matched *changeRules, row postgres.Row) {
+	first := matched.fired == nil
+	cause := rules.Cause{Request: &keys.Request{Row: row}}
+	for _, matches := range matched.matches {
+		if fired := matches.Fire(b.plan, cause); first {
+			matched.fired = append(matched.fired, fired...)
+		}
+	}
+}
+
+func (b *batch) keepBounded() {
+	if b.size() <= 2*maxBatchNames {
+		return
+	}
+	for _, purge := range b.plan {
+		purge.Tidy()
+	}
+	if b.size() <= maxBatchNames {
+		return
+	}
+	b.wide = true
+	b.plan = invalidate.Plan{}
+	for _, matched := range b.kinds {
+		b.fire(matched, unknownRow{})
+	}
+}
+
+func (b *batch) size() (names int) {
+	for _, purge := range b.plan {
+		names += purge.Size()
+	}
+	return names
+}
+
+func (b *batch) Purge() error {
+	cause := "tables"
+	for kind, matched := range b.kinds {
+		name := string(kind.operation) + " " + kind.table.String()
+		if len(b.kinds) == 1 {
+			cause = name
+		}
+		if !b.noted {
+			b.node.NotePurges(matched.fired, name)
+		}
+	}
+	b.noted = true
+	return b.node.Purger.Apply(b.plan, cause, false)
+}
+
+type unknownRow struct{}
+
+func (unknownRow) Value(string) keys.Value { return keys.Value{State: keys.Unknown} }

@@ -1,0 +1,123 @@
+package rules
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
+
+const anyTable = "*"
+
+// tables is what a directive's rules say of the database.
+type tables struct {
+	harmless        []string
+	harmlessUpdates []string
+	// followed says that some member has a table rule.
+	followed bool
+	// fenced are the members and classes with a table rule and a fence, each under a rule that binds nothing.
+	fenced []invalidate.Match
+}
+
+func (t *tables) addHarmless(line Harmless) error {
+	if slices.Contains(line.Tables, anyTable) {
+		return errors.New("* would silence each table rule outside the routes: name tables, or take those rules out")
+	}
+	rule := invalidate.Rule{Tables: line.Tables, Methods: line.Methods, Path: line.Path}
+	if _, err := new(invalidate.Target).AddRule(rule); err != nil {
+		return err
+	}
+	if line.UpdatesOnly {
+		t.harmlessUpdates = append(t.harmlessUpdates, line.Tables...)
+	} else {
+		t.harmless = append(t.harmless, line.Tables...)
+	}
+	return nil
+}
+
+func isTableRule(trigger *invalidate.Trigger) bool { return trigger.Tables != nil }
+
+func isAnyTable(trigger *invalidate.Trigger) bool { return slices.Contains(trigger.Tables, anyTable) }
+
+// ruleHolders lists the members, and then the classes.
+func (l *List) ruleHolders() []*invalidate.Target {
+	holders := slices.Clone(l.members)
+	for _, c := range l.classes {
+		holders = append(holders, &c.Target)
+	}
+	return holders
+}
+
+func (l *List) indexTables() {
+	whole, _ := new(invalidate.Target).AddRule(invalidate.Rule{Methods: []string{"ANY"}}) // a fixed rule compiles
+	for _, target := range l.ruleHolders() {
+		if !slices.ContainsFunc(target.Triggers, isTableRule) {
+			continue
+		}
+		l.tables.followed = true
+		if l.fenced[target] {
+			l.tables.fenced = append(l.tables.fenced, matchOf(whole, target))
+		}
+	}
+}
+
+// FollowsTables reports whether some route or gate has a table rule.
+func (l *List) FollowsTables() bool { return l.tables.followed }
+
+// HarmlessTables lists the tables of which each change is harmless, and those of which the updates are.
+func (l *List) HarmlessTables() (all, updates []string) {
+	return l.tables.harmless, l.tables.harmlessUpdates
+}
+
+// TableRules lists a member's table rules, with those that it takes from outside.
+func (l *List) TableRules(member *invalidate.Target) []*invalidate.Trigger {
+	triggers := slices.Clone(member.Triggers)
+	if class := l.ClassOf(member); class != nil {
+		triggers = append(triggers, class.Triggers...)
+	}
+	return slices.DeleteFunc(triggers, func(t *invalidate.Trigger) bool { return !isTableRule(t) })
+}
+
+// NamedTables lists the tables that a member's rules name. It is nil only if the member has no table rule.
+func (l *List) NamedTables(member *invalidate.Target) (names []string) {
+	triggers := l.TableRules(member)
+	if len(triggers) == 0 {
+		return nil
+	}
+	names = []string{}
+	for _, trigger := range triggers {
+		if !isAnyTable(trigger) {
+			names = append(names, trigger.Tables...)
+		}
+	}
+	return names
+}
+
+// MatchChange finds the rules of a change to a table. is says whether a rule's name means that table.
+func (l *List) MatchChange(is func(name string) bool, update bool) *Matches {
+	m := &Matches{list: l}
+	m.Harmless = slices.ContainsFunc(l.tables.harmless, is) ||
+		update && slices.ContainsFunc(l.tables.harmlessUpdates, is)
+	add := func(target *invalidate.Target, named, fallBack *[]invalidate.Match) {
+		for _, trigger := range target.Triggers {
+			if isAnyTable(trigger) {
+				*fallBack = append(*fallBack, matchOf(trigger, target))
+			} else if slices.ContainsFunc(trigger.Tables, is) {
+				*named = append(*named, matchOf(trigger, target))
+			}
+		}
+	}
+	for _, target := range l.members {
+		add(target, &m.own, &m.ownFallBack)
+	}
+	if m.Harmless {
+		return m
+	}
+	for _, c := range l.classes {
+		add(&c.Target, &m.outside, &m.outsideFallBack)
+	}
+	return m
+}
+
+// AddAllForTables purges whole each member with a table rule.
+func (l *List) AddAllForTables(plan invalidate.Plan) { l.addAll(plan, isTableRule) }
