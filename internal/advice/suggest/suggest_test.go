@@ -36,7 +36,9 @@ func TestHarmlessIsALineThatLoads(t *testing.T) {
 		"POST //tracking":      "", // harmless matches canonical paths only
 		"POST /a/../tracking":  "",
 		"OTHER /tracking":      "",
-		"update audit_entries": "",
+		"update public.tokens": "harmless update public.tokens",
+		"insert public.audit":  "harmless table public.audit",
+		"insert public.a b":    "",
 	} {
 		t.Run(name, func(t *testing.T) { wantOne(t, forTrigger(inVain(name)), line, line) })
 	}

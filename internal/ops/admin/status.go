@@ -11,6 +11,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/advice/suggest"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/explain"
@@ -52,6 +53,9 @@ func getStatus(n *node.Node, _ *http.Request) (any, error) {
 	s := Status{Status: n.Store.Status(), Prefix: n.Prefix, Events: []string{}, Routes: []RouteStatus{}}
 	for _, source := range n.Sources {
 		s.Events = append(s.Events, source.String())
+	}
+	if n.Feed != nil {
+		s.Feed = new(n.Feed.Status())
 	}
 	listed := map[string]bool{} // directives that share a code share its counts
 	for _, d := range n.Directives {
