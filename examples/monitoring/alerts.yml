@@ -78,3 +78,52 @@ groups:
           severity: info
         annotations:
           summary: "Keys are at max_variants: raise it, ignore a query name, or put more params in the key"
+
+  - name: redis_cache_postgres
+    rules:
+      - alert: RedisCacheFeedDown
+        expr: caddy_redis_cache_feed_up == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} has no fresh Postgres feed, so routes with table rules bypass: status says why"
+
+      - alert: RedisCacheFeedLagging
+        expr: caddy_redis_cache_feed_lag_seconds > 1.5 and caddy_redis_cache_feed_up == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The Postgres feed of {{ $labels.instance }} is close to max_lag, past which it is down"
+
+      - alert: RedisCacheFeedGaps
+        expr: sum(increase(caddy_redis_cache_feed_gaps_total[15m])) > 3
+        labels:
+          severity: warning
+        annotations:
+          summary: "The Postgres feed keeps starting over, and each time purges all routes with table rules"
+
+      - alert: RedisCacheTableUnpublished
+        expr: max(caddy_redis_cache_feed_unpublished_tables) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A rule names a table that is not published, so its route bypasses: postgres check prints the cure"
+
+      - alert: RedisCacheBarriersLate
+        expr: sum(rate(caddy_redis_cache_feed_barriers_total{result="late"}[5m])) / sum(rate(caddy_redis_cache_feed_barriers_total[5m])) > 0.01
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Writes wait for max_lag in vain, and then purge all routes with table rules"
+
+      - alert: RedisCacheBarriersSlow
+        expr: histogram_quantile(0.5, sum by (le) (rate(caddy_redis_cache_feed_barrier_duration_seconds_bucket[5m]))) > 0.05
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The median write waits more than 50 ms for the Postgres feed: look for large transactions or a slow disk"

@@ -3,6 +3,7 @@ package monitoring_test
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"regexp"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 )
 
@@ -32,28 +34,53 @@ type catalogue struct {
 }
 
 func (c catalogue) Register(collector prometheus.Collector) error {
-	descriptions := make(chan *prometheus.Desc, 1)
-	collector.Describe(descriptions)
-	parts := description.FindStringSubmatch((<-descriptions).String())
+	descriptions := make(chan *prometheus.Desc)
+	go func() {
+		defer close(descriptions)
+		collector.Describe(descriptions)
+	}()
+	for described := range descriptions {
+		c.note(described)
+	}
+	return nil
+}
+
+func (c catalogue) note(described *prometheus.Desc) {
+	parts := description.FindStringSubmatch(described.String())
 	name := parts[1]
 	m := metric{
 		labels: append(word.FindAllString(parts[3], -1), "instance", "job"),
 		help:   word.FindAllString(parts[2], -1),
 	}
-	if _, histogram := collector.(*prometheus.HistogramVec); histogram {
+	// A description has no type, so a histogram is known by its name.
+	if strings.HasSuffix(name, "_duration_seconds") {
 		name += "_bucket"
 		m.labels = append(m.labels, "le")
 	}
 	c.metrics[name] = m
-	return nil
 }
 
 func registered(t *testing.T) map[string]metric {
 	c := catalogue{metrics: map[string]metric{}}
-	if err := telemetry.New().Register(c); err != nil {
+	report := telemetry.New()
+	if err := errors.Join(report.Register(c), c.Register(idleFeed(t, report))); err != nil {
 		t.Fatal(err)
 	}
 	return c.metrics
+}
+
+// idleFeed is never configured, and so never connects.
+func idleFeed(t *testing.T, report *telemetry.Telemetry) *postgres.Feed {
+	config := postgres.Config{URL: "postgres://127.0.0.1/unused"}
+	settings, err := config.Settings(func(text string) (string, error) { return text, nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	feed, err := postgres.New(settings, nil, report)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return feed
 }
 
 func read(t *testing.T, name string) string {
