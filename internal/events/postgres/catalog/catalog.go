@@ -111,11 +111,12 @@ type Column struct {
 
 // Read reads a publication and the tables, without their columns.
 func Read(ctx context.Context, conn *pgx.Conn, publication string) (*Catalog, error) {
-	c := &Catalog{byID: map[uint32]*Table{}}
+	c := new(Catalog)
 	if err := conn.QueryRow(ctx, tablesQuery, publication).Scan(c); err != nil {
 		return nil, fmt.Errorf("reading the publication and its tables: %w", err)
 	}
 	c.Publication.Name = publication
+	c.byID = map[uint32]*Table{}
 	for _, table := range c.Tables {
 		c.byID[table.ID] = table
 	}
