@@ -30,6 +30,7 @@ var scenarios = []scenario{
 	}},
 	{name: "redis", comparisons: []comparison{{"Redis hit (`memory off`)", redisHit, respond}}},
 	{name: "routes", comparisons: []comparison{{"Memory hit among 200 routes", manyRoutes, memoryHit}}},
+	{name: "tables", comparisons: []comparison{{"Memory hit with a table rule", memoryHitWithFeed, memoryHit}}},
 	{name: "peers", comparisons: []comparison{
 		{"nginx `proxy_cache` hit", nginx, respond},
 		{"Varnish hit", varnish, respond},
@@ -45,6 +46,8 @@ var scenarios = []scenario{
 	{name: "purge", measure: measurePurge},
 	{name: "writes", measure: measureWrites},
 	{name: "fence", measure: measureFence},
+	{name: "barrier", measure: measureBarrier},
+	{name: "feed", measure: measureFeed},
 	{name: "bytes", measure: measureRedisBytes},
 	{name: "events", measure: measureEvents},
 	{name: "scale", measure: measureScale},

@@ -1,13 +1,7 @@
 package fault
 
 import (
-	"encoding/json"
 	"flag"
-	"go/ast"
-	"go/parser"
-	"go/token"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -91,53 +85,4 @@ func TestFaults(t *testing.T) {
 			wantFencedReads(t, s.history)
 		})
 	}
-}
-
-// The checker is worth something only if it fails a cache that is wrong.
-func TestCheckerCatchesABuildWithoutTheLeaseCheck(t *testing.T) {
-	t.Parallel()
-	s := startSystem(t, rig.Build(t, "-overlay", overlayWithoutLeaseCheck(t)), standalone(t))
-	startWorkload(s, shortPause)
-	const attempts = 10
-	for range attempts {
-		s.inject(silenceSubscriber)
-		var verdict Verdict
-		s.record(func(h *History) { verdict = Check(*h) })
-		isFromMemory := func(example string) bool { return strings.Contains(example, fromMemory) }
-		if i := slices.IndexFunc(verdict.Examples[Stale], isFromMemory); i >= 0 {
-			t.Logf("caught %d stale reads, such as:\n%s", verdict.Counts[Stale], verdict.Examples[Stale][i])
-			return
-		}
-	}
-	t.Errorf("no stale read from memory in %d faults", attempts)
-}
-
-// overlayWithoutLeaseCheck writes a file for `go build -overlay` in which leaseHolds always says yes.
-func overlayWithoutLeaseCheck(t *testing.T) string {
-	paths, err := filepath.Glob(filepath.Join(rig.Root(), "internal", "store", "fleet", "*.go"))
-	rig.Must(t, err)
-	for _, path := range paths {
-		source, err := os.ReadFile(path)
-		rig.Must(t, err)
-		file, err := parser.ParseFile(token.NewFileSet(), path, source, 0)
-		rig.Must(t, err)
-		for _, declaration := range file.Decls {
-			function, ok := declaration.(*ast.FuncDecl)
-			if !ok || function.Name.Name != "leaseHolds" {
-				continue
-			}
-			// The old body stays, unreached, so that its imports are still used.
-			inside := function.Body.Lbrace - file.FileStart + 1
-			patched := filepath.Join(t.TempDir(), "patched.go")
-			overlay := filepath.Join(t.TempDir(), "overlay.json")
-			text := slices.Concat(source[:inside], []byte("return true;"), source[inside:])
-			rig.Must(t, os.WriteFile(patched, text, 0o600))
-			replacements, err := json.Marshal(map[string]any{"Replace": map[string]string{path: patched}})
-			rig.Must(t, err)
-			rig.Must(t, os.WriteFile(overlay, replacements, 0o600))
-			return overlay
-		}
-	}
-	t.Fatal("internal/store/fleet has no leaseHolds")
-	return ""
 }

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/tidwall/gjson"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
+)
+
+const (
+	feedSchema = `CREATE TABLE items (id int PRIMARY KEY, version int);
+		INSERT INTO items SELECT generate_series(0, 999), 0;
+		CREATE PUBLICATION redis_cache FOR ALL TABLES`
+	raiseItem  = "UPDATE items SET version = version + 1 WHERE id = $1"
+	tableRoute = "ttl 1h\nroute /items/:id {\npurge_on table items id={row.id}\n}"
+)
+
+// startDatabase syncs to disk, as a real one does.
+func (b *bench) startDatabase() *rig.Postgres {
+	db := rig.StartPostgres(b, "fsync=on", "shared_buffers=128MB")
+	db.SQL(b, feedSchema)
+	return db
+}
+
+func (b *bench) connect(db *rig.Postgres) *pgx.Conn {
+	conn, err := pgx.Connect(context.Background(), db.SuperuserURL())
+	rig.Must(b, err)
+	b.Cleanup(func() { _ = conn.Close(context.Background()) })
+	return conn
+}
+
+var memoryHitWithFeed = &contender{"memory-hit-feed", func(b *bench) *target {
+	site := rig.Site{Options: b.startDatabase().Option(), Directive: tableRoute}
+	t := b.cache(site, b.startOrigin(productJSON(smallBody)), items(0, keyCount, 1), fromMemory)
+	t.client.WarmMemory(b, itemPath(0))
+	return t
+}}
+
+func measureFeed(b *bench) {
+	db := b.startDatabase()
+	nodes := b.startFleet(rig.Site{Options: db.Option(), Directive: tableRoute}, rig.StartRedis(b), 3)
+	b.changeLatency(db, nodes)
+	b.keepingUp(db, nodes)
+	b.largeTransaction(db, nodes)
+}
+
+// measureBarrier compares writes that commit a row, through a node with a table rule and one with a rule on the write.
+func measureBarrier(b *bench) {
+	db := b.startDatabase()
+	conn := b.connect(db)
+	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			return
+		}
+		if _, err := conn.Exec(r.Context(), raiseItem, 1); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
+	}))
+	b.Cleanup(backend.Close)
+	o := &origin{addr: backend.Listener.Addr().String()}
+	plain := b.startNode(rig.Site{Directive: itemRoute}, rig.StartRedis(b), o)
+	fed := b.startNode(rig.Site{Options: db.Option(), Directive: tableRoute}, rig.StartRedis(b), o)
+	fed.WarmMemory(b, itemPath(1))
+	took := b.writeTimes("/raise", plain, fed)
+	b.report("The barrier", "%s added to a write of %s, median; %.2f x",
+		millis(took[1]-took[0]), millis(took[0]), took[1].Seconds()/took[0].Seconds())
+}
+
+// changeLatency lasts from a commit's return until each node has answered a read from the backend.
+func (b *bench) changeLatency(db *rig.Postgres, nodes []*rig.Node) {
+	conn := b.connect(db)
+	var latencies []time.Duration
+	for id := range latencySamples {
+		variant := func(node int) string { return fmt.Sprint(itemPath(id), "?node=", node) }
+		for i, node := range nodes {
+			node.WarmMemory(b, variant(i))
+		}
+		_, err := conn.Exec(context.Background(), raiseItem, id)
+		rig.Must(b, err)
+		committed := time.Now()
+		for i, node := range nodes {
+			for node.Get(b, variant(i)).Has("hit") {
+				if time.Since(committed) > rig.Patience {
+					b.Fatalf("a change did not purge %s", variant(i))
+				}
+			}
+		}
+		latencies = append(latencies, time.Since(committed))
+	}
+	b.report("A change to a fresh response from each of 3 nodes", "%s, median", millis(median(latencies)))
+}
+
+// keepingUp has pgbench commit single rows as fast as it can, and watches the feed's lag meanwhile.
+func (b *bench) keepingUp(db *rig.Postgres, nodes []*rig.Node) {
+	script := filepath.Join(b.TempDir(), "raise.sql")
+	const commands = "\\set id random(0, 999)\nUPDATE items SET version = version + 1 WHERE id = :id;\n"
+	rig.Must(b, os.WriteFile(script, []byte(commands), 0o600))
+	pgbench := exec.Command(rig.PostgresProgram(b, "pgbench"), "-n", "-c8", "-T10", "-f", script, db.SuperuserURL())
+	var out []byte
+	var err error
+	var lag float64
+	watch(func() { out, err = pgbench.CombinedOutput() }, func() {
+		lag = max(lag, b.feedStatus(nodes[0]).Get("lag_seconds").Float())
+	})
+	rig.Must(b, err)
+	ended := time.Now()
+	nodes[0].Send(b, http.MethodPut, "/barrier", nil)
+	b.report("Single-row commits of `pgbench`", "%s/s; the feed's lag at most %.2f s, and it caught up in %s",
+		find(`tps = (\d+)`, out), lag, millis(time.Since(ended)))
+}
+
+func (b *bench) largeTransaction(db *rig.Postgres, nodes []*rig.Node) {
+	reader := nodes[slices.IndexFunc(nodes, func(n *rig.Node) bool { return b.feedStatus(n).Get("is_reader").Bool() })]
+	inserts := func() int64 { return b.feedStatus(reader).Get(`changes.public\.items.insert`).Int() }
+	before := b.residentKiB(reader.PID())
+	peak := before
+	db.SQL(b, "INSERT INTO items SELECT generate_series(1000, 1000999), 0")
+	committed := time.Now()
+	rig.Eventually(b, "the transaction is read", func() bool {
+		peak = max(peak, b.residentKiB(reader.PID()))
+		return inserts() == 1_000_000
+	})
+	b.report("A transaction of a million rows", "the reader grew by %d MiB resident, and took %.1f s",
+		(peak-before)>>10, time.Since(committed).Seconds())
+}
+
+func (b *bench) feedStatus(node *rig.Node) gjson.Result {
+	return node.Admin.Get(b, "/redis-cache/status").JSON("feed")
+}
+
+// watch samples ten times a second until the work is done.
+func watch(work, sample func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	for {
+		select {
+		case <-done:
+			return
+		case <-time.After(100 * time.Millisecond):
+			sample()
+		}
+	}
+}
