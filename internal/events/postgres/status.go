@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 )
 
 const (
@@ -67,11 +69,19 @@ func (f *Feed) Status() Status {
 		status.LagSeconds = 0
 	case !f.holds(proof, now):
 		status.State = stateDown
-		if f.failure != nil {
-			status.Error = f.failure.Error()
-		}
+		status.Error = f.whyDown()
 	}
 	return status
+}
+
+func (f *Feed) whyDown() string {
+	switch {
+	case f.redisIsDown():
+		return redisconn.ErrDown.Error()
+	case f.failure != nil:
+		return f.failure.Error()
+	}
+	return ""
 }
 
 // String spells the status for a terminal, in lines that each end in a line break.

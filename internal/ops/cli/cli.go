@@ -16,18 +16,20 @@ import (
 func Command() caddycmd.Command {
 	return caddycmd.Command{
 		Name:  "redis-cache",
-		Usage: "status|inspect|purge|explain|why",
+		Usage: "status|inspect|purge|explain|why|postgres",
 		Short: "Inspects, purges and explains the redis_cache",
 		Long: `status, inspect and purge talk to a running Caddy through its admin endpoint.
-explain and why read a config alone: they need no Caddy, Redis or secret.`,
+explain and why read a config alone: they need no Caddy, Redis or secret.
+postgres check reads a config, and asks the database that it names.`,
 		CobraFunc: func(cmd *cobra.Command) {
 			o := new(options)
 			flags := cmd.PersistentFlags()
 			flags.BoolVar(&o.json, "json", false, "Print JSON")
 			flags.StringVarP(&o.config, "config", "c", "",
-				"The config file (for explain and why, by default ./Caddyfile)")
+				"The config file (for explain, why and postgres, by default ./Caddyfile)")
 			flags.StringVarP(&o.adapter, "adapter", "a", "", "The config's adapter, if its name does not tell")
 			cmd.AddCommand(statusCommand(o), inspectCommand(o), purgeCommand(o), explainCommand(o), whyCommand(o))
+			cmd.AddCommand(postgresCommand(o))
 			// Without these, cobra takes a mistyped subcommand for a success.
 			cmd.Args = cobra.NoArgs
 			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }

@@ -10,7 +10,11 @@ func (c *Catalog) Findings(needs Needs) []Finding {
 	var found findings
 	if !c.Publication.Exists {
 		c.Publication.AllTables = needs.All // as it will be, for the statements that follow
-		found.fatal("the publication "+c.Publication.Name+" does not exist", c.create(needs)...)
+		text := "the publication " + c.Publication.Name + " does not exist"
+		if needs.All {
+			text += "; once it does, each new table needs a primary key or a replica identity to be updated"
+		}
+		found.fatal(text, c.create(needs)...)
 	}
 	found = append(found, c.Coverage(needs)...)
 	c.checkPublication(needs, &found)
@@ -58,15 +62,18 @@ func (c *Catalog) checkColumn(name, columnName string, found *findings) {
 			found.warn(fmt.Sprintf("{row.%s} of %s purges as for any value: %s", columnName, table.Name, why), sql...)
 		}
 		column, exists := table.column(columnName)
-		publisher := c.publisher(table)
-		switch {
-		case !exists:
+		if !exists {
 			widens("the table has no such column, and names are exact")
-		case column.Generated:
+			continue
+		}
+		if column.Generated {
 			widens("a generated column is not in the log")
-		case publisher != nil && publisher.omits(columnName):
+			continue
+		}
+		if publisher := c.publisher(table); publisher != nil && publisher.omits(columnName) {
 			widens("the publication's column list lacks it", c.publishWhole(publisher)...)
-		case table.Identity != identityFull && !column.IsKey:
+		}
+		if table.Identity != identityFull && !column.IsKey {
 			widens("an update or a delete does not log its old value, as it is outside the replica identity",
 				c.logOldValues(table)...)
 		}

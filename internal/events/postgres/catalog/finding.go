@@ -9,10 +9,10 @@ import (
 // Finding is something about the database that keeps the feed from working, or from working well.
 type Finding struct {
 	// Fatal says that the feed could not work, or that some route would always bypass.
-	Fatal bool
-	Text  string
+	Fatal bool   `json:"fatal"`
+	Text  string `json:"text"`
 	// SQL are the statements that mend it, if any can.
-	SQL []string
+	SQL []string `json:"sql,omitempty"`
 }
 
 type findings []Finding
