@@ -13,21 +13,24 @@ import (
 func TestTheScriptOfCheckMakesTheFeedWork(t *testing.T) {
 	t.Parallel()
 	db := rig.StartPostgres(t)
-	db.SQL(t, schema+"CREATE TABLE \"no\nkey\" (n int); INSERT INTO \"no\nkey\" VALUES (1); ALTER ROLE cache NOREPLICATION")
+	const keyless = "\"no\nkey\"" // its line break must not end a comment of the script
+	db.SQL(t, schema+"CREATE TABLE "+keyless+" (n int); INSERT INTO "+keyless+" VALUES (1)")
+	db.SQL(t, "ALTER ROLE cache NOREPLICATION")
 	site := rig.Site{Options: "postgres {env.DATABASE_URL}", Directive: shopRules}.Using(t, nil)
 	node := rig.StartNode(t, site, "DATABASE_URL="+db.URL())
 	node.Get(t, first).Want(t, "detail=feed-down")
 
 	found := node.CLI(t, "redis-cache", "postgres", "check")
 	rig.WantEqual(t, "the exit code", found.Code, 1)
-	rig.WantText(t, found.Stdout, "-- error: the role cache lacks REPLICATION", "CREATE PUBLICATION", "{row.product_id}")
+	rig.WantText(t, found.Stdout,
+		"-- error: the role cache lacks REPLICATION", "CREATE PUBLICATION", "{row.product_id}")
 
 	psql := exec.Command(rig.PostgresProgram(t, "psql"), "-X", "-v", "ON_ERROR_STOP=1", db.SuperuserURL())
 	psql.Stdin = strings.NewReader(found.Stdout)
 	if output, err := psql.CombinedOutput(); err != nil {
 		t.Fatalf("psql: %v\n%s", err, output)
 	}
-	db.SQL(t, "UPDATE \"no\nkey\" SET n = 2")
+	db.SQL(t, "UPDATE "+keyless+" SET n = 2")
 
 	mended := node.CLI(t, "redis-cache", "postgres", "check", "--json")
 	rig.WantEqual(t, "the exit code", mended.Code, 0)

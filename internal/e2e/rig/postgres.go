@@ -38,7 +38,8 @@ type Postgres struct {
 func StartPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
 	p := &Postgres{Addr: FreeAddr(), Database: "postgres", dir: postgresDir(t), settings: settings}
-	initdb := p.command(t, "initdb", "--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C")
+	initdb := p.command(t, "initdb",
+		"--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C")
 	if output, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
@@ -87,8 +88,8 @@ func (p *Postgres) command(t testing.TB, program string, args ...string) *exec.C
 	words := slices.Concat([]string{PostgresProgram(t, program), "-D", filepath.Join(p.dir, "data")}, args)
 	if os.Geteuid() == 0 {
 		account := nobody(t)
-		drop := []string{"setpriv", "--reuid", account.Uid, "--regid", account.Gid, "--clear-groups", "--pdeathsig=QUIT"}
-		words = slices.Concat(drop, words)
+		asNobody := []string{"setpriv", "--reuid", account.Uid, "--regid", account.Gid, "--clear-groups"}
+		words = slices.Concat(asNobody, []string{"--pdeathsig=QUIT"}, words) // a change of user clears that signal
 	}
 	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Dir = p.dir

@@ -16,14 +16,16 @@ func mustParse(t *testing.T, text string) snapshot {
 func TestASnapshotSeesAcrossTheWrapOfIDs(t *testing.T) {
 	const wrap = 1 << 32
 	s := mustParse(t, fmt.Sprintf("%d:%d:%d,%d", wrap-2, wrap+6, wrap-2, wrap+4))
-	for xid, want := range map[uint32]bool{wrap - 3: true, wrap - 2: false, wrap - 1: true, 4: false, 5: true, 6: false} {
+	visible := map[uint32]bool{wrap - 3: true, wrap - 2: false, wrap - 1: true, 4: false, 5: true, 6: false}
+	for xid, want := range visible {
 		rig.WantEqual(t, fmt.Sprint("sees ", xid), s.sees(xid), want)
 	}
 }
 
 func TestASnapshotIncludesAnother(t *testing.T) {
 	slot := mustParse(t, "10:14:10,12")
-	for text, want := range map[string]bool{"10:14:10,12": true, "12:20:12,15": true, "10:13:10": false, "11:20:11": false} {
+	includes := map[string]bool{"10:14:10,12": true, "12:20:12,15": true, "10:13:10": false, "11:20:11": false}
+	for text, want := range includes {
 		rig.WantEqual(t, text, mustParse(t, text).includes(slot), want)
 	}
 }

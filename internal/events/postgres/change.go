@@ -83,6 +83,9 @@ func (r *loggedRow) read(name string) (keys.Value, lack) {
 	datum := r.tuple.Columns[column.index]
 	switch datum.DataType {
 	case pglogrepl.TupleDataTypeNull:
+		if r.keyOnly { // no key is NULL, but a partition's key may be narrower than that of the root that publishes it
+			return unknown, noOldValue
+		}
 		return keys.Value{State: keys.Null}, ""
 	case pglogrepl.TupleDataTypeText:
 		return keys.Text(asText(column.typeName, string(datum.Data))), ""

@@ -14,6 +14,7 @@ func TestChanges(t *testing.T) {
 		"values as text":       testValuesAsText,
 		"out of line values":   testOutOfLineValues,
 		"partitions":           testPartitions,
+		"renamed parent":       testRenamedParent,
 		"names are exact":      testNamesAreExact,
 		"unpublished tables":   testUnpublishedTables,
 		"holes under fallback": testHolesUnderFallBack,
@@ -44,7 +45,8 @@ func testOperations(t *testing.T, db *rig.Postgres) {
 
 	rig.WantEqual(t, "lines about the old value", strings.Count(n.logged(), string(noOldValue)), 1)
 	rig.WantText(t, n.logged(), `ALTER TABLE "public"."products" REPLICA IDENTITY FULL`, string(noSuchColumn))
-	rig.WantText(t, n.Status().String(), "postgres feed: ok", "public.products: 2 insert, 3 update, 2 delete, 1 truncate")
+	rig.WantText(t, n.Status().String(),
+		"postgres feed: ok", "public.products: 2 insert, 3 update, 2 delete, 1 truncate")
 }
 
 func testValuesAsText(t *testing.T, db *rig.Postgres) {
@@ -87,6 +89,21 @@ func testPartitions(t *testing.T, db *rig.Postgres) {
 	n.wantPurged(t, "insert public.loose 21", "truncate public.high ?")
 }
 
+// The log describes a partition anew when it changes, but not when its parent does.
+func testRenamedParent(t *testing.T, db *rig.Postgres) {
+	db.SQL(t, `CREATE TABLE orders (id int); CREATE TABLE successor (id int) PARTITION BY LIST (id);
+		CREATE TABLE rest PARTITION OF successor DEFAULT;`+publishAll)
+	n := startReader(t, db.URL(), needing("orders id"))
+	db.SQL(t, "INSERT INTO successor VALUES (1)")
+	n.wantPurged(t)
+
+	db.SQL(t, "ALTER TABLE orders RENAME TO former; ALTER TABLE successor RENAME TO orders")
+	rig.Eventually(t, "all is purged", func() bool { return n.sink.has(purgedAll) })
+	n.awaitServing(t)
+	db.SQL(t, "INSERT INTO orders VALUES (2)")
+	n.wantPurged(t, purgedAll, "insert public.rest 2")
+}
+
 func testNamesAreExact(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, `CREATE SCHEMA shop;
 		CREATE TABLE "Users" (id int); CREATE TABLE shop."Users" (id int); CREATE TABLE users (id int);
@@ -108,7 +125,8 @@ func testUnpublishedTables(t *testing.T, db *rig.Postgres) {
 	rig.WantSame(t, "unpublished", n.Status().Unpublished, []string{"Products", "cheap", "reviews"})
 	rig.WantEqual(t, "a published table serves", n.serves("products"), true)
 	rig.WantEqual(t, "with an unpublished one", n.serves("products", "reviews"), false)
-	rig.WantText(t, n.logged(), "public.reviews is not in the publication", "is a view", "the catalog has public.products")
+	rig.WantText(t, n.logged(),
+		"public.reviews is not in the publication", "is a view", "the catalog has public.products")
 
 	db.SQL(t, "ALTER PUBLICATION redis_cache ADD TABLE reviews")
 	n.awaitServing(t, "reviews")

@@ -53,8 +53,6 @@ func checkReplication(ctx context.Context, settings Settings) []Finding {
 	if err == nil {
 		return nil
 	}
-	return []Finding{{
-		Fatal: true,
-		Text:  "a replication connection fails, so give the address of the server itself, not a pooler's: " + err.Error(),
-	}}
+	const text = "a replication connection fails, as it may through a pooler: "
+	return []Finding{{Fatal: true, Text: text + err.Error()}}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -57,14 +56,15 @@ type Settings struct {
 func (c *Config) Settings(expand conf.Expander) (s Settings, err error) {
 	s.MaxLag = time.Duration(cmp.Or(c.MaxLag, defaultMaxLag))
 	if s.MaxLag < leastMaxLag {
-		return s, c.at.Errorf("max_lag", "max_lag %s is too short: write %s or more, with a unit", s.MaxLag, leastMaxLag)
+		return s, c.at.Errorf("max_lag",
+			"max_lag %s is too short: write %s or more, with a unit", s.MaxLag, leastMaxLag)
 	}
 	if s.Publication, err = expand(cmp.Or(c.Publication, defaultPublication)); err != nil {
 		return s, c.at.Errorf("publication", "publication: %w", err)
 	}
-	if len(s.Publication) > longestName || strings.ContainsRune(s.Publication, 0) {
+	if len(s.Publication) > longestName {
 		return s, c.at.Errorf("publication",
-			"publication %q is no name that PostgreSQL can hold: write one of at most %d bytes", c.Publication, longestName)
+			"publication %q is too long for PostgreSQL: write at most %d bytes", c.Publication, longestName)
 	}
 	s.url, err = expand(c.URL)
 	if err == nil && !conf.UsesEnvironment(c.URL) {

@@ -34,7 +34,8 @@ type sample struct {
 func (c control) sample(ctx context.Context) (s sample, err error) {
 	ctx, cancel := context.WithTimeout(ctx, longestSilence)
 	defer cancel()
-	const query = "SELECT pg_current_snapshot()::text, pg_current_wal_insert_lsn()::text, pg_current_wal_flush_lsn()::text"
+	const query = `SELECT pg_current_snapshot()::text,
+		pg_current_wal_insert_lsn()::text, pg_current_wal_flush_lsn()::text`
 	var visible string
 	if err := c.conn.QueryRow(ctx, query).Scan(&visible, &s.written, &s.flushed); err != nil {
 		return s, fmt.Errorf("asking for the position of the log: %w", err)
@@ -76,8 +77,9 @@ func (c control) awaitStartOf(ctx context.Context, slot *slot) error {
 func (c control) findSlot(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, longestSilence)
 	defer cancel()
+	const query = "SELECT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1)"
 	var found bool
-	err := c.conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1)", name).Scan(&found)
+	err := c.conn.QueryRow(ctx, query, name).Scan(&found)
 	if err == nil && !found {
 		return errOtherServer
 	}

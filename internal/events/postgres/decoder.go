@@ -82,6 +82,7 @@ func (d *decoder) add(ctx context.Context, id uint32, operation Operation, rows 
 		d.inbox.addChange(d.xid, nil)
 		return nil
 	}
-	d.inbox.addChange(d.xid, &Change{Table: r.table, Ancestors: r.lineage.ancestors, Operation: operation, Rows: rows(r)})
+	change := &Change{Table: r.table, Ancestors: r.lineage.ancestors, Operation: operation, Rows: rows(r)}
+	d.inbox.addChange(d.xid, change)
 	return nil
 }

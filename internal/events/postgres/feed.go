@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
@@ -47,7 +49,7 @@ type Feed struct {
 	rules   atomic.Pointer[rules]
 	proof   atomic.Pointer[proof]
 	session atomic.Pointer[session] // nil unless this node reads
-	said    sync.Map                // what has been logged once
+	lacking sync.Map                // each lackingValue that has been logged
 
 	askSoon    signal
 	hasWaiters atomic.Bool
@@ -165,11 +167,17 @@ func (f *Feed) stamp(now time.Time) stamp { return stamp(now.Sub(f.origin)) }
 func (f *Feed) accept(group string, answer proof) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if group == f.rules.Load().group && answer.asked > f.proof.Load().asked {
-		f.failure = nil
-		f.proven = answer.asked
-		f.replaceProof(answer)
+	last := f.proof.Load()
+	if group != f.rules.Load().group || answer.asked <= last.asked {
+		return
 	}
+	if answer.reader != f.node && len(answer.unpublished) > 0 && !slices.Equal(answer.unpublished, last.unpublished) {
+		f.report.Log().Warn("routes with rules for these tables bypass the cache, as they are not in the publication; "+
+			"the reader's log and caddy redis-cache postgres check say more", zap.Strings("tables", answer.unpublished))
+	}
+	f.failure = nil
+	f.proven = answer.asked
+	f.replaceProof(answer)
 }
 
 // forget ends the trust in a reader that has stopped, so that no write waits for it.
@@ -184,12 +192,6 @@ func (f *Feed) forget(reader string) {
 func (f *Feed) replaceProof(next proof) {
 	next.replaced = make(chan struct{})
 	close(f.proof.Swap(&next).replaced)
-}
-
-// isNews reports whether something is to be logged for the first time.
-func (f *Feed) isNews(what any) bool {
-	_, said := f.said.LoadOrStore(what, true)
-	return !said
 }
 
 // signal wakes one goroutine. Those raised while it is busy count as one.

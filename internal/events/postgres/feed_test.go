@@ -21,7 +21,8 @@ const nextTransaction = "SELECT pg_snapshot_xmax(pg_current_snapshot())"
 func TestOneNode(t *testing.T) {
 	t.Parallel()
 	// The server would leave an asynchronous commit unflushed for 10 s, and a synchronous one waits for ever.
-	server := rig.StartPostgres(t, "wal_writer_delay=10s", "synchronous_standby_names=absent", "synchronous_commit=local")
+	server := rig.StartPostgres(t,
+		"wal_writer_delay=10s", "synchronous_standby_names=absent", "synchronous_commit=local")
 	onDatabases(t, server, map[string]func(*testing.T, *rig.Postgres){
 		"asynchronous commits": testAsynchronousCommits,
 		"invisible commit":     testInvisibleCommit,
@@ -181,7 +182,7 @@ func testReloads(t *testing.T, db *rig.Postgres) {
 func testLatePublication(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, products)
 	n := newNode(t, patient(t, db.URL()), nil, needing("products id"))
-	rig.Eventually(t, "the status says why", func() bool { return strings.Contains(n.Status().Error, "does not exist") })
+	rig.Eventually(t, "the status says", func() bool { return strings.Contains(n.Status().Error, "does not exist") })
 	rig.WantEqual(t, "the barrier", n.Await(t.Context()), ErrDown)
 	db.SQL(t, publishAll)
 	n.awaitServing(t, "products")

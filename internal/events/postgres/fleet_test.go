@@ -69,6 +69,7 @@ func testOneReaderForAll(t *testing.T, db *rig.Postgres, redis redisconn.Address
 	rig.WantEqual(t, "slots", strings.Count(slots(t, db), "|t"), 1)
 	rig.WantEqual(t, "the reader that the other node names", other.Status().Reader, reader.node)
 	rig.WantEqual(t, "the other node serves an unpublished table", other.serves("absent"), false)
+	rig.WantText(t, other.logged(), "tables:[absent]")
 
 	var writers sync.WaitGroup
 	for id := 3; id < 11; id++ {

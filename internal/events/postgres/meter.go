@@ -33,9 +33,9 @@ var (
 	readerDesc  = describe("reader", "1 on the node that reads the log of Postgres.")
 	lagDesc     = describe("lag_seconds", "Age of this node's latest proof that the feed had caught up.")
 	missingDesc = describe("unpublished_tables", "Tables that a rule names and the publication lacks.")
-	gapsDesc    = describe("gaps_total", "Times that this node purged all routes with table rules for a gap in the feed.")
+	gapsDesc    = describe("gaps_total", "Gaps for which this node purged all routes with table rules.")
 	changesDesc = describe("changes_total", "Changes that this node read from the log.", "table", "operation")
-	barrierDesc = describe("barriers_total", "Writes that asked for a barrier, by result: passed, late or down.", "result")
+	barrierDesc = describe("barriers_total", "Barriers after writes, by result: passed, late or down.", "result")
 )
 
 const metricPrefix = "caddy_redis_cache_feed_"
@@ -141,7 +141,8 @@ func (m *meter) barrierStatus() BarrierStatus {
 
 // Describe implements prometheus.Collector.
 func (f *Feed) Describe(into chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{upDesc, readerDesc, lagDesc, missingDesc, gapsDesc, changesDesc, barrierDesc} {
+	descs := []*prometheus.Desc{upDesc, readerDesc, lagDesc, missingDesc, gapsDesc, changesDesc, barrierDesc}
+	for _, desc := range descs {
 		into <- desc
 	}
 	f.meter.barrierSeconds.Describe(into)

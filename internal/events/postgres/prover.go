@@ -24,6 +24,7 @@ type prover struct {
 
 	catalog     *catalog.Catalog
 	unpublished []string
+	findings    map[string]bool
 
 	latest sample
 	// target is past each commit that the latest sample sees.
@@ -113,9 +114,13 @@ func (p *prover) adopt(rules *rules, latest *catalog.Catalog) error {
 	return rules.sink.PurgeAll()
 }
 
+// logFindings logs those that are new.
 func (p *prover) logFindings() {
+	logged := p.findings
+	p.findings = map[string]bool{}
 	for _, finding := range p.catalog.Coverage(p.rules.needs) {
-		if p.feed.isNews(finding.Text) {
+		p.findings[finding.Text] = true
+		if !logged[finding.Text] {
 			p.feed.report.Log().Warn("the Postgres feed misses changes",
 				zap.String("why", finding.Text), zap.Strings("cure", finding.SQL))
 		}

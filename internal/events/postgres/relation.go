@@ -87,7 +87,7 @@ func (r *relation) reportLack(column string, why lack) {
 		return
 	}
 	r.reported[value] = true
-	if !r.feed.isNews(value) {
+	if _, isLogged := r.feed.lacking.LoadOrStore(value, true); isLogged {
 		return
 	}
 	cure := catalog.LogWholeRows(r.table)

@@ -43,7 +43,8 @@ func (s snapshot) sees(xid uint32) bool {
 
 // includes reports whether each transaction that another snapshot sees is visible in this one.
 func (s snapshot) includes(other snapshot) bool {
-	return s.next >= other.next && !slices.ContainsFunc(s.running, func(id uint64) bool { return other.sees(uint32(id)) })
+	seenByOther := func(id uint64) bool { return other.sees(uint32(id)) }
+	return s.next >= other.next && !slices.ContainsFunc(s.running, seenByOther)
 }
 
 func (s snapshot) equal(other snapshot) bool {

@@ -23,6 +23,8 @@ const (
 	lineageTries = 5
 )
 
+var errRenamed = errors.New("a schema or a table with partitions was renamed, so the feed starts anew")
+
 // catalogWatch reads what the log does not carry: which tables are published, and which are partitions.
 // It has a connection of its own, so that no barrier waits for a large catalog.
 type catalogWatch struct {
@@ -102,6 +104,9 @@ func (w *catalogWatch) refresh(ctx context.Context, inbox *inbox) error {
 	}
 	if !read.Publication.Exists {
 		return w.noPublication()
+	}
+	if w.latest != nil && read.RenamesParentsOf(w.latest) {
+		return errRenamed
 	}
 	w.readAt = now
 	if !reflect.DeepEqual(read, w.latest) {

@@ -18,6 +18,22 @@ func (c *Catalog) PublishesAs(earlier *Catalog) bool {
 	return earlier != nil && c.Publication.Version == earlier.Publication.Version
 }
 
+// RenamesParentsOf reports whether a schema, or a table with partitions or children, has been renamed since an
+// earlier reading. The log does not describe the tables in it anew.
+func (c *Catalog) RenamesParentsOf(earlier *Catalog) bool {
+	for _, table := range c.Tables {
+		if was := earlier.byID[table.ID]; was != nil && was.Schema != table.Schema {
+			return true
+		}
+		for _, parent := range c.lineage(table)[1:] {
+			if was := earlier.byID[parent.ID]; was != nil && was.Name != parent.Name {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Unpublished lists the names in the rules for which the feed misses changes.
 func (c *Catalog) Unpublished(needs Needs) []string {
 	return slices.DeleteFunc(needs.names(), func(name string) bool { return len(c.holesOfRule(name)) == 0 })
@@ -30,7 +46,7 @@ func (c *Catalog) Coverage(needs Needs) []Finding {
 	var found findings
 	for _, name := range needs.names() {
 		for _, hole := range c.holesOfRule(name) {
-			found.fatal(fmt.Sprintf("routes with a rule for the table %s bypass the cache: %s", name, hole.why), hole.sql...)
+			found.fatal("routes with a rule for the table "+name+" bypass the cache: "+hole.why, hole.sql...)
 		}
 	}
 	for _, table := range c.underFallBack(needs) {
