@@ -10,10 +10,12 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/session"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/purgereq"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
@@ -73,6 +75,10 @@ func parseDirective(helper httpcaddyfile.Helper) (_ caddyhttp.MiddlewareHandler,
 		"purge_on": rules.OutsideOption(&h.PurgeOn),
 		"harmless": rules.HarmlessOption(&h.Harmless),
 		"paths":    conf.Word("original", &h.Paths),
+
+		"jwt":            conf.Nested(&h.JWT, jwt.Parse),
+		"groups_from":    conf.List("HEADER...", &h.GroupsFrom),
+		"purge_requests": purgereq.Option(&h.PurgeRequests, helper),
 	})
 	if h.Defaults.At, err = line.Parse(options); err != nil {
 		return nil, err

@@ -7,12 +7,14 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/session"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/purgereq"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
@@ -30,10 +32,16 @@ type Handler struct {
 	Harmless []rules.Harmless `json:"harmless,omitempty"`
 	// The backend's express-session store, in the same Redis.
 	Session *session.Config `json:"session,omitempty"`
+	// How to verify the tokens whose claims {jwt.*} reads.
+	JWT *jwt.Config `json:"jwt,omitempty"`
 	// Cached auth checks, asked in order before anything else.
 	Gates []gate.Config `json:"gates,omitempty"`
 	// Jobs to push after successful writes.
 	Enqueue []enqueue.Config `json:"enqueue,omitempty"`
+	// Further response headers that name groups, such as Cache-Tags.
+	GroupsFrom []string `json:"groups_from,omitempty"`
+	// Who may send PURGE and BAN. Default: both go to the backend, as other writes do.
+	PurgeRequests *purgereq.Config `json:"purge_requests,omitempty"`
 	// "original": patterns and the default key see the path that the client sent, before Caddy's rewrites.
 	Paths string `json:"paths,omitempty"`
 
@@ -56,14 +64,17 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 
 func (h *Handler) compile(app *node.Config, expand conf.Expander) (*directive.Directive, error) {
 	config := directive.Config{
-		Defaults: h.Defaults,
-		Routes:   h.Routes,
-		Session:  h.Session,
-		Gates:    h.Gates,
-		Enqueue:  h.Enqueue,
-		PurgeOn:  h.PurgeOn,
-		Harmless: h.Harmless,
-		Paths:    h.Paths,
+		Defaults:      h.Defaults,
+		Routes:        h.Routes,
+		Session:       h.Session,
+		Gates:         h.Gates,
+		Enqueue:       h.Enqueue,
+		PurgeOn:       h.PurgeOn,
+		Harmless:      h.Harmless,
+		Paths:         h.Paths,
+		JWT:           h.JWT,
+		GroupsFrom:    h.GroupsFrom,
+		PurgeRequests: h.PurgeRequests,
 	}
 	d, err := directive.Compile(config, app.HasRedis(), expand)
 	if err != nil {
@@ -85,6 +96,11 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	}
 	if err := h.directive.LoadMatchers(ctx); err != nil {
 		return err
+	}
+	if tokens := h.directive.Tokens; tokens != nil {
+		if err := tokens.Open(h.app.handle.Node.Telemetry); err != nil {
+			return err
+		}
 	}
 	h.pipeline = h.app.add(h)
 	return nil

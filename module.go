@@ -4,10 +4,12 @@ package rediscache
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
@@ -99,7 +101,19 @@ func (a *App) prepare() {
 	a.ready.Do(func() {
 		identify(a.ctx, a.handlers)
 		a.handle.Connect()
+		for _, tokens := range a.verifiers() {
+			tokens.Start()
+		}
 	})
+}
+
+func (a *App) verifiers() (all []*jwt.Verifier) {
+	for _, h := range a.handlers {
+		if h.directive.Tokens != nil {
+			all = append(all, h.directive.Tokens)
+		}
+	}
+	return all
 }
 
 // Start implements caddy.App.
@@ -125,7 +139,11 @@ func (a *App) Cleanup() error {
 	if a.handle == nil {
 		return nil
 	}
-	return a.handle.Release()
+	err := a.handle.Release()
+	for _, tokens := range a.verifiers() {
+		err = errors.Join(err, tokens.Close())
+	}
+	return err
 }
 
 var (

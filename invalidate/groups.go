@@ -6,26 +6,33 @@ import (
 	"strings"
 
 	"github.com/dunglas/httpsfv"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/tags"
 )
 
-const (
-	maxGroupsOfEntry = 256
-	maxGroupsOfWrite = 1000
-)
+// maxNames bounds the work on a response that names its groups many times over.
+const maxNames = 8 * tags.Max
 
 // NamedGroups lists the marks of the groups that a backend put its response in,
 // by Cache-Groups (RFC 9875 section 2) or Surrogate-Key. It reports false if it
 // cannot tell them all: such a response could miss its purge.
-func NamedGroups(header http.Header) (marks []string, ok bool) {
+func NamedGroups(header http.Header) (marks []string, ok bool) { return NamedGroupsWith(header, nil) }
+
+// NamedGroupsWith also reads further headers, named in canonical case, which it splits at commas and spaces.
+func NamedGroupsWith(header http.Header, further []string) (marks []string, ok bool) {
 	groups, ok := groupList(header["Cache-Groups"])
-	line := strings.Join(header["Surrogate-Key"], " ")
-	// Fastly separates names by spaces, so that one may hold a comma. Others separate them by commas.
-	bySpaces := strings.Fields(line)
-	byBoth := strings.Fields(strings.ReplaceAll(line, ",", " "))
-	if !ok || len(groups)+max(len(bySpaces), len(byBoth)) > maxGroupsOfEntry {
+	surrogateKeys := header[tags.SurrogateKey]
+	groups = slices.Concat(groups, tags.Split(surrogateKeys...), tags.Split(tags.Lines(header, further)...))
+	// Fastly separates names by spaces alone, so that one may hold a comma.
+	bySpaces := strings.Fields(strings.Join(surrogateKeys, " "))
+	if !ok || max(len(groups), len(bySpaces)) > maxNames {
 		return nil, false
 	}
-	purge := Purge{Groups: slices.Concat(groups, bySpaces, byBoth)}
+	groups = distinct(groups)
+	if len(groups) > tags.Max {
+		return nil, false
+	}
+	purge := Purge{Groups: append(groups, bySpaces...)}
 	return distinct(purge.GroupMarks()), true
 }
 
@@ -33,7 +40,7 @@ func NamedGroups(header http.Header) (marks []string, ok bool) {
 // reports false if it cannot tell them all.
 func InvalidatedGroups(header http.Header) (groups []string, ok bool) {
 	groups, ok = groupList(header["Cache-Group-Invalidation"])
-	return groups, ok && len(groups) <= maxGroupsOfWrite
+	return groups, ok && len(groups) <= tags.Max
 }
 
 // groupList also takes tokens, which is what a name without its quotes is.

@@ -39,7 +39,11 @@ func (p Plan) Add(m Match, r *keys.Request, stranger bool) { p.Fire(m, r, r.Sess
 
 // Fire is Add for a write that has left its session as after, and reports whether the
 // rule fired. One that reads the session purges by the values of before and of after.
+// One that reads a claim needs a token.
 func (p Plan) Fire(m Match, r *keys.Request, after *keys.Document, stranger bool) (fired bool) {
+	if m.Needs()&keys.FromJWT != 0 && r.Claims == nil {
+		return false
+	}
 	before := r.Session
 	if m.Needs()&keys.FromSession == 0 {
 		return p.fire(m, r, nil, stranger)

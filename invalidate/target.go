@@ -114,8 +114,10 @@ func (t *Target) boundBy(trigger *Trigger, counts func(keys.Source) bool) (set p
 
 // addParts makes entries carry a mark for each set of params that the rule may find values for.
 func (t *Target) addParts(trigger *Trigger) {
-	bound := t.boundBy(trigger, anySource)
-	certain := t.boundBy(trigger, trigger.alwaysHas)
+	t.addPartsBetween(t.boundBy(trigger, trigger.alwaysHas), t.boundBy(trigger, anySource))
+}
+
+func (t *Target) addPartsBetween(certain, bound paramSet) {
 	uncertain := bound &^ certain
 	t.addPart(bound)
 	t.addPart(certain)

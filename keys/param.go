@@ -170,6 +170,9 @@ func (ps *Params) resolve(placeholder string, allowed Kind) (int, error) {
 	if source.kind == FromParam {
 		return ps.Index(source.name), nil
 	}
+	if source.kind == FromJWT && strings.Contains(source.name, "[") {
+		return 0, fmt.Errorf("%s has no name of its own: give it one, as in param org %s", placeholder, placeholder)
+	}
 	name := source.lastWord()
 	switch i := ps.Index(name); {
 	case i < 0:

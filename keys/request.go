@@ -18,6 +18,7 @@ type Request struct {
 	PathNames, PathValues []string
 
 	Session        *Document
+	Claims         *Document // of a verified token
 	Response       *Document
 	ResponseHeader http.Header
 	Message        *Document                               // an event, or an item of a prefetch list
@@ -127,6 +128,8 @@ func (r *Request) Value(s *Source) Value {
 		return r.bodyMember(s.path)
 	case FromSession:
 		return r.Session.at(s.path)
+	case FromJWT:
+		return r.Claims.at(s.path)
 	case FromGate:
 		return r.gates[s.name].at(s.path)
 	case FromResponse:

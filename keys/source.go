@@ -32,9 +32,10 @@ const (
 	FromEvent
 	FromItem
 	FromRow
+	FromJWT
 
 	// FromRequest is all that is known before the backend answers.
-	FromRequest = FromParam | FromQuery | FromHeader | FromCookie | FromCaddy | FromBody | FromSession | FromGate
+	FromRequest = FromParam | FromQuery | FromHeader | FromCookie | FromCaddy | FromBody | FromLogin | FromGate
 )
 
 var namespaces = []struct {
@@ -50,6 +51,7 @@ var namespaces = []struct {
 	{"http.request.cookie.", FromCookie},
 	{"body.", FromBody},
 	{"session.", FromSession},
+	{"jwt.", FromJWT},
 	{"gate.", FromGate},
 	{"response.", FromResponse},
 	{"response_header.", FromResponseHeader},
@@ -161,6 +163,8 @@ func namespaced(s Source, params []string) (_ Source, err error) {
 			return s, fmt.Errorf("%s names no member: write {gate.NAME.member}", s.text)
 		}
 		s.path, err = jsonpath.ParseEach(member)
+	case FromJWT:
+		s.path, err = parseClaim(s.name)
 	case FromBody, FromSession, FromResponse, FromEvent, FromItem:
 		s.path, err = jsonpath.ParseEach(s.name)
 	}

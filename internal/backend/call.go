@@ -48,6 +48,9 @@ type Call struct {
 	// Essential calls hold a response back even if the buffers are full.
 	Essential bool
 
+	// GroupHeaders are those of groups_from, which are read from a hidden answer too.
+	GroupHeaders []string
+
 	Orphan Orphan
 	// Awaited, if set, reports whether others than the client wait for the response.
 	Awaited func() bool

@@ -26,13 +26,14 @@ var cacheFields = []string{
 type hiddenAnswers struct {
 	replacer *caddy.Replacer // nil outside Caddy
 	latency  any             // of the last round trip that was seen
+	further  []string        // fields to collect besides cacheFields
 
 	header http.Header
 	status int
 }
 
-func watchAnswers(r *http.Request) hiddenAnswers {
-	var h hiddenAnswers
+func watchAnswers(r *http.Request, further []string) hiddenAnswers {
+	h := hiddenAnswers{further: further}
 	h.replacer, _ = r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
 	h.hasNew()
 	return h
@@ -56,7 +57,7 @@ func (h *hiddenAnswers) collect() {
 	}
 	status, _ := h.replacer.Get(statusPlaceholder)
 	h.status, _ = status.(int)
-	for _, name := range cacheFields {
+	for _, name := range slices.Concat(cacheFields, h.further) {
 		value, found := h.replacer.GetString(headerPlaceholder + name)
 		if !found {
 			continue

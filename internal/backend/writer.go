@@ -59,7 +59,7 @@ func newWriter(call Call) *writer {
 	if w.Share == nil {
 		w.Share = &w.ownShare
 	}
-	w.hidden = watchAnswers(call.Request)
+	w.hidden = watchAnswers(call.Request, call.GroupHeaders)
 	client := call.Request.Context()
 	traced := httptrace.WithClientTrace(context.WithoutCancel(client), &httptrace.ClientTrace{GetConn: w.onRoundTrip})
 	w.ctx, w.cancel = context.WithCancel(traced)

@@ -11,13 +11,15 @@ var homes = []struct{ block, words string }{
 	{"the global option redis_cache", "url sentinel cluster tls prefix timeout memory buffers events postgres"},
 	{"the global option's postgres block", "publication max_lag"},
 	{"the global option's tls block", "ca cert key"},
-	{"a site's redis_cache directive", "route session gate enqueue paths purge_on harmless " + settingWords},
+	{"a site's redis_cache directive", "route session gate enqueue paths purge_on harmless " +
+		"jwt groups_from purge_requests " + settingWords},
 	{"a route block", "code param key when match group purge_on personal filter prefetch " + settingWords},
 	{"a route's personal block", "account owner sort rows"},
 	{"a route's filter block", "rows fields where"},
 	{"a route's prefetch block", "list request header bind every during batch"},
 	{"a gate block", "check param key ttl optional purge_on purge_again credentials otherwise store_if"},
 	{"the session block", "cookie secret prefix index destroy_on"},
+	{"the jwt block", "jwks key secret issuer audience from"},
 }
 
 const settingWords = "ttl peak timezone stale_if_error stale_while_revalidate status store_if scope credentials " +

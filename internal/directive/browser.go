@@ -12,18 +12,12 @@ import (
 var usualCredentials = []string{"Authorization", "Cookie"}
 
 // namesTheUser reports whether a param comes from a login, which no Vary can tell other caches about.
-func namesTheUser(p keys.Param) bool {
-	return p.Source.Kind() == keys.FromSession || fromCaddysAuth(p)
-}
+func namesTheUser(p keys.Param) bool { return p.Source.NamesTheUser() }
 
-func fromCaddysAuth(p keys.Param) bool {
-	name := p.Source.Name()
-	return p.Source.Kind() == keys.FromCaddy &&
-		(strings.HasPrefix(name, "http.auth.") || strings.HasPrefix(name, "http.request.tls.client."))
-}
-
+// byCredentials leaves out the session, which is one cookie.
 func byCredentials(r *route.Route) bool {
-	return r.Coverage.Private || r.Needs&keys.FromGate != 0 || slices.ContainsFunc(r.Target.Params, fromCaddysAuth)
+	fromCredentials := func(p keys.Param) bool { return namesTheUser(p) && p.Source.Kind() != keys.FromSession }
+	return r.Coverage.Private || r.Needs&keys.FromGate != 0 || slices.ContainsFunc(r.Target.Params, fromCredentials)
 }
 
 // varyOf names the request headers that select a route's response, for the caches that browser_cache invites.

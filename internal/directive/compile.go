@@ -52,6 +52,8 @@ func Compile(c Config, hasRedis bool, expand conf.Expander) (*Directive, error) 
 	cc := &route.CompileContext{
 		Expand:          expand,
 		HasSession:      c.Session != nil,
+		HasJWT:          c.JWT != nil,
+		TakesPurges:     c.PurgeRequests != nil,
 		HasOutsideRules: len(c.PurgeOn) > 0,
 		OriginalPaths:   d.OriginalPaths,
 		Gates:           map[string]bool{},
@@ -60,11 +62,14 @@ func Compile(c Config, hasRedis bool, expand conf.Expander) (*Directive, error) 
 		return nil, err
 	}
 	steps := []func(Config, *route.CompileContext) error{
+		d.compileTokens,
 		d.compileGates,
 		d.compileRoutes,
 		d.compileRules,
 		d.compileSession,
 		d.compileQueues,
+		d.compileGroupHeaders,
+		d.compilePurgeRequests,
 	}
 	for _, step := range steps {
 		if err := step(c, cc); err != nil {
@@ -78,7 +83,7 @@ func Compile(c Config, hasRedis bool, expand conf.Expander) (*Directive, error) 
 }
 
 func credentialHeaders(c Config) []string {
-	names := slices.Clone(c.Defaults.Credentials)
+	names := slices.Concat(c.Defaults.Credentials, tokenHeaders(c.JWT))
 	for _, r := range c.Routes {
 		names = append(names, r.Credentials...)
 	}
@@ -130,7 +135,9 @@ func (d *Directive) compileGates(c Config, cc *route.CompileContext) error {
 }
 
 func (d *Directive) compileRoutes(c Config, cc *route.CompileContext) error {
-	cc.GateCredentials = d.gateCredentials
+	cc.GateCredentials = func(pattern *keys.Pattern) []string {
+		return slices.Concat(d.gateCredentials(pattern), tokenHeaders(c.JWT))
+	}
 	if len(c.Routes) == 0 {
 		return d.addRoute(route.EveryURL(c.Defaults, cc))
 	}
@@ -162,7 +169,7 @@ func (d *Directive) addRoute(r *route.Route, err error) error {
 	needsLogin := d.GatesOf(r) != nil || slices.ContainsFunc(r.Target.Params, namesTheUser)
 	if c.BrowserCache == "public" && needsLogin {
 		return c.At.Errorf("browser_cache",
-			"route %s: browser_cache public would let caches further out skip its gate, session or login: "+
+			"route %s: browser_cache public would let caches further out skip its gate, session, token or login: "+
 				"write browser_cache private", c.Path)
 	}
 	d.Table.Add(r.Pattern)

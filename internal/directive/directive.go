@@ -8,10 +8,13 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/session"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/purgereq"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
@@ -28,6 +31,10 @@ type Config struct {
 	Paths    string
 	PurgeOn  []invalidate.Rule `json:"purge_on"`
 	Harmless []rules.Harmless
+
+	JWT           *jwt.Config
+	GroupsFrom    []string         `json:"groups_from"`
+	PurgeRequests *purgereq.Config `json:"purge_requests"`
 }
 
 // Directive is a compiled Config.
@@ -35,6 +42,7 @@ type Directive struct {
 	Routes   []*Route
 	Gates    []*Gate
 	Sessions *session.Sessions
+	Tokens   *jwt.Verifier
 	Queues   []*enqueue.Queue
 	// Targets are those of the routes and gates.
 	Targets []*invalidate.Target
@@ -53,6 +61,12 @@ type Directive struct {
 	PurgeAgain time.Duration
 	// Verifies says that some route compares its hits with the backend.
 	Verifies bool
+
+	// GroupHeaders are those of groups_from, in canonical case.
+	GroupHeaders []string
+	// PurgeRequests is nil unless it takes PURGE and BAN. Purgers are its matchers, once they are loaded.
+	PurgeRequests *purgereq.Config
+	Purgers       caddyhttp.MatcherSet
 }
 
 // Route is a route in its directive.
@@ -110,7 +124,7 @@ func (d *Directive) Triggers() []*invalidate.Trigger {
 	return triggers
 }
 
-// LoadMatchers provisions the Caddy matchers of the routes.
+// LoadMatchers provisions the Caddy matchers of the routes and of purge_requests.
 func (d *Directive) LoadMatchers(ctx caddy.Context) error {
 	for _, r := range d.Routes {
 		if r.Config.MatchRaw == nil {
@@ -125,7 +139,7 @@ func (d *Directive) LoadMatchers(ctx caddy.Context) error {
 			r.Matchers = append(r.Matchers, matcher)
 		}
 	}
-	return nil
+	return d.loadPurgers(ctx)
 }
 
 // Identify ties the directive's variants to its place in the config, and to whose sessions it reads.
@@ -144,7 +158,7 @@ func (d *Directive) Identify(place ...string) {
 		if class := d.Rules.ClassOf(target); class != nil { // an entry from before it lacks its marks
 			seed = seed.With(class.Code)
 		}
-		return seed
+		return d.narrow(seed, target.Params.Kinds())
 	}
 	for _, r := range d.Routes {
 		r.Identify(of(&r.Target))

@@ -48,14 +48,15 @@ func (r *Read) call(request *http.Request, states slotStates) *backend.Response 
 		request = backend.Again(request.Context(), request, r.Body)
 	}
 	call := backend.Call{
-		Next:      r.Next,
-		Request:   request,
-		Client:    r.Client,
-		Limit:     r.MaxBody,
-		Patient:   r.NeedsWhole,
-		Share:     r.Share,
-		Essential: r.NeedsWhole,
-		Orphan:    backend.End,
+		Next:         r.Next,
+		Request:      request,
+		Client:       r.Client,
+		Limit:        r.MaxBody,
+		Patient:      r.NeedsWhole,
+		Share:        r.Share,
+		Essential:    r.NeedsWhole,
+		Orphan:       backend.End,
+		GroupHeaders: r.GroupHeaders,
 	}
 	if states.leased() {
 		call.Orphan = backend.GoOnIfRoom

@@ -55,12 +55,13 @@ func (r *Read) Observe() Observation {
 	}
 	began := r.Now()
 	o.Response = backend.Call{
-		Next:    r.Next,
-		Request: r.Request,
-		Client:  r.Client,
-		Limit:   r.MaxBody,
-		Share:   r.Share,
-		Orphan:  backend.GoOnIfRoom,
+		GroupHeaders: r.GroupHeaders,
+		Next:         r.Next,
+		Request:      r.Request,
+		Client:       r.Client,
+		Limit:        r.MaxBody,
+		Share:        r.Share,
+		Orphan:       backend.GoOnIfRoom,
 	}.Run()
 	plain, whole := r.Plain(o.Response)
 	if whole && o.Result == cachestatus.ResultMiss {

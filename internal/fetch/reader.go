@@ -31,6 +31,8 @@ type Settings struct {
 	MaxBody int64
 	Strip   keys.Globs // in lower case
 	Encode  []string
+	// GroupHeaders are those of groups_from, in canonical case.
+	GroupHeaders []string
 	// NeverEncode keeps a response plain even if its backend would have compressed it.
 	NeverEncode bool
 	BodyOnly    bool // no header is stored, and so none varies

@@ -21,6 +21,8 @@ const (
 	Read
 	// Write is a request that may change something.
 	Write
+	// Purge is a PURGE or BAN that the directive answers itself.
+	Purge
 )
 
 // classify finds the request's route, if it has one, and its intent.
@@ -49,6 +51,8 @@ func (x *exchange) classifyPost() Intent {
 		x.whyWrite = cachestatus.Write
 	case !x.bodyWhole: // it may hold a mutation, or a _method
 		x.whyWrite = x.whyNoBody()
+	case x.isInDoubt() && x.hasBadToken():
+		x.whyWrite = cachestatus.Token
 	case x.isInDoubt():
 		x.whyWrite = cachestatus.Ambiguous
 	default:

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
@@ -17,6 +18,7 @@ import (
 // Assumptions stand in for what only Redis or the backend could say.
 type Assumptions struct {
 	Session        *keys.Document
+	Token          jwt.Token
 	Gates          map[string]*keys.Document
 	Response       *keys.Document
 	ResponseHeader http.Header
@@ -25,7 +27,7 @@ type Assumptions struct {
 // Forecast is what a directive would do with a request.
 type Forecast struct {
 	Gates []GateForecast
-	// Refusal is that of a gate which cannot even ask. The rest is then empty.
+	// Refusal is that of a gate which cannot even ask, or of a purge request. The rest is then empty.
 	Refusal error
 	Intent  Intent
 
@@ -38,7 +40,7 @@ type Forecast struct {
 	// Credentialed reads use only what the backend marks public.
 	Credentialed bool
 
-	// A write has the Purge and the Jobs that follow a 200.
+	// A write has the Purge and the Jobs that follow a 200. A purge request has the Purge alone.
 	Purge *invalidate.Purge
 	Jobs  []string
 	// Fired are the rules behind the Purge.
@@ -61,8 +63,12 @@ type GateForecast struct {
 // DryRun takes a request through a directive's own steps, up to the first that would do I/O.
 func DryRun(d *directive.Directive, r *http.Request, assumed Assumptions) (f Forecast, err error) {
 	x := offline(d).begin(backend.Discard{}, r, nil)
-	x.loaded = keys.FromSession
+	x.loaded = keys.FromLogin
 	x.request.Session = assumed.Session
+	x.setToken(assumed.Token)
+	if x.isPurgeRequest() {
+		return x.forecastPurgeRequest(), nil
+	}
 	x.forecastGates(&f, assumed)
 	if f.Refusal != nil {
 		return f, nil
@@ -75,6 +81,11 @@ func DryRun(d *directive.Directive, r *http.Request, assumed Assumptions) (f For
 		x.forecastWrite(&f, assumed)
 	}
 	return f, err
+}
+
+func (x *exchange) forecastPurgeRequest() Forecast {
+	plan, refusal := x.requestedPurge()
+	return Forecast{Intent: Purge, Refusal: refusal, Purge: plan.Whole("", false)}
 }
 
 func (x *exchange) forecastGates(f *Forecast, assumed Assumptions) {

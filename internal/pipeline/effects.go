@@ -69,6 +69,7 @@ func (x *exchange) matchRules() *effects {
 		e.add(firing)
 	}
 	x.load(e.needs, x.MaxBody)
+	x.request.Claims = x.token.Signed()
 	return e
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
@@ -32,6 +33,7 @@ type exchange struct {
 	bodyWhole bool
 	share     backend.Share // of the buffers
 	sessionID string
+	token     jwt.Token
 	// bound are the params that a prefetch gives. It is nil for a client's request.
 	bound map[string]keys.Value
 
@@ -84,6 +86,9 @@ func (x *exchange) load(needs keys.Kind, maxBody int64) {
 	x.loaded |= needs
 	if missing&keys.FromSession != 0 {
 		x.readSession()
+	}
+	if missing&keys.FromJWT != 0 {
+		x.readToken()
 	}
 	// A body that was too large may fit this limit.
 	if needs&keys.FromBody != 0 && !x.bodyWhole {

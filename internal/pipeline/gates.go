@@ -35,10 +35,17 @@ func (x *exchange) checks(yield func(*gateState, gate.Check) bool) {
 			continue
 		}
 		x.load(g.Needs, x.MaxBody)
-		if !yield(g, g.CheckOf(&x.request)) {
+		if !yield(g, x.checkOf(g)) {
 			return
 		}
 	}
+}
+
+func (x *exchange) checkOf(g *gateState) gate.Check {
+	if x.hasBadToken() {
+		return g.CheckOfBadToken(&x.request, x.token.State)
+	}
+	return g.CheckOf(&x.request)
 }
 
 func (x *exchange) passCheck(g *gateState, check gate.Check) (passed bool, err error) {
@@ -47,6 +54,7 @@ func (x *exchange) passCheck(g *gateState, check gate.Check) (passed bool, err e
 		Client:   x.w,
 		Next:     x.next,
 		Session:  x.sessionOf(g.Target.Params),
+		BadToken: x.hasBadToken(),
 		FeedDown: x.feedDown(g.tables),
 	})
 	g.requests[verdict.Result].Inc()

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/bearer"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
@@ -21,6 +19,9 @@ func (x *exchange) name() cachestatus.Detail {
 	r := x.route
 	x.query = fetch.Query{Reader: r.reader, Request: x.r, Coverage: r}
 	x.request.HTTP = x.r // the variant covers the path that the backend gets
+	if x.hasBadToken() {
+		return cachestatus.Token
+	}
 	if x.ungated {
 		return cachestatus.Gate
 	}
@@ -76,7 +77,7 @@ func (x *exchange) admitCredentials() cachestatus.Detail {
 	switch {
 	case x.query.Credentialed && r.Config.TTL != route.Origin:
 		return policy.ReasonCredentials
-	case x.r.Header["Authorization"] != nil && bearer.Expired(x.r.Header, time.Now()):
+	case x.hasExpiredBearer():
 		return cachestatus.Token
 	}
 	return ""

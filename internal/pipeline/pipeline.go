@@ -67,6 +67,9 @@ func (p *Pipeline) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyh
 	if internal := internalRequestOf(r); internal != nil {
 		return internal.serve(x)
 	}
+	if x.isPurgeRequest() {
+		return x.servePurgeRequest()
+	}
 	defer x.indexSession()
 
 	if passed, err := x.passGates(); !passed {

@@ -65,7 +65,7 @@ func (x *exchange) addNamedGroups(plan invalidate.Plan, header http.Header) {
 		return
 	}
 	x.node.Telemetry.Quiet().Warn(
-		`Cache-Group-Invalidation is not a list of up to 1000 strings, such as "a", "b": ` +
+		`Cache-Group-Invalidation is not a list of up to 2000 strings, such as "a", "b": ` +
 			"purging each route of the directive")
 	for _, target := range x.Targets {
 		purge.Routes = append(purge.Routes, target.Code)

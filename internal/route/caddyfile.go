@@ -76,7 +76,7 @@ func ParamOption(into *[]Param) conf.Option {
 	return conf.Each("NAME [PLACEHOLDER] [default=V] [as=int|lower]", 1, into, func(line conf.Line) (Param, error) {
 		p := Param{Name: line.Args[0]}
 		rest := line.Args[1:]
-		if len(rest) > 0 && !strings.Contains(rest[0], "=") {
+		if len(rest) > 0 && (strings.HasPrefix(rest[0], "{") || !strings.Contains(rest[0], "=")) {
 			p.From = rest[0]
 			rest = rest[1:]
 		}

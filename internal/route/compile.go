@@ -34,6 +34,7 @@ func compile(r *Route, defaults Settings, cc *CompileContext) (*Route, error) {
 		r.compileConditions,
 		r.compileFilter,
 		r.compileRules,
+		r.allowURLPurges,
 		r.compilePrefetch,
 	} {
 		if err := step(cc); err != nil {
@@ -155,6 +156,13 @@ func (r *Route) compileRules(cc *CompileContext) error {
 		bind = map[string]string{pathParam: cc.pathPlaceholder()}
 	}
 	return r.Target.SetOwnPath(r.Config.Path, bind)
+}
+
+func (r *Route) allowURLPurges(cc *CompileContext) error {
+	if cc.TakesPurges && r.gets {
+		r.Target.AllowURLPurges()
+	}
+	return nil
 }
 
 func (r *Route) compilePrefetch(cc *CompileContext) (err error) {

@@ -14,22 +14,27 @@ import (
 type CompileContext struct {
 	Expand     conf.Expander
 	HasSession bool
+	HasJWT     bool
+	// TakesPurges says that a PURGE may name a URL.
+	TakesPurges bool
 	// HasOutsideRules says that purge_on lines stand outside the routes.
 	HasOutsideRules bool
 	// OriginalPaths says that patterns see the path that the client sent.
 	OriginalPaths bool
 	// Gates maps each gate's name to whether a placeholder reads its answer.
 	Gates map[string]bool
-	// GateCredentials, if set, lists the credentials lines of the gates that may guard a pattern.
+	// GateCredentials, if set, lists the headers that the token and the gates of a pattern take for credentials.
 	GateCredentials func(*keys.Pattern) []string
 }
 
-// Check refuses a placeholder whose session or gate does not exist.
+// Check refuses a placeholder whose session, token or gate does not exist.
 func (cc *CompileContext) Check(source keys.Source) error {
 	_, known := cc.Gates[source.Name()]
 	switch {
 	case source.Kind() == keys.FromSession && !cc.HasSession:
 		return fmt.Errorf("%s needs a session block in this directive: add one", source)
+	case source.Kind() == keys.FromJWT && !cc.HasJWT:
+		return fmt.Errorf("%s needs a jwt block in this directive: add one", source)
 	case source.Kind() == keys.FromGate && !known:
 		return fmt.Errorf("%s names no gate that runs before it: define gate %s, or use one of %v",
 			source, source.Name(), slices.Sorted(maps.Keys(cc.Gates)))

@@ -25,6 +25,8 @@ type Visitor struct {
 	Next    caddyhttp.Handler
 	// Session, if set, must be unchanged after the check for a yes to be kept.
 	Session fetch.Session
+	// BadToken says that the directive verifies tokens, and the visitor's is not valid.
+	BadToken bool
 	// FeedDown says that a purge could be missing, so no yes is used or kept.
 	FeedDown bool
 }
@@ -56,7 +58,7 @@ func (g *Gate) Ask(reader *fetch.Reader, check Check, visitor Visitor) Verdict {
 	if visitor.FeedDown {
 		return g.verdictOf(g.newRead(query, check, visitor).Direct(cachestatus.FeedDown))
 	}
-	if bearer.Expired(visitor.Request.Header, reader.Now()) { // it has outlived any yes that it got
+	if visitor.BadToken || bearer.Expired(visitor.Request.Header, reader.Now()) { // it has outlived any yes that it got
 		return g.verdictOf(g.newRead(query, check, visitor).Direct(cachestatus.Token))
 	}
 	if hit, found := query.Peek(); found && succeeds(hit.Entry.Status) {

@@ -179,7 +179,7 @@ func (g *Gate) settleParams() {
 			g.forwarded = append(g.forwarded, p.Source.Name())
 			g.credentials.Covered = append(g.credentials.Covered, p.Source.Name())
 		}
-		if !vouchedFor(p.Source) {
+		if !p.Source.VouchedFor() {
 			g.ByCredentials = true
 			g.mayReadPath = g.mayReadPath || p.Source.Kind() == keys.FromCaddy
 		}
@@ -198,14 +198,6 @@ func (g *Gate) worksWithout(param int) bool {
 		return false
 	}
 	return inKey || p.Source.Kind() == keys.FromParam
-}
-
-// vouchedFor reports whether a client cannot choose the value.
-func vouchedFor(source keys.Source) bool {
-	if source.Kind() == keys.FromCaddy {
-		return strings.HasPrefix(source.Name(), "http.auth.")
-	}
-	return source.Kind() == keys.FromSession
 }
 
 // Identify ties the gate's variants to its directive.

@@ -64,6 +64,10 @@ type Check struct {
 // CheckOf works out the check of a request that the gate guards.
 func (g *Gate) CheckOf(r *keys.Request) Check {
 	values, state := g.Target.Params.Read(r, nil)
+	return g.checkWith(r, values, state)
+}
+
+func (g *Gate) checkWith(r *keys.Request, values []string, state keys.State) Check {
 	readsPath := r.PathNames != nil || g.mayReadPath
 	switch {
 	case state == keys.Unknown && g.hasUnknown(r, keys.FromSession) && !r.Session.IsObject():

@@ -65,7 +65,11 @@ what is fenced meanwhile. Auth is taken to pass.
 
 A value that only Redis or the backend knows is shown by its name, as in
 SESSION.userId or RESPONSE.id. A request has such a session if it has the
-session's cookie; --session gives it a real record.`,
+session's cookie; --session gives it a real record.
+
+A token in -H gives its claims. Its signature is checked only if the config
+itself holds the secret or names a key file that is here. --claims stands for
+a valid token.`,
 		Example: `  caddy redis-cache why https://api.example.com/products/1
   caddy redis-cache why -H 'Cookie: a=b' /products/1
   caddy redis-cache why -X PUT -d '{"price":25}' /products/1`,
@@ -88,6 +92,7 @@ session's cookie; --session gives it a real record.`,
 	flags.StringVarP(&asked.body, "data", "d", "",
 		"The body: JSON if it starts with { or [, else a form, unless -H names a Content-Type")
 	flags.StringVar(&asked.session, "session", "", "The session's record, as JSON")
+	flags.StringVar(&asked.claims, "claims", "", "The claims of a valid token, as JSON")
 	return cmd
 }
 
@@ -96,24 +101,35 @@ func (o *options) why(asked *request, target string) ([]explain.Verdict, error) 
 	if err != nil {
 		return nil, err
 	}
-	var session []byte
-	if asked.session != "" {
-		session = []byte(asked.session)
-		if !keys.JSONDocument(session).IsObject() {
-			return nil, errors.New(`--session is not a JSON object: write one such as '{"userId":7}'`)
-		}
+	var given offline.Given
+	if given.Session, err = objectFlag("session", asked.session, `{"userId":7}`); err != nil {
+		return nil, err
+	}
+	if given.Claims, err = objectFlag("claims", asked.claims, `{"sub":"ann"}`); err != nil {
+		return nil, err
 	}
 	config, err := o.load()
 	if err != nil {
 		return nil, err
 	}
-	return explain.Why(config, r, session, time.Now())
+	return explain.Why(config, r, given, time.Now())
+}
+
+// objectFlag is nil for a flag that is not given.
+func objectFlag(name, text, example string) ([]byte, error) {
+	if text == "" {
+		return nil, nil
+	}
+	if !keys.JSONDocument([]byte(text)).IsObject() {
+		return nil, fmt.Errorf("--%s is not a JSON object: write one such as '%s'", name, example)
+	}
+	return []byte(text), nil
 }
 
 // request is the flags that why shares with curl.
 type request struct {
-	method, body, session string
-	headers               []string
+	method, body, session, claims string
+	headers                       []string
 }
 
 func (a *request) to(target string) (*http.Request, error) {

@@ -41,7 +41,7 @@ type Route struct {
 	// StoreIf are a gate's tests of a yes.
 	StoreIf []string `json:"store_if,omitempty"`
 
-	guarded bool // some gate checks each of its requests
+	guarded bool // some gate, or a token, checks each of its requests
 }
 
 // Routes describes a directive's routes, and then its gates.
@@ -64,6 +64,7 @@ func describeRoute(d *directive.Directive, r *directive.Route) Route {
 	described.Observe = c.Observe
 	described.TTL = TTL(&c.Settings)
 	described.WorstStaleness = worstStaleness(&c.Settings)
+	described.guarded = needsAClaim(r.Target.Params)
 	for _, g := range d.GatesOf(r.Route) {
 		described.Gates = append(described.Gates, g.Config.Name)
 		described.guarded = described.guarded || g.AlwaysGuards(r.Pattern)

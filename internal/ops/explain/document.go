@@ -25,6 +25,12 @@ type Directive struct {
 	OriginalPaths bool `json:"original_paths,omitempty"`
 	// Harmless are the writes that fire no rule from outside the routes.
 	Harmless []string `json:"harmless,omitempty"`
+	// JWT is nil unless it verifies tokens.
+	JWT *JWT `json:"jwt,omitempty"`
+	// GroupsFrom are the further response headers that name groups.
+	GroupsFrom []string `json:"groups_from,omitempty"`
+	// PurgeRequests names the matchers that a PURGE or BAN must meet.
+	PurgeRequests []string `json:"purge_requests,omitempty"`
 	// Jobs are its destroy_on and enqueue rules.
 	Jobs  []Job       `json:"jobs,omitempty"`
 	Risks []risk.Risk `json:"risks"`
@@ -48,6 +54,9 @@ func Config(config *offline.Config) Document {
 func describeSite(site *offline.Site) Directive {
 	compiled := site.Directive
 	d := Directive{Site: site.Name(), Routes: Routes(compiled), OriginalPaths: compiled.OriginalPaths}
+	d.JWT = describeJWT(compiled)
+	d.GroupsFrom = site.Config.GroupsFrom
+	d.PurgeRequests = purgeMatchers(&site.Config)
 	d.Risks = risksOf(site, d.Routes)
 	for _, trigger := range compiled.Rules.Harmless {
 		d.Harmless = append(d.Harmless, trigger.String())
@@ -76,6 +85,7 @@ func (d *Directive) markdown() string {
 	if d.OriginalPaths {
 		text += "\nPaths are as the client sent them, before any rewrite.\n"
 	}
+	text += d.backendNotes()
 	text += "\n### Triggers to keys\n\n" + triggerMatrix(d.Routes)
 	if slices.ContainsFunc(d.Routes, hasRankedTriggers) {
 		text += "\nFor each route, its own rules fire; if none does, those from outside the routes; " +

@@ -17,7 +17,7 @@ import (
 // Verdict is what one directive would do with a request.
 type Verdict struct {
 	Site string `json:"site,omitempty"`
-	// Action is "cache", "bypass", "write", "refuse" or "pass".
+	// Action is "cache", "bypass", "write", "purge", "refuse" or "pass".
 	Action string `json:"action"`
 	// Path is as the directive's patterns see it.
 	Path  string                  `json:"path,omitempty"`
@@ -45,8 +45,8 @@ type Verdict struct {
 }
 
 // Why says what each directive that a request reaches would do with it at a moment.
-func Why(config *offline.Config, r *http.Request, session []byte, now time.Time) ([]Verdict, error) {
-	visits, err := config.DryRun(r, session)
+func Why(config *offline.Config, r *http.Request, given offline.Given, now time.Time) ([]Verdict, error) {
+	visits, err := config.DryRun(r, given)
 	if len(visits) == 0 {
 		note := "the request reaches no redis_cache directive: " +
 			"check its host and port, and the handle blocks and rules before the directive"
@@ -67,6 +67,8 @@ func verdictOf(d *directive.Directive, r *pipeline.Forecast, now time.Time) Verd
 	switch {
 	case r.Refusal != nil:
 		return Verdict{Action: "refuse", Note: refusal(r.Refusal)}
+	case r.Intent == pipeline.Purge:
+		return purgeVerdict(d, r)
 	case r.Purge != nil:
 		return writeVerdict(d, r)
 	case r.Route == nil:

@@ -44,6 +44,8 @@ type Purges struct {
 	// An empty VALUE stands for the entries whose response gave none.
 	Parts  []string `json:"parts"`
 	Routes []string `json:"routes"`
+	// Groups are those that a purge request names.
+	Groups []string `json:"groups,omitempty"`
 }
 
 func (p *Purges) texts() (texts []string) {
@@ -58,6 +60,9 @@ func (p *Purges) texts() (texts []string) {
 			part += " (with no value)"
 		}
 		texts = append(texts, "each entry of "+part)
+	}
+	for _, group := range p.Groups {
+		texts = append(texts, "the group "+group)
 	}
 	for _, code := range p.Routes {
 		texts = append(texts, "the whole route "+code)

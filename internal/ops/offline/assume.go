@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
@@ -14,7 +16,7 @@ import (
 
 // assume makes up each value that only Redis or the backend knows: {session.a} is the text SESSION.a.
 // The request has such a session if it has the cookie, whatever that holds.
-func assume(d *directive.Directive, r *http.Request, session []byte) pipeline.Assumptions {
+func assume(d *directive.Directive, r *http.Request, given Given) pipeline.Assumptions {
 	made := madeUp{}
 	for _, trigger := range d.Triggers() {
 		for _, source := range trigger.Sources() {
@@ -33,14 +35,15 @@ func assume(d *directive.Directive, r *http.Request, session []byte) pipeline.As
 	}
 
 	assumed := pipeline.Assumptions{
-		Session:        keys.JSONDocument(session),
+		Session:        keys.JSONDocument(given.Session),
 		Gates:          map[string]*keys.Document{},
 		Response:       made.below("response").document(),
 		ResponseHeader: http.Header{},
 	}
-	if session == nil && d.Sessions != nil && keys.Cookie(r.Header, d.Sessions.Cookie).State == keys.Present {
+	if given.Session == nil && d.Sessions != nil && keys.Cookie(r.Header, d.Sessions.Cookie).State == keys.Present {
 		assumed.Session = made.below("session").document()
 	}
+	assumed.Token = assumeToken(d, r, given)
 	for _, g := range d.Gates {
 		assumed.Gates[g.Config.Name] = made.below("gate").below(g.Config.Name).document()
 	}
@@ -49,6 +52,17 @@ func assume(d *directive.Directive, r *http.Request, session []byte) pipeline.As
 		assumed.ResponseHeader.Set(name, text)
 	}
 	return assumed
+}
+
+// assumeToken takes the claims that are given for those of a valid token, or else reads the request's own.
+func assumeToken(d *directive.Directive, r *http.Request, given Given) jwt.Token {
+	switch {
+	case d.Tokens == nil:
+		return jwt.Token{}
+	case given.Claims != nil:
+		return jwt.Token{State: jwt.Valid, Claims: keys.JSONDocument(given.Claims)}
+	}
+	return d.Tokens.Assume(r.Header, time.Now())
 }
 
 // madeUp is a tree of values, by the words of their placeholders.

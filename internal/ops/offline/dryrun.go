@@ -23,16 +23,24 @@ type Visit struct {
 	Path string
 }
 
+// Given is what a dry run is told of the user, as JSON.
+type Given struct {
+	// Session is the record of the request's session, or nil to make one up.
+	Session []byte
+	// Claims are those of a valid token, or nil to read the request's own.
+	Claims []byte
+}
+
 type trip struct {
-	session []byte
-	visits  []Visit
+	given  Given
+	visits []Visit
 }
 
 type tripKey struct{}
 
-// DryRun sends a client's request through the config. session is the record of its session, or nil to make one up.
-func (c *Config) DryRun(r *http.Request, session []byte) ([]Visit, error) {
-	t := &trip{session: session}
+// DryRun sends a client's request through the config.
+func (c *Config) DryRun(r *http.Request, given Given) ([]Visit, error) {
+	t := &trip{given: given}
 	if r.Host == "" {
 		r.Host = c.firstHost()
 	}
@@ -88,9 +96,9 @@ func (c *Config) serversFor(r *http.Request) []*caddyhttp.Server {
 // ServeHTTP stands in for the handler's.
 func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	t := r.Context().Value(tripKey{}).(*trip)
-	forecast, err := pipeline.DryRun(s.Directive, r, assume(s.Directive, r, t.session))
+	forecast, err := pipeline.DryRun(s.Directive, r, assume(s.Directive, r, t.given))
 	t.visits = append(t.visits, Visit{Forecast: forecast, Site: s, Path: s.pathOf(r)})
-	if err != nil || forecast.Refusal != nil {
+	if err != nil || forecast.Refusal != nil || forecast.Intent == pipeline.Purge {
 		return err
 	}
 	return next.ServeHTTP(w, r)

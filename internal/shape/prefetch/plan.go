@@ -144,9 +144,9 @@ func (p *Plan) compileBindings(c *Config, params keys.Params) (err error) {
 	}
 	for _, param := range params {
 		_, bound := p.bind[param.Name]
-		fromLogin := param.Source.Kind()&(keys.FromSession|keys.FromGate) != 0
+		fromLogin := param.Source.Kind()&(keys.FromLogin|keys.FromGate) != 0
 		if fromLogin && !bound && !param.Optional && param.Default == "" {
-			return fmt.Errorf("prefetch has no session or gate to take %q from: add bind %s={item.MEMBER}",
+			return fmt.Errorf("prefetch has no session, token or gate to take %q from: add bind %s={item.MEMBER}",
 				param.Name, param.Name)
 		}
 	}

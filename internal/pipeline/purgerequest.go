@@ -1,0 +1,65 @@
+package pipeline
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/purgereq"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
+
+var errNoPurger = errors.New("purge_requests does not match the request")
+
+// isPurgeRequest is asked before the gates: the sender is a backend, not a user.
+func (x *exchange) isPurgeRequest() bool { return x.PurgeRequests != nil && purgereq.Is(x.r.Method) }
+
+// servePurgeRequest answers 200 once the purge is final. The backend never sees the request.
+func (x *exchange) servePurgeRequest() error {
+	plan, err := x.requestedPurge()
+	if err != nil {
+		return err
+	}
+	if err := x.node.Purger.Apply(plan, "request "+x.r.Method, false); err != nil {
+		return caddyhttp.Error(http.StatusServiceUnavailable, err)
+	}
+	x.w.WriteHeader(http.StatusOK)
+	return nil
+}
+
+// requestedPurge is what a PURGE or BAN names, or else its refusal.
+func (x *exchange) requestedPurge() (invalidate.Plan, error) {
+	allowed, err := x.Purgers.MatchWithError(x.r)
+	if err != nil {
+		return nil, err
+	}
+	if !allowed {
+		return nil, caddyhttp.Error(http.StatusForbidden, errNoPurger)
+	}
+	plan := invalidate.Plan{}
+	switch scope, groups := purgereq.Read(x.r, x.GroupHeaders); scope {
+	case purgereq.Groups:
+		plan.Repeated(x.PurgeAgain).Groups = groups
+	case purgereq.Directive:
+		x.addEveryTarget(plan)
+	case purgereq.URL:
+		x.addOwnURL(plan)
+	}
+	return plan, nil
+}
+
+func (x *exchange) addEveryTarget(plan invalidate.Plan) {
+	for _, target := range x.Targets {
+		plan.AddValues(target, nil)
+	}
+}
+
+// addOwnURL purges the request's URL from each route that a GET of it might get.
+func (x *exchange) addOwnURL(plan invalidate.Plan) {
+	for _, i := range x.Table.Candidates(x.request.HTTP.URL, nil) {
+		if takesAll := x.Routes[i].PurgeURL(plan, &x.request); takesAll {
+			return
+		}
+	}
+}

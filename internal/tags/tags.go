@@ -1,0 +1,52 @@
+// Package tags reads the headers in which backends name groups for other caches, such as Cache-Tags and xkey.
+package tags
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+)
+
+const (
+	// SurrogateKey names groups without being listed in groups_from.
+	SurrogateKey = "Surrogate-Key"
+	// Max is how many groups one response or purge request may name.
+	Max = 2000
+
+	maxHeaders = 16
+)
+
+// Headers checks the names of groups_from, and returns them sorted and in canonical case.
+func Headers(written []string, at conf.Places) (names []string, _ error) {
+	for _, name := range written {
+		if !httpguts.ValidHeaderFieldName(name) || strings.ContainsAny(name, "*|") {
+			return nil, at.WrapArg("groups_from", name, fmt.Errorf(
+				"groups_from: %q is not a header's name: write whole names between spaces, as in Cache-Tags xkey", name))
+		}
+		names = append(names, http.CanonicalHeaderKey(name))
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	if len(names) > maxHeaders {
+		return nil, at.Errorf("groups_from", "groups_from has more than %d headers: take some out", maxHeaders)
+	}
+	return names, nil
+}
+
+// Lines lists the values of the named headers.
+func Lines(header http.Header, names []string) (lines []string) {
+	for _, name := range names {
+		lines = append(lines, header[name]...)
+	}
+	return lines
+}
+
+// Split cuts lines at commas and spaces.
+func Split(lines ...string) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(lines, " "), ",", " "))
+}
