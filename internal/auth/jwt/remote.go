@@ -26,6 +26,7 @@ const (
 	refreshEvery   = time.Minute
 	fetchTimeout   = 5 * time.Second
 	maxKeySetBytes = 1 << 20
+	maxRedirects   = 5
 )
 
 // remotes are by URL, so that a reload keeps the keys.
@@ -48,11 +49,21 @@ func newRemote(u *url.URL, t *telemetry.Telemetry) *remote {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	return &remote{
 		url:       u,
-		client:    &http.Client{Transport: transport, Timeout: fetchTimeout},
+		client:    &http.Client{Transport: transport, Timeout: fetchTimeout, CheckRedirect: checkRedirect},
 		telemetry: t,
 		tasks:     background.NewGroup(t),
 		wanted:    make(chan struct{}, 1),
 	}
+}
+
+func checkRedirect(next *http.Request, before []*http.Request) error {
+	switch {
+	case len(before) > maxRedirects:
+		return errors.New("there are too many redirects")
+	case before[0].URL.Scheme == "https" && next.URL.Scheme != "https":
+		return errors.New("a redirect leaves https")
+	}
+	return nil
 }
 
 func (r *remote) start() {
