@@ -19,12 +19,12 @@ func TestNamedGroups(t *testing.T) {
 		{[]string{`"b", "a";x=1`, `"a"`}, nil, "group:a group:b", true},
 		{[]string{`user:7`}, []string{"A  b", "c"}, "group:A group:b group:c group:user:7", true},
 		{[]string{`"{a} b"`}, nil, "group:%7Ba%7D%20b", true},
-		{nil, []string{strings.Repeat("a ", 256)}, "group:a", true},
-		{nil, []string{strings.Repeat("a ", 257)}, "", false},
+		{nil, []string{strings.Repeat("a ", 16000)}, "group:a", true},
+		{nil, []string{strings.Repeat("a ", 16001)}, "", false},
 		{nil, []string{"a, b"}, "group:a group:a%2C group:b", true},
 		{nil, []string{"a,b"}, "group:a group:a%2Cb group:b", true},
-		{nil, []string{strings.Repeat("a, ", 256)}, "group:a group:a%2C", true},
-		{nil, []string{strings.Repeat("a,", 257)}, "", false},
+		{nil, []string{strings.Repeat("a, ", 2000)}, "group:a group:a%2C", true},
+		{nil, []string{strings.Repeat("a,", 16001)}, "", false},
 		{[]string{`"a", 7`}, nil, "", false},
 		{[]string{`("a")`}, nil, "", false},
 		{[]string{`"a`}, []string{"b"}, "", false},
@@ -45,10 +45,10 @@ func TestInvalidatedGroups(t *testing.T) {
 	}
 	for line, want := range map[string]bool{
 		"":                               true,
-		strings.Repeat("a,", 999) + "a":  true,
+		strings.Repeat("a,", 1999) + "a": true,
 		"a b":                            false,
 		"7":                              false,
-		strings.Repeat("a,", 1000) + "a": false,
+		strings.Repeat("a,", 2000) + "a": false,
 	} {
 		if _, ok := read(line); ok != want {
 			t.Errorf("%.20q: readable is %t", line, ok)

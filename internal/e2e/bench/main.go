@@ -31,6 +31,7 @@ var scenarios = []scenario{
 	{name: "redis", comparisons: []comparison{{"Redis hit (`memory off`)", redisHit, respond}}},
 	{name: "routes", comparisons: []comparison{{"Memory hit among 200 routes", manyRoutes, memoryHit}}},
 	{name: "tables", comparisons: []comparison{{"Memory hit with a table rule", memoryHitWithFeed, memoryHit}}},
+	{name: "jwt", comparisons: []comparison{{"Memory hit keyed by a claim, 10,000 users", claimHit, memoryHit}}},
 	{name: "peers", comparisons: []comparison{
 		{"nginx `proxy_cache` hit", nginx, respond},
 		{"Varnish hit", varnish, respond},

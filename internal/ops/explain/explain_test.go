@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/explain"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/offline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/offline/offlinetest"
 )
 
@@ -115,7 +116,7 @@ func TestWhySaysWhatFiresAndWhatItReaches(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		verdicts, err := explain.Why(config, r, nil, time.Now())
+		verdicts, err := explain.Why(config, r, offline.Given{}, time.Now())
 		if err != nil {
 			t.Fatal(err)
 		}
