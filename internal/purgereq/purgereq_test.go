@@ -23,7 +23,7 @@ func read(method string, lines ...string) string {
 
 func TestDialects(t *testing.T) {
 	for _, c := range []struct{ sender, method, header, want string }{
-		{"API Platform", "BAN", `ApiPlatform-Ban-Regex: (/books/1|/book\-lists/a\.b)($|\,)`, "/book-lists/a.b /books/1"},
+		{"API Platform", "BAN", `ApiPlatform-Ban-Regex: (/books/1|/to\-do/a\.b)($|\,)`, "/books/1 /to-do/a.b"},
 		{"API Platform, Souin", "PURGE", "Surrogate-Key: /books/1, /books", "/books /books/1"},
 		{"API Platform, xkey", "PURGE", "xkey: /books/1 /books\nxkey: a", "/books /books/1 a"},
 		{"FOSHttpCache", "BAN", "X-Cache-Tags: (^|,)(a\\:1|b\\|c)(,|$)\nX-Host: .*\nX-Url: .*", "a:1 b|c"},

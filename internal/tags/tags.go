@@ -26,7 +26,8 @@ func Headers(written []string, at conf.Places) (names []string, _ error) {
 	for _, name := range written {
 		if !httpguts.ValidHeaderFieldName(name) || strings.ContainsAny(name, "*|") {
 			return nil, at.WrapArg("groups_from", name, fmt.Errorf(
-				"groups_from: %q is not a header's name: write whole names between spaces, as in Cache-Tags xkey", name))
+				"groups_from: %q is not a header's name: write whole names between spaces, as in Cache-Tags xkey",
+				name))
 		}
 		names = append(names, http.CanonicalHeaderKey(name))
 	}

@@ -110,7 +110,8 @@ func (c *Config) checkFrom() error {
 	case c.Header != "" && c.Cookie != "":
 		return c.At.Errorf("from", "jwt reads a header or a cookie, not both: keep one")
 	case !httpguts.ValidHeaderFieldName(name) || strings.Contains(name, "*"):
-		return c.At.Errorf("from", "jwt from: %q is not the name of a header or cookie: write one such as X-Token", name)
+		return c.At.Errorf("from",
+			"jwt from: %q is not the name of a header or cookie: write one such as X-Token", name)
 	case strings.EqualFold(c.Header, "Cookie"):
 		return c.At.Errorf("from", "jwt from: the Cookie header holds many cookies: write from cookie NAME")
 	}

@@ -10,7 +10,8 @@ import (
 // claimHit has an entry and a token for each of 10,000 users.
 var claimHit = &contender{"jwt-hit", func(b *bench) *target {
 	const users = 10_000
-	const directive = "ttl 1h\njwt {\nsecret " + jwttest.Secret + "\nissuer https://id.example.com\naudience shop\n}\n" +
+	const directive = "ttl 1h\njwt {\nsecret " + jwttest.Secret +
+		"\nissuer https://id.example.com\naudience shop\n}\n" +
 		"route /items/:id {\nscope shared\nkey item:{id}:{jwt.sub}\npurge_on PUT /items/:id sub={jwt.sub}\n}"
 	var requests []request
 	for user := range users {
