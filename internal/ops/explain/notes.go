@@ -35,5 +35,9 @@ func bypassNote(f *pipeline.Forecast) string {
 	for _, param := range f.Missing {
 		missing = append(missing, "param "+param.Name+" has no value in "+risk.Shorten(param.Source.String()))
 	}
-	return strings.Join(missing, ", and ") + ": give it a default=, or bracket it in the key"
+	cure := "give it a default=, or bracket it in the key"
+	if needsAClaim(f.Missing) {
+		cure = "send a token that has the claim, with -H or --claims"
+	}
+	return strings.Join(missing, ", and ") + ": " + cure
 }
