@@ -43,7 +43,7 @@ func (s *site) testWrites(t *testing.T) {
 		// A comment embeds its author, with the number of repositories that she has starred.
 		{http.MethodPut, "/api/v1/user/starred/ann/" + s.name, nil, s.issue + "/comments"},
 		// This one changes a file, and no row.
-		{http.MethodPatch, s.wikiPage, page, s.wikiPage},
+		{http.MethodPatch, s.repo + "/wiki/page/Home", page, s.wiki},
 	}
 	for _, write := range writes {
 		before := s.warm(t)

@@ -20,17 +20,17 @@ type site struct {
 	name  string // of the token and the repository
 	token string
 
-	repo     string
-	issue    string
-	wikiPage string
-	reads    []string // the paths that are compared
+	repo  string
+	issue string
+	wiki  string
+	reads []string // the paths that are compared
 }
 
 func newSite(t *testing.T, gitea *gitea, node *rig.Node, name string) *site {
 	t.Helper()
 	s := &site{gitea: gitea, node: node, name: name, repo: "/api/v1/repos/ann/" + name}
 	s.issue = s.repo + "/issues/1"
-	s.wikiPage = s.repo + "/wiki/page/Home"
+	s.wiki = s.repo + "/wiki/pages"
 	s.reads = []string{
 		"/api/v1/user",
 		s.repo,
@@ -38,7 +38,7 @@ func newSite(t *testing.T, gitea *gitea, node *rig.Node, name string) *site {
 		s.repo + "/issues",
 		s.issue,
 		s.issue + "/comments",
-		s.wikiPage,
+		s.wiki,
 	}
 
 	request := map[string]any{"name": name, "scopes": []string{"all"}}
