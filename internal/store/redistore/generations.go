@@ -1,7 +1,6 @@
 package redistore
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -11,50 +10,53 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 )
 
-const (
-	// A key is busy if a report turned out to be a fill this lately.
-	busyFor = time.Second
-	// busyGrace is how long a busy key's copies go on serving while a report is checked. Without it, a steady
-	// run of fills would keep them in doubt. The copies of any other key stop at once.
-	busyGrace = 5 * time.Millisecond
-
-	servesNever   = math.MinInt64
-	servesForever = math.MaxInt64
-)
+// longestDoubt is how long a read waits for a check, before it asks Redis for the entry itself.
+const longestDoubt = 10 * time.Millisecond
 
 // generation is one life of a key's hash, as the copies that were read from it share it. Redis reports a fill as it
 // reports a DEL; so a report puts the generation in doubt, until Redis has been asked whether the hash still has it.
 type generation struct {
 	key string
 	// id is empty for a hash that only the first release has written to. Any report ends such a one.
-	id string
-	// servesUntil counts from generations.origin.
-	servesUntil atomic.Int64
+	id    string
+	ended atomic.Bool
+	// doubt is the check that covers the latest report, until it is done.
+	doubt atomic.Pointer[check]
 
 	// Guarded by generations.mu.
-	copies     int
-	confirmed  time.Time
-	queued     bool
-	queuedEnds int64 // what servesUntil is while the queued report is open
+	copies int
+	queued bool
+}
+
+// check is one question to Redis about a generation.
+type check struct {
+	*generation
+	done chan struct{}
 }
 
 // generations has the generation of each key that memory holds a copy of.
 type generations struct {
-	origin time.Time
-	wake   chan struct{}
+	wake chan struct{}
 
-	mu      sync.Mutex
-	byKey   map[string]*generation
-	doubted []*generation
+	mu     sync.Mutex
+	byKey  map[string]*generation
+	checks []*check
 }
 
 func newGenerations() *generations {
-	return &generations{origin: time.Now(), wake: make(chan struct{}, 1), byKey: map[string]*generation{}}
+	return &generations{wake: make(chan struct{}, 1), byKey: map[string]*generation{}}
 }
 
-func (gs *generations) serves(g *generation, now time.Time) bool {
-	until := g.servesUntil.Load()
-	return until == servesForever || int64(now.Sub(gs.origin)) < until
+// serves waits out the reports that came before it, and no later one, so a run of fills cannot hold it up.
+func (g *generation) serves() bool {
+	if c := g.doubt.Load(); c != nil && !g.ended.Load() {
+		select {
+		case <-c.done:
+		case <-time.After(longestDoubt):
+			return false
+		}
+	}
+	return !g.ended.Load()
 }
 
 // join adds a copy. Of two generations of a key, it ends the one that it knew: if that was the newer, then the other
@@ -69,7 +71,6 @@ func (gs *generations) join(key, id string) *generation {
 	}
 	if g == nil {
 		g = &generation{key: key, id: strings.Clone(id)}
-		g.servesUntil.Store(servesForever)
 		gs.byKey[key] = g
 	}
 	g.copies++
@@ -86,7 +87,7 @@ func (gs *generations) leave(g *generation) {
 }
 
 func (gs *generations) end(g *generation) {
-	g.servesUntil.Store(servesNever)
+	g.ended.Store(true)
 	if gs.byKey[g.key] == g {
 		delete(gs.byKey, g.key)
 	}
@@ -108,45 +109,37 @@ func (gs *generations) doubt(keys []string) {
 }
 
 func (gs *generations) queue(g *generation) {
+	c := &check{generation: g, done: make(chan struct{})}
 	g.queued = true
-	g.queuedEnds = servesNever
-	if time.Since(g.confirmed) < busyFor {
-		g.queuedEnds = int64(time.Since(gs.origin) + busyGrace)
-	}
-	g.servesUntil.Store(min(g.servesUntil.Load(), g.queuedEnds))
-	gs.doubted = append(gs.doubted, g)
+	g.doubt.Store(c)
+	gs.checks = append(gs.checks, c)
 	select {
 	case gs.wake <- struct{}{}:
 	default:
 	}
 }
 
-// takeDoubted begins a check. A report that comes after it needs another.
-func (gs *generations) takeDoubted() []*generation {
+// takeChecks begins the queued checks. A report that comes after it needs another.
+func (gs *generations) takeChecks() []*check {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
-	doubted := gs.doubted
-	gs.doubted = nil
-	for _, g := range doubted {
-		g.queued = false
+	checks := gs.checks
+	gs.checks = nil
+	for _, c := range checks {
+		c.queued = false
 	}
-	return doubted
+	return checks
 }
 
 // settle ends a check with the id that Redis has for the key.
-func (gs *generations) settle(g *generation, id string) {
+func (gs *generations) settle(c *check, id string) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
-	if id != g.id || gs.byKey[g.key] != g {
-		gs.end(g)
-		return
+	if id != c.id {
+		gs.end(c.generation)
 	}
-	g.confirmed = time.Now()
-	if g.queued {
-		g.servesUntil.Store(g.queuedEnds)
-	} else {
-		g.servesUntil.Store(servesForever)
-	}
+	c.doubt.CompareAndSwap(c, nil)
+	close(c.done)
 }
 
 // checkGenerations asks Redis about those in doubt, until the store is closed.
@@ -157,24 +150,24 @@ func (s *Store) checkGenerations() {
 			return
 		case <-s.memory.generations.wake:
 		}
-		for step := range slices.Chunk(s.memory.generations.takeDoubted(), callsAtOnce) {
+		for step := range slices.Chunk(s.memory.generations.takeChecks(), callsAtOnce) {
 			s.checkStep(step)
 		}
 	}
 }
 
-func (s *Store) checkStep(doubted []*generation) {
-	calls := make([]*redisconn.Call, len(doubted))
-	for i, g := range doubted {
-		calls[i] = redisconn.Command("hget", s.conn.Prefix+g.key, stateField)
+func (s *Store) checkStep(checks []*check) {
+	calls := make([]*redisconn.Call, len(checks))
+	for i, c := range checks {
+		calls[i] = redisconn.Command("hget", s.conn.Prefix+c.key, stateField)
 	}
 	err := s.conn.Run(calls...)
 	answered := err == nil || redisconn.Refused(err)
-	for i, g := range doubted {
+	for i, c := range checks {
 		var state string
 		if answered {
 			state, _ = calls[i].Text()
 		}
-		s.memory.generations.settle(g, generationOf(state))
+		s.memory.generations.settle(c, generationOf(state))
 	}
 }

@@ -8,33 +8,34 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
-func TestACopyServesInDoubtOnlyBrieflyAndOnlyOfABusyKey(t *testing.T) {
+func TestACopyInDoubtWaitsForItsCheck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		gs := newGenerations()
 		g := gs.join("k", "1")
+		served := make(chan bool)
+		read := func() {
+			go func() { served <- g.serves() }()
+			synctest.Wait()
+		}
 		want := func(when string, serves bool) {
 			t.Helper()
-			if gs.serves(g, time.Now()) != serves {
+			if <-served != serves {
 				t.Errorf("%s: want serves=%t", when, serves)
 			}
 		}
 		gs.doubt([]string{"k"})
-		want("a quiet key in doubt", false)
-		gs.settle(gs.takeDoubted()[0], "1")
-		want("confirmed", true)
+		read()
+		want("no answer from Redis", false)
 
+		read()
+		first := gs.takeChecks()[0]
 		gs.doubt([]string{"k"})
-		want("a busy key in doubt", true)
-		checked := gs.takeDoubted()[0]
-		gs.doubt([]string{"k"})
-		gs.settle(checked, "1")
-		time.Sleep(busyGrace)
-		want("a report that came during the check is still open", false)
+		gs.settle(first, "1")
+		want("confirmed, with a report that came after the read", true)
 
-		gs.settle(gs.takeDoubted()[0], "2")
-		want("ended", false)
-		gs.settle(g, "1")
-		want("a late answer", false)
+		read()
+		gs.settle(gs.takeChecks()[0], "2")
+		want("deleted, with a report that came during the first check", false)
 		if len(gs.byKey) != 0 {
 			t.Error("an ended generation is still listed")
 		}

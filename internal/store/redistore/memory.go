@@ -65,7 +65,7 @@ func (m *memory) on() bool { return m.limit.Load() > 0 }
 
 func (m *memory) get(variant keys.Variant, now time.Time) *store.Entry {
 	c, _ := m.copies.GetIfPresent(variant)
-	if c == nil || !m.generations.serves(c.generation, now) || m.purges.Purged(c.watch) {
+	if c == nil || !c.generation.serves() || m.purges.Purged(c.watch) {
 		return nil
 	}
 	if m.untracked.Load() && now.Sub(c.read) >= untrackedLife {
