@@ -52,7 +52,7 @@ func TestEachClientGetsItsOwnAnswerWithoutVary(t *testing.T) {
 				readAll(hit)
 				s.Store = remote{s.store}
 				readAll(hit)
-				s.purgeKey("/")
+				s.purgeKey()
 				readAll(stored)
 			})
 		})

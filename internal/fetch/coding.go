@@ -6,6 +6,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
@@ -31,6 +32,12 @@ func (r *Read) decode(response *backend.Response) {
 	}
 	response.Header = header
 	response.Body = body
+}
+
+// isUnreadable reports whether a response is in a coding that its client has not accepted.
+func (r *Read) isUnreadable(response *backend.Response) bool {
+	forClient := r.Client != nil && !r.NeedsWhole && !r.Prefetch
+	return forClient && !reply.Accepts(r.Request.Header, response.Header["Content-Encoding"])
 }
 
 // plainBody is nil for a body that cannot be decoded.

@@ -60,6 +60,7 @@ func TestABodyThatComesEncodedIsDecoded(t *testing.T) {
 func TestACodingThatCannotBeUndoneServesOnlyThoseWhoAcceptIt(t *testing.T) {
 	play(t, func(s *site) {
 		s.backend = sending("opaque", "Content-Encoding", "br")
+		s.get("/first").want("fwd=bypass; detail=encoding").wantBody("")
 		s.get("/", "Accept-Encoding", "br").want(stored)
 		s.get("/", "Accept-Encoding", "gzip").want("fwd=bypass; detail=encoding").wantBody("")
 		s.get("/", "Accept-Encoding", "*").want(hit)

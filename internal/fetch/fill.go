@@ -19,8 +19,9 @@ func (r *Read) fill(states slotStates) Result {
 	defer states.release()
 	r.leaseRest(states)
 	began := time.Now()
+	unused := backend.Again(r.Request.Context(), r.Request, r.Body)
 	response := r.askOrRevalidate(states)
-	if r.streams(response, states) {
+	if r.streams(response, states) && !r.isUnreadable(response) {
 		return r.startStream(response, states, began)
 	}
 	response.Abandon()
@@ -42,6 +43,11 @@ func (r *Read) fill(states slotStates) Result {
 	}
 	if !failed && !result.Status.Stored && result.Status.Detail != cachestatus.Writing {
 		r.retire(states, response)
+	}
+	if r.isUnreadable(response) {
+		result = passOn(cachestatus.Bypassed(cachestatus.Encoding))
+		result.Request = unused
+		return result
 	}
 	result.Status.Forward = forwardOf(states, result.Status.Detail)
 	return result

@@ -103,7 +103,7 @@ func (q *Query) bypasses(entry *store.Entry) cachestatus.Detail {
 	switch {
 	case q.isFenced(entry.Groups):
 		return cachestatus.Writing
-	case !q.Prefetch && !reply.Accepts(q.Request.Header, entry):
+	case !q.Prefetch && !reply.Accepts(q.Request.Header, entry.Header.Values("Content-Encoding")):
 		return cachestatus.Encoding
 	}
 	return ""

@@ -29,7 +29,7 @@ func TestAFillLosesToAPurge(t *testing.T) {
 	play(t, func(s *site) {
 		s.backend = after(time.Second, s.backend)
 		finish := s.begin(s.Context(), "/")
-		s.purgeKey("/")
+		s.purgeKey()
 		finish().want("detail=purged").wantBody("1")
 		s.get("/").want(stored)
 	})
@@ -41,7 +41,7 @@ func TestAStaleEntryIsRenewedInTheBackground(t *testing.T) {
 		s.backend = after(time.Second, s.backend)
 		s.get("/")
 		time.Sleep(time.Minute)
-		for _, a := range s.crowd(5, "/") {
+		for _, a := range s.crowd(5) {
 			a.want(hit).wantBody("1").wantTook(0)
 		}
 		time.Sleep(2 * time.Second)
@@ -56,7 +56,7 @@ func TestAStaleEntryStandsInForAFailureUntilItIsPurged(t *testing.T) {
 		s.backend = s.respond(http.StatusServiceUnavailable)
 		s.purge(invalidate.Purge{Keys: []string{"/"}, Soft: true})
 		s.get("/").want("fwd-status=503; detail=served-stale").wantBody("1")
-		s.purgeKey("/")
+		s.purgeKey()
 		s.get("/").want("detail=status").wantBody("3")
 	})
 }

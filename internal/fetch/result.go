@@ -30,6 +30,8 @@ const (
 type Result struct {
 	Kind Kind
 	reply.Reply
+	// Request, if set, is what to pass on, since the client's own has been used.
+	Request *http.Request
 
 	response *backend.Response // of a Stream or NoAnswer
 	stream   *stream

@@ -164,11 +164,11 @@ func (s *site) begin(ctx context.Context, target string) (finish func() *answer)
 	return func() *answer { return <-answered }
 }
 
-func (s *site) crowd(size int, target string) []*answer {
+func (s *site) crowd(size int) []*answer {
 	answers := make([]*answer, size)
 	var clients sync.WaitGroup
 	for i := range answers {
-		clients.Go(func() { answers[i] = s.get(target) })
+		clients.Go(func() { answers[i] = s.get("/") })
 	}
 	clients.Wait()
 	return answers
@@ -192,7 +192,7 @@ func (s *site) purge(purge invalidate.Purge) {
 	}
 }
 
-func (s *site) purgeKey(key string)     { s.purge(invalidate.Purge{Keys: []string{key}}) }
+func (s *site) purgeKey()               { s.purge(invalidate.Purge{Keys: []string{"/"}}) }
 func (s *site) purgeGroup(group string) { s.purge(invalidate.Purge{Groups: []string{group}}) }
 
 func (s *site) wantCalls(want int64) {

@@ -26,7 +26,7 @@ func TestACrowdSharesOneFill(t *testing.T) {
 	play(t, func(s *site) {
 		s.backend = after(time.Second, s.backend)
 		leader := s.begin(s.Context(), "/")
-		for _, a := range s.crowd(10, "/") {
+		for _, a := range s.crowd(10) {
 			a.want(collapsed).wantBody("1")
 		}
 		leader().want(stored)
@@ -37,14 +37,14 @@ func TestWhatIsKnownToBeUncacheableDoesNotQueue(t *testing.T) {
 	play(t, func(s *site) {
 		s.backend = after(time.Second, s.respond(http.StatusOK, "Cache-Control", "no-store"))
 		for _, want := range []time.Duration{2 * time.Second, time.Second} {
-			if took := slowest(s.crowd(5, "/")); took != want {
+			if took := slowest(s.crowd(5)); took != want {
 				s.Errorf("the slowest took %s, want %s", took, want)
 			}
 		}
 		s.backend = after(time.Second, s.respond(http.StatusOK))
 		s.get("/").want(stored)
-		s.purgeKey("/")
-		s.crowd(5, "/")
+		s.purgeKey()
+		s.crowd(5)
 		s.wantCalls(12)
 	})
 }
@@ -60,7 +60,7 @@ func TestACrowdQueuesAgainAfterAWhileOrAFailure(t *testing.T) {
 			s.get("/")
 			time.Sleep(pause)
 			s.backend = after(time.Second, s.respond(http.StatusOK))
-			s.crowd(5, "/")
+			s.crowd(5)
 			s.wantCalls(2)
 		})
 	}
@@ -72,7 +72,7 @@ func TestAHungFillGetsOneMoreLeader(t *testing.T) {
 		s.backend = after(time.Minute, answer)
 		hung := s.begin(s.Context(), "/")
 		s.backend = answer
-		if took := slowest(s.crowd(10, "/")); took != 5*time.Second {
+		if took := slowest(s.crowd(10)); took != 5*time.Second {
 			s.Errorf("the slowest took %s", took)
 		}
 		s.wantCalls(2)
@@ -83,8 +83,8 @@ func TestAHungFillGetsOneMoreLeader(t *testing.T) {
 func TestOnePurgeDoesNotScatterACrowd(t *testing.T) {
 	play(t, func(s *site) {
 		s.backend = after(time.Second, s.backend)
-		time.AfterFunc(time.Second/2, func() { s.purgeKey("/") })
-		s.crowd(10, "/")
+		time.AfterFunc(time.Second/2, func() { s.purgeKey() })
+		s.crowd(10)
 		s.wantCalls(2)
 	})
 }
@@ -96,21 +96,21 @@ func TestAKeyThatIsWrittenFasterThanItFillsDoesNotQueue(t *testing.T) {
 		var writer sync.WaitGroup
 		writer.Go(func() {
 			for background.Sleep(writing, 333*time.Millisecond) {
-				s.purgeKey("/")
+				s.purgeKey()
 			}
 		})
-		s.crowd(5, "/")
+		s.crowd(5)
 		for range 20 {
-			if took := slowest(s.crowd(5, "/")); took != time.Second {
+			if took := slowest(s.crowd(5)); took != time.Second {
 				s.Fatalf("the slowest took %s, and the backend 1s", took)
 			}
 		}
 		stop()
 		writer.Wait()
 		s.get("/").want(stored)
-		s.purgeKey("/")
+		s.purgeKey()
 		before := s.calls.Load()
-		s.crowd(5, "/")
+		s.crowd(5)
 		s.wantCalls(before + 1)
 	})
 }

@@ -13,7 +13,6 @@ import (
 // read answers a request on a route.
 func (x *exchange) read() error {
 	if reason := x.name(); reason != "" {
-		reply.RestoreTags(x.r.Header)
 		return x.bypass(reason)
 	}
 	x.query.Coverage = x.route
@@ -61,6 +60,7 @@ func (x *exchange) newRead() *fetch.Read {
 
 // bypass leaves the request to the backend. A filter still applies, since the backend may have none.
 func (x *exchange) bypass(reason cachestatus.Detail) error {
+	reply.RestoreTags(x.r.Header)
 	if x.cut == nil {
 		return x.forward(cachestatus.Bypassed(reason))
 	}
@@ -82,6 +82,9 @@ func (x *exchange) forward(status cachestatus.Status) error {
 }
 
 func (x *exchange) answer(result *fetch.Result) error {
+	if result.Request != nil {
+		x.query.Request = result.Request
+	}
 	switch {
 	case result.Kind == fetch.PassOn && result.Status.Forward == cachestatus.Bypass:
 		return x.bypass(result.Status.Detail)

@@ -99,9 +99,9 @@ func weightOf(coding string, accepted []string) (weight float64) {
 // registered are the content codings that change a body. Backends also send names such as UTF-8, which clients ignore.
 var registered = []string{"gzip", "deflate", "zstd", "br", "compress", "dcb", "dcz", "aes128gcm", "exi", "pack200-gzip"}
 
-// Accepts reports whether a client can read an entry whose body may have come encoded.
-func Accepts(request http.Header, entry *store.Entry) bool {
-	for _, line := range entry.Header.Values("Content-Encoding") {
+// Accepts reports whether a client can read a body with these Content-Encoding lines.
+func Accepts(request http.Header, encodings []string) bool {
+	for _, line := range encodings {
 		for coding := range strings.SplitSeq(strings.ToLower(line), ",") {
 			coding = strings.TrimPrefix(strings.TrimSpace(coding), "x-")
 			if slices.Contains(registered, coding) && weightOf(coding, request["Accept-Encoding"]) <= 0 {

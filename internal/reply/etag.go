@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"net/http"
+	"regexp"
 	"strings"
 )
 
@@ -24,12 +25,13 @@ func encodedETag(etag, coding string) string {
 	return strings.TrimSuffix(etag, `"`) + "-" + coding + `"`
 }
 
-var withoutSuffix = strings.NewReplacer(`-gzip"`, `"`, `-zstd"`, `"`)
+// encodedTag matches what encodedETag makes. Weak tags are not ours, nor is Jetty's "tag--gzip".
+var encodedTag = regexp.MustCompile(`((?:^|[\s,])"[^"]*[^"-])-(?:gzip|zstd)"`)
 
 // RestoreTags takes the suffix of an encoding off the tags in a request's If-Match. The backend knows them without it.
 func RestoreTags(request http.Header) {
 	lines := request["If-Match"]
 	for i, line := range lines {
-		lines[i] = withoutSuffix.Replace(line)
+		lines[i] = encodedTag.ReplaceAllString(line, `$1"`)
 	}
 }

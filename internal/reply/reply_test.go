@@ -167,4 +167,10 @@ func TestIfMatchLosesTheSuffixOfAnEncoding(t *testing.T) {
 	if got := strings.Join(request["If-Match"], ", "); got != `"1", "gzip", "2"` {
 		t.Errorf("got %s", got)
 	}
+	const foreign = `W/"1-gzip", "2--gzip"`
+	request = http.Header{"If-Match": {foreign}}
+	RestoreTags(request)
+	if got := request.Get("If-Match"); got != foreign {
+		t.Errorf("got %s", got)
+	}
 }
