@@ -58,6 +58,21 @@ func (c *Credentials) Digest(r *Request) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// Narrow adds a request's identity headers to a variant, if it has any.
+func (c *Credentials) Narrow(v Variant, header http.Header) Variant {
+	var identities []string
+	for name, lines := range header {
+		if c.IsHeader(name) && !c.isSecret(name) {
+			identities = append(identities, name+":"+strings.Join(lines, "\n"))
+		}
+	}
+	if identities == nil {
+		return v
+	}
+	slices.Sort(identities)
+	return v.With(identities...)
+}
+
 func (c *Credentials) appendTo(dst fields, r *Request) fields {
 	var headerSpace, cookieSpace [8]pair
 	headers := headerSpace[:0]

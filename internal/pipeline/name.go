@@ -19,12 +19,6 @@ func (x *exchange) name() cachestatus.Detail {
 	r := x.route
 	x.query = fetch.Query{Reader: r.reader, Request: x.r, Coverage: r}
 	x.request.HTTP = x.r // the variant covers the path that the backend gets
-	if x.hasBadToken() {
-		return cachestatus.Token
-	}
-	if x.ungated {
-		return cachestatus.Gate
-	}
 	if upgrade := x.r.Header["Upgrade"]; upgrade != nil && !slices.Contains(upgrade, "h2c") {
 		return cachestatus.Upgrade
 	}
@@ -33,6 +27,9 @@ func (x *exchange) name() cachestatus.Detail {
 		return x.whyNoBody()
 	}
 	x.takeFilter()
+	if x.ungated {
+		return cachestatus.Gate
+	}
 	if reason := x.admit(); reason != "" {
 		return reason
 	}

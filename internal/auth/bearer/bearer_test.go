@@ -19,17 +19,17 @@ func expired(lines ...string) bool { return Expired(http.Header{"Authorization":
 
 func TestWhichClaimsHaveExpired(t *testing.T) {
 	for claims, want := range map[string]bool{
-		`{"exp":999}`:                          true,
-		`{"exp":1000}`:                         true,
-		`{"exp":0}`:                            true,
-		` { "sub": "~~~???", "exp" : 9.99e2 }`: true,
-		`{"exp":1000.5}`:                       false,
-		`{"exp":1001}`:                         false,
-		`{"exp":null}`:                         false,
-		`{"exp":"soon"}`:                       false,
-		`{"sub":"exp","act":{"exp":1}}`:        false,
-		`[1]`:                                  false,
-		``:                                     false,
+		`{"exp":999}`:                         true,
+		`{"exp":1000}`:                        true,
+		`{"exp":0}`:                           true,
+		`{ "sub": "~~~???", "exp" : 9.99e2 }`: true,
+		`{"exp":1000.5}`:                      false,
+		`{"exp":1001}`:                        false,
+		`{"exp":null}`:                        false,
+		`{"exp":"soon"}`:                      false,
+		`{"sub":"exp","act":{"exp":1}}`:       false,
+		`[1]`:                                 false,
+		``:                                    false,
 	} {
 		if got := expired("Bearer " + token(claims)); got != want {
 			t.Errorf("%s: got %t", claims, got)

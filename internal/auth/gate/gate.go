@@ -92,9 +92,10 @@ func (g *Gate) checkWith(r *keys.Request, values []string, state keys.State) Che
 	if i := g.Target.Params.Index(credentialsParam); i >= 0 {
 		values[i] = credentials
 	}
+	variant := keys.Origin(g.seed, r.HTTP).With(target.String(), credentials).With(values...)
 	slot := store.Slot{
 		Key:         g.Target.KeyOf(values),
-		Variant:     keys.Origin(g.seed, r.HTTP).With(target.String(), credentials).With(values...),
+		Variant:     g.credentials.Narrow(variant, r.HTTP.Header), // the check gets those headers
 		MaxVariants: route.DefaultMaxVariants,
 	}
 	return Check{Action: Ask, URL: target, Slot: slot, values: values}

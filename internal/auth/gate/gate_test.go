@@ -304,3 +304,20 @@ func TestDiscardEndsARefusalThatStreams(t *testing.T) {
 		wantEqual(t, "the next check", s.ask(newRequest("/api/a", "ann"), client).Result, cachestatus.ResultMiss)
 	})
 }
+
+func TestAYesCoversTheIdentityHeadersThatItsCheckGot(t *testing.T) {
+	config := Config{Name: "g", Check: "/me", Key: "me:{session.uid}"}
+	g, err := Compile(config, nil, &route.CompileContext{Expand: conf.FromEnvironment, HasSession: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	variantOf := func(header http.Header) keys.Variant {
+		r := newRequest("/api/a", "")
+		r.HTTP.Header = header
+		r.Session = keys.JSONDocument([]byte(`{"uid":5}`))
+		return g.CheckOf(r).Slot.Variant
+	}
+	plain := variantOf(http.Header{})
+	wantEqual(t, "shared with another tenant", variantOf(http.Header{"X-Tenant-Id": {"b"}}) == plain, false)
+	wantEqual(t, "shared with another cookie", variantOf(http.Header{"Cookie": {"a=b"}}) == plain, true)
+}

@@ -39,6 +39,11 @@ var otherwiseSite = rig.Site{Directive: sessionBlock(
 		purge_on POST /me/plan/edit id={gate.token.org.id}
 	}
 	route /me/news
+	route /me/rows {
+		filter {
+			where kind
+		}
+	}
 	route /me/observed {
 		observe
 	}
@@ -49,7 +54,8 @@ func TestOtherwiseBypass(t *testing.T) {
 	s := startBehindLink(t, otherwiseSite)
 	s.backend.Handle("/internal/me", admit)
 	s.run(t, "a read without a yes is the backend's", (*system).readWithoutAYesBypasses)
-	s.run(t, "so is one whose check fails", (*system).failedCheckBypasses)
+	s.run(t, "its filter still applies", (*system).filterAppliesWithoutAYes)
+	s.run(t, "a read whose check fails is the backend's", (*system).failedCheckBypasses)
 	s.run(t, "a preflight passes", (*system).preflightPasses)
 	s.run(t, "a write without a yes widens", (*system).writeWithoutAYesWidens)
 	s.run(t, "and neither destroys nor enqueues by the answer", (*system).writeWithoutAYesRunsNoJob)
@@ -144,4 +150,9 @@ func (s *system) unusableSessionBypasses(t *testing.T) {
 	}
 	s.link.Cut()
 	wantLeftToBackend(t, s.a.Get(t, "/class/list", member...)).WantStatus(t, http.StatusOK)
+}
+
+func (s *system) filterAppliesWithoutAYes(t *testing.T) {
+	s.backend.Handle("GET /me/rows", rig.Respond(http.StatusOK, `[{"kind":"a"},{"kind":"b"}]`))
+	wantLeftToBackend(t, s.a.Get(t, "/me/rows?kind=a")).WantBody(t, `[{"kind":"a"}]`)
 }
