@@ -99,6 +99,11 @@ func ParseSource(text string, allowed Kind, params []string) (Source, error) {
 func ParseListSource(text string, allowed Kind, params []string) (Source, error) {
 	s, err := parseSource(text, params)
 	switch {
+	case errors.Is(err, errUnknownPlaceholder) && allowed&FromParam == 0:
+		return s, fmt.Errorf("%w %s: use one of %s", err, text, describeKinds(allowed))
+	case errors.Is(err, errUnknownPlaceholder):
+		return s, fmt.Errorf("%w %s: use %s, or one of %s",
+			err, text, describeParams(params), describeKinds(allowed&^FromParam))
 	case err != nil:
 		return s, err
 	case s.kind&allowed != 0:
@@ -130,10 +135,12 @@ func parseSource(text string, params []string) (Source, error) {
 			return namespaced(Source{kind: namespace.kind, text: text, name: rest}, params)
 		}
 	}
-	return caddySource(text, params)
+	return caddySource(text)
 }
 
-func caddySource(text string, params []string) (Source, error) {
+var errUnknownPlaceholder = errors.New("unknown placeholder")
+
+func caddySource(text string) (Source, error) {
 	name := strings.Trim(longForm(text), "{}")
 	word, inRequest := strings.CutPrefix(name, "http.request.")
 	if inRequest && slices.Contains(caddyRequestWords, word) ||
@@ -144,8 +151,7 @@ func caddySource(text string, params []string) (Source, error) {
 		return Source{}, errors.New("{uuid} is Caddy's request id, new each time: " +
 			"for a param named uuid write {param.uuid}")
 	}
-	return Source{}, fmt.Errorf("unknown placeholder %s: use %s, or one of %s",
-		text, describeParams(params), describeKinds(FromRequest&^FromParam))
+	return Source{}, errUnknownPlaceholder
 }
 
 func namespaced(s Source, params []string) (_ Source, err error) {
