@@ -7,14 +7,18 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// maxBatchNames is how many names a batch holds before it forgets its rows, and purges as if each value were any.
-const maxBatchNames = 10_000
+// Past either of these a batch forgets its rows, and purges as if each value were any.
+const (
+	maxBatchNames = 10_000
+	maxBatchRows  = 40_000 // which cost time, even if they repeat a few names
+)
 
 // batch implements postgres.Batch.
 type batch struct {
 	node  *Node
 	plan  invalidate.Plan
 	kinds map[changeKind]*changeRules
+	rows  int
 	wide  bool
 	noted bool
 }
@@ -51,7 +55,10 @@ func (b *batch) Add(change *postgres.Change) {
 	for _, row := range change.Rows {
 		b.fire(matched, row)
 	}
-	b.keepBounded()
+	b.rows += len(change.Rows)
+	if b.rows > maxBatchRows || b.hasTooManyNames() {
+		b.widen()
+	}
 }
 
 func (b *batch) match(change *postgres.Change) *changeRules {
@@ -76,16 +83,17 @@ func (b *batch) fire(matched *changeRules, row postgres.Row) {
 	}
 }
 
-func (b *batch) keepBounded() {
+func (b *batch) hasTooManyNames() bool {
 	if b.size() <= 2*maxBatchNames {
-		return
+		return false
 	}
 	for _, purge := range b.plan {
 		purge.Tidy()
 	}
-	if b.size() <= maxBatchNames {
-		return
-	}
+	return b.size() > maxBatchNames
+}
+
+func (b *batch) widen() {
 	b.wide = true
 	b.plan = invalidate.Plan{}
 	for _, matched := range b.kinds {

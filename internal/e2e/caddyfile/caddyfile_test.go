@@ -112,6 +112,7 @@ func TestCaddyfilesAdaptToJSONThatLoads(t *testing.T) {
 				t.Errorf("the JSON differs from %s; see how with -rewrite-golden and git diff", golden)
 			}
 			t.Setenv("TEST_SECRET", "secret")
+			t.Setenv("TEST_DATABASE", "postgres://cache@127.0.0.1:1/shop")
 			t.Setenv("TEST_AUTH", "http://127.0.0.1:8083")
 			setCertificate(t)
 			if err := validate(got.Bytes()); err != nil {
