@@ -54,7 +54,8 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (_ any, err error) {
 	switch {
 	case err != nil:
 	case len(line.Args) > 0:
-		err = a.at.Errorf("", "the global option redis_cache takes a block, not arguments: write url ADDRESS inside { }")
+		err = a.at.Errorf("",
+			"the global option redis_cache takes a block, not arguments: write url ADDRESS inside { }")
 	case earlier != nil:
 		err = a.at.Errorf("", "the global option redis_cache is given twice: join the two blocks")
 	default:

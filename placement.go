@@ -1,11 +1,11 @@
 package rediscache
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
@@ -35,12 +35,13 @@ func identify(ctx caddy.Context, handlers []*Handler) {
 // not tell apart are counted off in order.
 func tellApart(servers map[string]*caddyhttp.Server, handlers []*Handler) {
 	done := map[*Handler]bool{}
-	seen := map[string]int{}
+	seen := map[string][]string{} // the configs on each way
 	visit := func(h *Handler, way string) {
 		if !done[h] {
 			done[h] = true
-			h.directive.Identify(way, fmt.Sprint(seen[way]))
-			seen[way]++
+			config := string(caddyconfig.JSON(h, nil))
+			seen[way] = append(seen[way], config)
+			h.directive.Identify(way, len(seen[way])-1, slices.Index(seen[way], config))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {

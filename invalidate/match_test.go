@@ -1,6 +1,7 @@
 package invalidate_test
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -41,7 +42,7 @@ func TestAMethodInTheQueryFiresItsRules(t *testing.T) {
 
 func TestAnUnknownMethodFiresEachRuleOfThePath(t *testing.T) {
 	target := user.target(t, "PUT /users/:id id=put", "DELETE /users/:id id=delete", "PUT /other id=other", "event A")
-	request := &keys.Request{HTTP: httptest.NewRequest("POST", "/users/7", nil)}
+	request := &keys.Request{HTTP: httptest.NewRequest(http.MethodPost, "/users/7", nil)}
 	plan := invalidate.Plan{}
 	for _, match := range target.OnWriteAs(request.HTTP, override.Methods{Any: true}, nil) {
 		plan.Add(match, request, false)
@@ -60,7 +61,7 @@ func TestAnExactMatchAllowsNoOtherReading(t *testing.T) {
 		"/users/7?_method=DELETE": false,
 		"/users/a%2Fb":            false,
 	} {
-		if _, got := trigger.Exact(httptest.NewRequest("POST", target, nil)); got != want {
+		if _, got := trigger.Exact(httptest.NewRequest(http.MethodPost, target, nil)); got != want {
 			t.Errorf("%s: got %t", target, got)
 		}
 	}

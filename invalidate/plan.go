@@ -99,7 +99,7 @@ func (p Plan) fire(m Match, r *keys.Request, otherSession *keys.Document, strang
 	for _, values := range combinations {
 		t.purge(p.Repeated(t.Again), known, values)
 	}
-	return true
+	return len(combinations) > 0
 }
 
 // textsOf lists the values of a param that a bound value stands for.

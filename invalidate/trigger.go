@@ -92,7 +92,8 @@ func (t *Trigger) checkMethods() error {
 	}
 	for _, method := range t.Methods {
 		if !slices.Contains(writeMethods, method) {
-			return fmt.Errorf("%q is not the method of a write: use any, or %s", method, strings.Join(writeMethods, ", "))
+			return fmt.Errorf("%q is not the method of a write: use any, or %s",
+				method, strings.Join(writeMethods, ", "))
 		}
 	}
 	return nil
@@ -106,7 +107,8 @@ func (t *Trigger) checkTables() error {
 	}
 	for _, name := range t.Tables {
 		if !tablePattern.MatchString(name) && !slices.Equal(t.Tables, []string{"*"}) {
-			return fmt.Errorf("%q is not a table: write NAME or SCHEMA.NAME without quotes, joined by |; or * alone", name)
+			return fmt.Errorf("%q is not a table: write NAME or SCHEMA.NAME without quotes, joined by |; or * alone",
+				name)
 		}
 	}
 	return nil

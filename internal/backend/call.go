@@ -83,7 +83,7 @@ func (w *writer) serve() {
 func (w *writer) recoverPanic() {
 	switch cause := recover(); cause {
 	case nil:
-	case http.ErrAbortHandler: //nolint:errorlint // reverse_proxy reports a broken body with this very value
+	case http.ErrAbortHandler: // reverse_proxy reports a broken body with this very value
 		w.err = caddyhttp.Error(http.StatusBadGateway, errCutShort)
 	default:
 		caddy.Log().Named("redis_cache").Error(errPanicked.Error(), zap.Any("cause", cause), zap.Stack("stack"))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -143,13 +144,15 @@ func (d *Directive) LoadMatchers(ctx caddy.Context) error {
 }
 
 // Identify ties the directive's variants to its place in the config, and to whose sessions it reads.
-func (d *Directive) Identify(place ...string) {
-	identity := keys.Variant{}.With(place...)
+// Directives on one way are counted off by rank. Those of the same config, which Caddy makes of
+// a site with two ports, purge each other's entries.
+func (d *Directive) Identify(way string, rank, rankOfConfig int) {
+	identity := keys.Variant{}.With(way, strconv.Itoa(rank))
 	withSession := identity
 	if d.Sessions != nil {
 		withSession = identity.With(d.Sessions.Cookie, d.Sessions.Prefix)
 	}
-	d.Rules.Identify(identity)
+	d.Rules.Identify(keys.Variant{}.With(way, strconv.Itoa(rankOfConfig)))
 	of := func(target *invalidate.Target) keys.Variant {
 		seed := identity
 		if target.Params.Kinds()&keys.FromSession != 0 {

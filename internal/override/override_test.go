@@ -2,6 +2,7 @@ package override
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -51,7 +52,7 @@ func TestWhereAMethodMayBeNamed(t *testing.T) {
 
 func TestAFormThatWasNotReadMayHoldAnyMethod(t *testing.T) {
 	for contentType, want := range map[string]bool{urlencoded: true, multipart: true, "image/png": false} {
-		r := httptest.NewRequest("POST", "/", strings.NewReader("large"))
+		r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader("large"))
 		r.Header.Set("Content-Type", contentType)
 		m := In(r, nil, false)
 		if m.InDoubt() != want || m.Allows("DELETE") != want || m.Contradicts("POST") {
@@ -62,7 +63,7 @@ func TestAFormThatWasNotReadMayHoldAnyMethod(t *testing.T) {
 
 func TestOnlyAnotherMethodContradicts(t *testing.T) {
 	for query, want := range map[string]bool{"": false, "_method=post": false, "_method=put": true} {
-		if got := InHead(httptest.NewRequest("POST", "/?"+query, nil)).Contradicts("POST"); got != want {
+		if got := InHead(httptest.NewRequest(http.MethodPost, "/?"+query, nil)).Contradicts("POST"); got != want {
 			t.Errorf("%q: got %t", query, got)
 		}
 	}

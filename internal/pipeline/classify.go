@@ -71,18 +71,7 @@ func (x *exchange) isInDoubt() bool {
 		return x.loose && x.meetsARule()
 	}
 	// To a backend that decodes first, an id with a slash in it may spell the path of a write.
-	return x.loose || x.mayMeetAPurgeRule()
-}
-
-func (x *exchange) mayMeetAPurgeRule() bool {
-	for _, target := range x.Targets {
-		for _, match := range target.OnWrite(x.request.HTTP, nil) {
-			if match.Trigger != target.OwnPath() {
-				return true
-			}
-		}
-	}
-	return false
+	return x.loose || x.Rules.MatchWrite(x.request.HTTP, x.readOverrides()).HasPathRule()
 }
 
 func (x *exchange) meetsARule() bool {

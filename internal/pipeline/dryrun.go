@@ -63,7 +63,8 @@ type GateForecast struct {
 // DryRun takes a request through a directive's own steps, up to the first that would do I/O.
 func DryRun(d *directive.Directive, r *http.Request, assumed Assumptions) (f Forecast, err error) {
 	x := offline(d).begin(backend.Discard{}, r, nil)
-	x.loaded = keys.FromLogin
+	defer x.share.Release()
+	x.loaded = keys.FromSession
 	x.request.Session = assumed.Session
 	x.setToken(assumed.Token)
 	if x.isPurgeRequest() {

@@ -14,9 +14,6 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// fenceLimit is how long one write keeps reads from the cache.
-const fenceLimit = 30 * time.Second
-
 // fence keeps reads of what one write could purge away from the cache, until that is purged.
 type fence struct {
 	node  *node.Node
@@ -45,7 +42,7 @@ func (x *exchange) raiseFence(effects *effects) *fence {
 	}
 	switch {
 	case !fenced:
-	case duplex || x.bodyWhole:
+	case duplex || x.bodyWhole || x.r.ContentLength == 0:
 		f.raise()
 	default:
 		backend.BeforeLastByte(x.r, f.raise)
@@ -67,7 +64,7 @@ func (f *fence) raise() {
 		return
 	}
 	lift := f.node.Store.Fence(f.scope)
-	limit := time.AfterFunc(fenceLimit, f.expire)
+	limit := time.AfterFunc(store.LongestFence, f.expire)
 	f.undo = append(f.undo, lift, func() { limit.Stop() })
 }
 

@@ -28,6 +28,9 @@ func (x *exchange) write() error {
 	x.awaitFeed(effects, outcome)
 	x.enqueue(effects, outcome) // last, so that the workers read nothing old
 
+	if outcome == Refused {
+		fence.lift() // its client may read slowly
+	}
 	if response.Spilled != "" {
 		x.stream(effects, response)
 	}

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -22,7 +23,7 @@ func IsBackend(module any) bool {
 	case *reverseproxy.Handler:
 		return !isForwardAuth(module)
 	case *caddyhttp.StaticResponse:
-		return module.StatusCode != "103"
+		return string(module.StatusCode) != strconv.Itoa(http.StatusEarlyHints)
 	case *fileserver.FileServer, *caddyhttp.StaticError:
 		return true
 	}

@@ -46,7 +46,7 @@ func (s *Survey) Continues(earlier *Survey) bool {
 		return false
 	}
 	for _, now := range s.servers {
-		if !slices.ContainsFunc(earlier.servers, func(then server) bool { return now.continues(then) }) {
+		if !slices.ContainsFunc(earlier.servers, now.continues) {
 			return false
 		}
 	}

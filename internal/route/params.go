@@ -109,11 +109,13 @@ func (r *Route) checkResponseParams(*CompileContext) error {
 		count++
 		if count > maxResponseParams {
 			return r.Config.At.WrapArg("param", param.Name, fmt.Errorf(
-				"param %q is one more than the limit of %d from the response: take one out", param.Name, maxResponseParams))
+				"param %q is one more than the limit of %d from the response: take one out",
+				param.Name, maxResponseParams))
 		}
 		if word := r.earlyUseOf(i); word != "" {
 			return r.Config.At.Errorf(word,
-				"%s needs the param %q before the response gives it: take it out, and bind it in a purge_on", word, param.Name)
+				"%s needs the param %q before the response gives it: take it out, and bind it in a purge_on",
+				word, param.Name)
 		}
 	}
 	return nil

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -41,6 +43,7 @@ type firing struct {
 func (m *Matches) Fire(plan invalidate.Plan, cause Cause) []Fired {
 	f := &firing{Matches: m, Cause: cause, plan: plan, served: map[*invalidate.Target]bool{}}
 	f.fireAll(m.own)
+	f.fireAll(f.unreplaced())
 	f.fireAll(m.outside)
 	if !cause.Stranger {
 		f.fireAll(m.ownFallBack)
@@ -50,6 +53,19 @@ func (m *Matches) Fire(plan invalidate.Plan, cause Cause) []Fired {
 		f.fireAll(m.byTables)
 	}
 	return f.fired
+}
+
+// unreplaced lists the implied purges that gave way to rules which have then not fired.
+func (f *firing) unreplaced() (implied []invalidate.Match) {
+	for _, match := range f.own {
+		target := match.Target
+		isImplied := func(m invalidate.Match) bool { return m.Trigger == target.OwnPath() }
+		listed := slices.ContainsFunc(f.own, isImplied) || slices.ContainsFunc(implied, isImplied)
+		if f.url != nil && !f.served[target] && !listed {
+			implied = target.OnOwnPath(f.url, implied)
+		}
+	}
+	return implied
 }
 
 // fireAll fires rules of one kind, none of which silences another.
@@ -80,7 +96,8 @@ func (f *firing) fire(match invalidate.Match) bool {
 		return false
 	}
 	purge := plan.Repeated(target.Again)
-	fired := Fired{Rule: nameOf(match), FallBack: IsFallBack(match.Trigger) || isAnyTable(match.Trigger), Code: target.Code}
+	fired := Fired{Rule: nameOf(match), Code: target.Code}
+	fired.FallBack = IsFallBack(match.Trigger) || isAnyTable(match.Trigger)
 	if c := f.list.classOf[target]; c != nil && target == &c.Target {
 		fired.Spared = f.servedIn(c)
 		f.spare(purge, c, fired.Spared)
@@ -112,5 +129,5 @@ func nameOf(match invalidate.Match) string {
 	if match.Trigger == match.Target.OwnPath() {
 		return "any " + match.Path
 	}
-	return match.Rule.String()
+	return match.String()
 }

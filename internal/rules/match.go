@@ -17,6 +17,7 @@ type Matches struct {
 	Harmless bool
 
 	list *List
+	url  *url.URL // of a write
 
 	// In the order in which they are tried. The implied purges are among own.
 	own             []invalidate.Match
@@ -35,6 +36,7 @@ type Matches struct {
 func (l *List) MatchWrite(r *http.Request, overrides override.Methods) *Matches {
 	m := &Matches{
 		list:          l,
+		url:           r.URL,
 		ownFallBack:   l.ownFallBack,
 		pathInDoubt:   !keys.Canonical(r.URL) || keys.HidesHeaders(r.Header),
 		methodInDoubt: overrides.Any || overrides.Contradicts(r.Method),
@@ -109,6 +111,12 @@ func (l *List) MatchEvent(eventType string) *Matches {
 // All lists the matches, the most particular first.
 func (m *Matches) All() []invalidate.Match {
 	return slices.Concat(m.own, m.outside, m.ownFallBack, m.outsideFallBack)
+}
+
+// HasPathRule reports whether a rule that is written with a path has matched.
+func (m *Matches) HasPathRule() bool {
+	isWritten := func(match invalidate.Match) bool { return match.Trigger != match.Target.OwnPath() }
+	return m.outside != nil || slices.ContainsFunc(m.own, isWritten)
 }
 
 // Fenced reports whether a rule could purge a route that has a fence.

@@ -9,6 +9,9 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
+// LongestFence is how long one write keeps reads from the cache.
+const LongestFence = 30 * time.Second
+
 // Fencer keeps reads away from what a write is about to change. A read asks Fenced before it looks an entry up,
 // again with the groups of the entry that it found, and before it stores one.
 type Fencer interface {

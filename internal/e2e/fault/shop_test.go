@@ -171,7 +171,8 @@ func (s *shop) read(ctx context.Context, client rig.Client, random *rand.Rand) {
 	}
 	for _, c := range s.commits[id] {
 		if c.version > reply.Version() && c.due.Before(began) {
-			s.stale = append(s.stale, fmt.Sprintf("%s, %s after version %d was due", reply, began.Sub(c.due), c.version))
+			late := fmt.Sprintf("%s, %s after version %d was due", reply, began.Sub(c.due), c.version)
+			s.stale = append(s.stale, late)
 			return
 		}
 	}

@@ -2,7 +2,9 @@ package scenario
 
 import (
 	"fmt"
+	"net"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
@@ -45,6 +47,24 @@ var outsideScenarios = []scenario{
 				shelf.wantPurged(t, post("/star/b", nil), "/repos/a/issues", "/repos/b")
 			}
 			shelf.wantPurged(t, post("/repos/b", nil), repoReads[:3]...)
+		},
+	},
+	{
+		name:   "a rule that names nothing silences nothing",
+		routes: "purge_on any\nroute /users/:id {\npurge_on POST /teams id={body.members.*.id}\n}",
+		play: func(t *testing.T, s *stage) {
+			shelf := s.shelf("/users/1", "/users/2")
+			shelf.wantPurged(t, post("/teams", `{"members":[{"id":1}]}`, "Content-Type", "application/json"), "/users/1")
+			shelf.wantPurged(t, post("/teams", `{"members":[]}`, "Content-Type", "application/json"), "/users/1", "/users/2")
+		},
+	},
+	{
+		name:   "a rule that does not fire leaves the implied purge",
+		routes: "route /docs/:id {\npurge_on PUT /docs/:id id={body.ids.*}\n}",
+		play: func(t *testing.T, s *stage) {
+			shelf := s.shelf("/docs/1", "/docs/2")
+			put := write{method: http.MethodPut, target: "/docs/1", body: map[string][]int{"ids": {}}}
+			shelf.wantPurged(t, put, "/docs/1")
 		},
 	},
 	{
@@ -164,7 +184,8 @@ var lateCommitScenarios = []scenario{
 				s.Send(t, http.MethodPost, path, nil)
 				s.peer.Get(t, path)
 				version := s.backend.Version.Add(1)
-				rig.Eventually(t, "the purge is repeated", func() bool { return s.peer.Get(t, path).Version() == version })
+				isNew := func() bool { return s.peer.Get(t, path).Version() == version }
+				rig.Eventually(t, "the purge is repeated", isNew)
 			}
 		},
 	},
@@ -216,4 +237,17 @@ func TestARollbackServesNothingOld(t *testing.T) {
 			node.Get(t, "/repos/a/issues").WantVersion(t, version)
 		})
 	}
+}
+
+// Caddy makes a handler for each port of a site.
+func TestRulesReachASitesOtherPort(t *testing.T) {
+	t.Parallel()
+	second := rig.NewClient(t, rig.FreeAddr())
+	_, port, _ := net.SplitHostPort(second.Addr)
+	site := rig.Site{Store: rig.StartRedis(t), Backend: rig.StartBackend(t), Options: patientTimeout}
+	site.Directive = "ttl 1h\npurge_on any\n" + repos
+	first := rig.StartNode(t, rig.Caddyfile(strings.Replace(site.Text(), ":$PORT {", ":$PORT, :"+port+" {", 1)))
+	second.WarmMemory(t, "/news")
+	version := first.Send(t, http.MethodPost, "/users", nil).Version()
+	second.Get(t, "/news").WantVersion(t, version)
 }

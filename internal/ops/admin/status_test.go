@@ -12,7 +12,8 @@ func TestAdvice(t *testing.T) {
 		want         string
 	}{
 		{time.Minute, 2 * time.Hour, false, "most refetches bring nothing new: try ttl 30m"},
-		{time.Minute, 61 * time.Second, false, "it has changed by nearly each expiry: add a purge_on, or shorten the ttl"},
+		{time.Minute, 61 * time.Second, false,
+			"it has changed by nearly each expiry: add a purge_on, or shorten the ttl"},
 		{time.Minute, 61 * time.Second, true, ""},
 		{time.Minute, time.Second, false, ""}, // only a purge shows a change within the TTL
 		{time.Minute, 5 * time.Minute, false, ""},

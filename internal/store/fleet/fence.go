@@ -19,8 +19,6 @@ const (
 	maxFenceNames = 1000
 	// fencesAtOnce bounds the reply of a call that reads scopes.
 	fencesAtOnce = 64
-	// longestFence is how long one write may hold a fence.
-	longestFence = 30 * time.Second
 	// liftWait is how long a write waits for others to lift its fence. One that lifts late only bypasses.
 	liftWait = 20 * time.Millisecond
 )
@@ -172,7 +170,7 @@ func (r *register) abandoned(id fenceID) bool {
 		return r.left(m.seen, registerLife) <= 0
 	}
 	// A register that is new may only have lost the node.
-	lastSign := min(r.born, id.raised()+longestFence.Milliseconds())
+	lastSign := min(r.born, id.raised()+store.LongestFence.Milliseconds())
 	return r.left(max(lastSign, id.raised()), registerLife) <= 0
 }
 

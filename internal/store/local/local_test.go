@@ -66,9 +66,9 @@ func TestItStaysWithinItsMemory(t *testing.T) {
 	rig.WantEqual(t, "the limit", n.Status().MemoryLimit, limit)
 }
 
-func fillOwners(t testing.TB, n storetest.Node, key string, from, to int) {
+func fillOwners(t testing.TB, n storetest.Node, from, to int) {
 	for owner := from; owner < to; owner++ {
-		slot := storetest.OwnedSlotOf(key, strconv.Itoa(owner), "")
+		slot := storetest.OwnedSlotOf("me", strconv.Itoa(owner), "")
 		found, _ := n.Lookup(slot, 0)
 		if err := storetest.Commit(found.Lease, slot, storetest.EntryOf(slot.Owner)); err != nil {
 			t.Fatal(err)
@@ -80,7 +80,7 @@ func TestOneKeyHoldsAHundredThousandOwners(t *testing.T) {
 	const owners = 100_000
 	n := storetest.StartLocal(t, time.Now)
 	n.Configure(256<<20, 0)
-	fillOwners(t, n, "me", 0, owners)
+	fillOwners(t, n, 0, owners)
 	hits := func() (count int) {
 		for owner := range owners {
 			slot := storetest.OwnedSlotOf("me", strconv.Itoa(owner), "")
@@ -99,14 +99,14 @@ func TestDeadEntriesGiveWayToNewOnes(t *testing.T) {
 	const owners = 1000
 	now := time.Now()
 	n := storetest.StartLocal(t, func() time.Time { return now })
-	fillOwners(t, n, "me", 0, owners)
+	fillOwners(t, n, 0, owners)
 	for round, kill := range []func(){
 		func() { now = now.Add(storetest.TTL) },
 		func() { n.MustPurge(t, invalidate.Purge{Keys: []string{"me"}}) },
 		func() { n.MustPurge(t, invalidate.Purge{All: true}) },
 	} {
 		kill()
-		fillOwners(t, n, "me", (round+1)*owners, (round+2)*owners)
+		fillOwners(t, n, (round+1)*owners, (round+2)*owners)
 		contents, err := n.Inspect("me")
 		rig.Must(t, err)
 		rig.WantEqual(t, "owners", len(contents.Entries)+contents.UnlistedOwners, owners)
@@ -140,10 +140,10 @@ func BenchmarkFillAmongOwners(b *testing.B) {
 	for _, owners := range []int{1, 100_000} {
 		n := storetest.StartLocal(b, time.Now)
 		n.Configure(256<<20, 0)
-		fillOwners(b, n, "me", 0, owners)
+		fillOwners(b, n, 0, owners)
 		b.Run(strconv.Itoa(owners), func(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
-				fillOwners(b, n, "me", i%owners, i%owners+1)
+				fillOwners(b, n, i%owners, i%owners+1)
 			}
 		})
 	}
