@@ -64,7 +64,7 @@ type GateForecast struct {
 func DryRun(d *directive.Directive, r *http.Request, assumed Assumptions) (f Forecast, err error) {
 	x := offline(d).begin(backend.Discard{}, r, nil)
 	defer x.share.Release()
-	x.loaded = keys.FromSession
+	x.loaded = keys.FromLogin
 	x.request.Session = assumed.Session
 	x.setToken(assumed.Token)
 	if x.isPurgeRequest() {

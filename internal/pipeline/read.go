@@ -15,7 +15,6 @@ func (x *exchange) read() error {
 	if reason := x.name(); reason != "" {
 		return x.bypass(reason)
 	}
-	x.query.Coverage = x.route
 	if x.feedDown(x.route.tables) {
 		return x.bypass(cachestatus.FeedDown)
 	}

@@ -43,7 +43,7 @@ func ForPurges(target *invalidate.Target, purges advice.Purges) (suggestions []S
 		return nil // a route's own fall-back fires for a harmless write too
 	}
 	for _, trigger := range purges.Triggers {
-		rule, spelled := ruleFor(trigger.Name, nil)
+		rule, spelled := harmlessFor(trigger.Name)
 		if !spelled || !inVain(target.Code, trigger) {
 			continue
 		}
@@ -111,6 +111,19 @@ func forChange(r Route, differences advice.Differences) Suggestion {
 	}
 	return Suggestion{Text: "no write through this node explains the differences: look at the other nodes, " +
 		"purge on an event, shorten the ttl, or have verify ignore a path that changes by itself"}
+}
+
+// harmlessFor spells what follows harmless for a write's folded name, or a table's operation and name.
+func harmlessFor(name string) (arguments string, ok bool) {
+	operation, table, _ := strings.Cut(name, " ")
+	plain := !strings.ContainsAny(table, " \"{}|,*#") && strings.Count(table, ".") <= 1
+	switch operation {
+	case "update":
+		return "update " + table, plain
+	case "insert", "delete", "truncate":
+		return "table " + table, plain
+	}
+	return ruleFor(name, nil)
 }
 
 // ruleFor spells a folded name as METHOD PATH, if that loads and is narrower than the fall-back. Each id gets a name

@@ -29,6 +29,8 @@ type Status struct {
 	Prefix string        `json:"prefix"`
 	Events []string      `json:"events"`
 	Routes []RouteStatus `json:"routes"`
+	// Feed is nil without a database.
+	Feed *postgres.Status `json:"feed,omitempty"`
 }
 
 // RouteStatus is how one route or gate is doing.

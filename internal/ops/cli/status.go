@@ -28,7 +28,7 @@ The exit code is 1 while the cache is out of use because Redis is away.`,
 			if err := o.call("status", nil, &s); err != nil {
 				return err
 			}
-			text := storeTable(&s) + "\n" + routeTable(s.Routes) + findings(s.Routes)
+			text := storeTable(&s) + feedLines(&s) + "\n" + routeTable(s.Routes) + findings(s.Routes)
 			if err := o.print(cmd, s, text); err != nil {
 				return err
 			}
@@ -55,6 +55,13 @@ func storeTable(s *admin.Status) string {
 		{"owed", count(s.OwedPurges, "purge") + ", " + count(s.OwedJobs, "job")},
 		{"events", cmp.Or(strings.Join(s.Events, ", "), "-")},
 	})
+}
+
+func feedLines(s *admin.Status) string {
+	if s.Feed == nil {
+		return ""
+	}
+	return "\n" + s.Feed.String()
 }
 
 func routeTable(routes []admin.RouteStatus) string {

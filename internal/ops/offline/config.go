@@ -62,6 +62,15 @@ func Load(configJSON []byte) (*Config, error) {
 	return c, nil
 }
 
+// Postgres is the config's database, or nil, and what the table rules need of it.
+func (c *Config) Postgres() (*postgres.Config, postgres.Needs) {
+	var directives []*directive.Directive
+	for _, site := range c.Sites {
+		directives = append(directives, site.Directive)
+	}
+	return c.app.Postgres, node.NeedsOf(directives)
+}
+
 func (c *Config) loadServers(servers map[string]*caddyhttp.Server) error {
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		server := servers[name]
