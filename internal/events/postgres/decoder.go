@@ -35,6 +35,7 @@ func (d *decoder) decode(ctx context.Context, data []byte) error {
 	case *pglogrepl.BeginMessage:
 		d.xid = m.Xid
 	case *pglogrepl.CommitMessage:
+		d.inbox.commit()
 		d.advance(m.TransactionEndLSN)
 	case *pglogrepl.TypeMessage:
 		if m.Namespace == "" { // pg_catalog

@@ -16,6 +16,8 @@ type inbox struct {
 	mu      sync.Mutex
 	rules   *rules
 	pending work
+	// midway says that the latest change belongs to a transaction of which more may come.
+	midway bool
 }
 
 // work is what has come since the prover last looked.
@@ -43,6 +45,7 @@ func (in *inbox) addChange(xid uint32, change *Change) {
 	if in.pending.changes == nil {
 		in.pending.changes = &changes{batch: in.rules.sink.NewBatch()}
 	}
+	in.midway = true
 	c := in.pending.changes
 	if len(c.xids) == 0 || c.xids[len(c.xids)-1] != xid {
 		c.xids = append(c.xids, xid)
@@ -52,6 +55,13 @@ func (in *inbox) addChange(xid uint32, change *Change) {
 	} else if c.batch != nil {
 		c.batch.Add(change)
 	}
+}
+
+// commit notes the end of the transaction that is being received.
+func (in *inbox) commit() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.midway = false
 }
 
 func (in *inbox) advance(position pglogrepl.LSN) {
@@ -82,7 +92,8 @@ func (in *inbox) setCatalog(latest *catalog.Catalog) {
 	in.arrived.raise()
 }
 
-// take empties the inbox. What comes from now on is read by the given rules.
+// take empties the inbox. What comes from now on is read by the given rules. A batch that holds only the start of
+// a transaction stays, so that a large one widens once and is not purged row by row.
 func (in *inbox) take(rules *rules) work {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -90,6 +101,9 @@ func (in *inbox) take(rules *rules) work {
 	in.pending = work{position: taken.position, catalog: taken.catalog}
 	if rules.group != in.rules.group {
 		taken.asked = nil
+	} else if in.midway && taken.changes != nil && len(taken.changes.xids) == 1 {
+		in.pending.changes = taken.changes
+		taken.changes = nil
 	}
 	in.rules = rules
 	return taken
