@@ -1,15 +1,8 @@
 package main
 
 import (
-	"context"
-	"fmt"
 	"log"
-	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
@@ -68,16 +61,12 @@ func (b *bench) compare(comparisons ...comparison) {
 	for _, c := range comparisons {
 		subject := targets[c.subject].rates
 		baseline := targets[c.baseline].rates
-		var ratios []float64
-		for round := range subject {
-			ratios = append(ratios, subject[round]/baseline[round])
-		}
-		b.report(c.measure, "%.2f x %s (%.2f-%.2f); %s against %s requests/s", median(ratios), c.baseline.name,
-			slices.Min(ratios), slices.Max(ratios), whole(median(subject)), whole(median(baseline)))
+		b.report(c.measure, "%s; %s against %s requests/s",
+			ratio(subject, baseline, c.baseline.name), whole(median(subject)), whole(median(baseline)))
 	}
 	for _, side := range order {
-		if b.profiles != "" && targets[side].node != nil {
-			b.profile(side.name, targets[side])
+		if t := targets[side]; b.profiles != "" && t.node != nil {
+			b.profile(side.name, t.node, b.seconds, func() { b.wrk(t.client.Addr, t.requests) })
 		}
 	}
 }
@@ -110,26 +99,4 @@ func (b *bench) work(t *target) (backendCalls, redisLookups int64) {
 		redisLookups = t.redis.Stat(b, "keyspace_hits")
 	}
 	return backendCalls, redisLookups
-}
-
-func (b *bench) profile(name string, t *target) {
-	path := filepath.Join(b.profiles, name+".pprof")
-	rig.Must(b, os.MkdirAll(b.profiles, 0o755))
-	admin := rig.NewClient(b, t.node.Admin.Addr)
-	admin.HTTP.Timeout = 0 // The answer takes as long as the run.
-	var recording errgroup.Group
-	recording.Go(func() error {
-		profile := fmt.Sprintf("/debug/pprof/profile?seconds=%d", b.seconds)
-		reply, err := admin.Try(context.Background(), http.MethodGet, profile, nil)
-		if err != nil {
-			return err
-		}
-		if reply.Status != http.StatusOK {
-			return fmt.Errorf("no profile: %s", reply)
-		}
-		return os.WriteFile(path, []byte(reply.Body), 0o600)
-	})
-	b.wrk(t.client.Addr, t.requests)
-	rig.Must(b, recording.Wait())
-	log.Printf("saved %s", path)
 }

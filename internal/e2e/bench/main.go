@@ -44,6 +44,7 @@ var scenarios = []scenario{
 	}},
 	{name: "allocs", measure: measureAllocations},
 	{name: "trips", measure: measureRoundTrips},
+	{name: "cpu", measure: measureCPU},
 	{name: "purge", measure: measurePurge},
 	{name: "writes", measure: measureWrites},
 	{name: "fence", measure: measureFence},
@@ -92,10 +93,10 @@ func parseFlags() options {
 	}
 	only := flag.String("only", strings.Join(names, ","), "the `scenarios` to run")
 	entries := flag.String("entries", "1000,100000,1000000", "the rising `sizes` of the scale scenario")
-	flag.IntVar(&o.rounds, "rounds", 5, "interleaved rounds of wrk")
-	flag.IntVar(&o.seconds, "seconds", 2, "seconds of one wrk run")
+	flag.IntVar(&o.rounds, "rounds", 5, "interleaved rounds")
+	flag.IntVar(&o.seconds, "seconds", 2, "seconds of one wrk run; the cpu scenario sends requests in proportion")
 	flag.StringVar(&o.profiles, "profiles", "",
-		"save a CPU profile of each Caddy under wrk in this `folder`, from a run that is not counted")
+		"save a CPU profile of each Caddy under load in this `folder`, from a run that is not counted")
 	flag.Func("caddy", "measure this `binary` instead of building ./cmd/caddy", func(path string) error {
 		absolute, err := filepath.Abs(path)
 		if err != nil {

@@ -90,6 +90,15 @@ func productJSON(size int) func(*http.Request) []byte {
 	}
 }
 
+// precomputed gives each path one of a few bodies that are made ahead, so that the backend costs little.
+func precomputed(body func(*http.Request) []byte) func(*http.Request) []byte {
+	var bodies [16][]byte
+	for id := range bodies {
+		bodies[id] = body(httptest.NewRequest(http.MethodGet, itemPath(id), nil))
+	}
+	return func(r *http.Request) []byte { return bodies[randomFor(r).IntN(len(bodies))] }
+}
+
 func incompressible(r *http.Request) []byte {
 	random := randomFor(r)
 	body := make([]byte, smallBody)

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,6 +52,15 @@ func find(pattern string, text []byte) string {
 		return string(match[1])
 	}
 	return "unknown"
+}
+
+// ratio is the median of the rounds' ratios, with their range.
+func ratio(subject, baseline []float64, baselineName string) string {
+	var ratios []float64
+	for round := range subject {
+		ratios = append(ratios, subject[round]/baseline[round])
+	}
+	return fmt.Sprintf("%.2f x %s (%.2f-%.2f)", median(ratios), baselineName, slices.Min(ratios), slices.Max(ratios))
 }
 
 func whole[T int | int64 | float64](n T) string { return humanize.Comma(int64(n)) }
