@@ -85,6 +85,14 @@ func (c *Conn) Close() error {
 // Client is for blocking reads and subscriptions, which have no place in a batch or under the breaker.
 func (c *Conn) Client() redis.UniversalClient { return c.client }
 
+// Database is the number of the Redis database in use.
+func (c *Conn) Database() int {
+	if single, ok := c.client.(*redis.Client); ok {
+		return single.Options().DB
+	}
+	return 0 // a cluster has no other
+}
+
 // SetTimeout sets the longest wait for one answer.
 func (c *Conn) SetTimeout(timeout time.Duration) { c.timeout.Store(int64(timeout)) }
 

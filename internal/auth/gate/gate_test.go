@@ -307,7 +307,8 @@ func TestDiscardEndsARefusalThatStreams(t *testing.T) {
 
 func TestAYesCoversTheIdentityHeadersThatItsCheckGot(t *testing.T) {
 	config := Config{Name: "g", Check: "/me", Key: "me:{session.uid}"}
-	g, err := Compile(config, nil, &route.CompileContext{Expand: conf.FromEnvironment, HasSession: true})
+	shared := &route.CompileContext{Expand: conf.FromEnvironment, HasSession: true, Gates: map[string]bool{}}
+	g, err := Compile(config, nil, shared)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,9 @@ func TestChanges(t *testing.T) {
 		"values as text":       testValuesAsText,
 		"out of line values":   testOutOfLineValues,
 		"partitions":           testPartitions,
+		"dropped partition":    testDroppedPartition,
+		"altered publication":  testAlteredPublication,
+		"locked table":         testLockedTable,
 		"renamed parent":       testRenamedParent,
 		"names are exact":      testNamesAreExact,
 		"unpublished tables":   testUnpublishedTables,
@@ -87,6 +90,38 @@ func testPartitions(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, "ALTER TABLE orders ATTACH PARTITION loose FOR VALUES FROM (20) TO (30)")
 	db.SQL(t, "INSERT INTO orders VALUES (21); TRUNCATE high")
 	n.wantPurged(t, "insert public.loose 21", "truncate public.high ?")
+}
+
+func testDroppedPartition(t *testing.T, db *rig.Postgres) {
+	db.SQL(t, `CREATE TABLE orders (id int PRIMARY KEY) PARTITION BY LIST (id);
+		CREATE TABLE rest PARTITION OF orders DEFAULT; INSERT INTO orders VALUES (1);`+publishAll)
+	n := startReader(t, db.URL(), needing("orders id"))
+	db.SQL(t, "DELETE FROM rest; DROP TABLE rest")
+	n.wantPurged(t, purgedAll)
+}
+
+// The log leaves out what an open transaction did to a table before that was published.
+func testAlteredPublication(t *testing.T, db *rig.Postgres) {
+	db.SQL(t, products+"CREATE PUBLICATION redis_cache")
+	n := startReader(t, db.URL(), needing("products id"))
+	commit := begin(t, db, "DELETE FROM products")
+	db.SQL(t, "ALTER PUBLICATION redis_cache ADD TABLE products")
+	rig.Eventually(t, "the status says why", func() bool { return n.Status().Error == errOpenWrites.Error() })
+	rig.WantEqual(t, "serves", n.serves("products"), false)
+	commit()
+	n.awaitServing(t, "products")
+	n.wantPurged(t, purgedAll)
+}
+
+func testLockedTable(t *testing.T, db *rig.Postgres) {
+	db.SQL(t, products+"CREATE TABLE migrating (id int);"+publishAll)
+	n := startReader(t, db.URL(), needing("products id"))
+	begin(t, db, "LOCK migrating")
+	db.SQL(t, "CREATE TABLE other (id int)")
+	reader := n.session.Load()
+	rig.Must(t, reader.watch.refresh(t.Context(), reader.inbox))
+	db.SQL(t, "DELETE FROM products WHERE id = 1")
+	n.wantPurged(t, "delete public.products 1")
 }
 
 // The log describes a partition anew when it changes, but not when its parent does.

@@ -55,7 +55,8 @@ func TestCheckMendsWithoutBreakingTheApplication(t *testing.T) {
 		{create + "FOR TABLE products WHERE (id > 1), reviews (id)", named, "with a row filter"},
 		{create + "FOR TABLE reviews (id, product_id)", named, "outside the replica identity"},
 	}
-	if server.SQL(t, "SELECT current_setting('server_version_num')::int < 150000") == "t" {
+	hasColumnLists := server.SQL(t, "SELECT current_setting('server_version_num')::int >= 150000") == "t"
+	if !hasColumnLists {
 		cases = cases[:len(cases)-2] // 14 has no row filters or column lists
 	}
 	for i, c := range cases {
@@ -81,6 +82,20 @@ func TestCheckMendsWithoutBreakingTheApplication(t *testing.T) {
 			}
 		})
 	}
+
+	t.Run("tables that cannot log whole rows", func(t *testing.T) {
+		db := server.NewDatabase(t, "obstacles")
+		db.SQL(t, untidySchema+`ALTER TABLE "Keyless" ADD twice int GENERATED ALWAYS AS (2 * n) STORED`)
+		if hasColumnLists {
+			db.SQL(t, "CREATE PUBLICATION other FOR TABLE reviews (id)")
+		}
+		findings, text := check(t, db, all)
+		for _, finding := range findings {
+			db.SQL(t, strings.Join(finding.SQL, ""))
+		}
+		db.SQL(t, applicationWrites)
+		rig.WantEqual(t, "names the list", strings.Contains(text, "column list in another publication"), hasColumnLists)
+	})
 
 	t.Run("what SQL cannot mend", func(t *testing.T) {
 		server.SQL(t, products+"ALTER TABLE products ADD twice int GENERATED ALWAYS AS (2 * price) STORED;"+publishAll)

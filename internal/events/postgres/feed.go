@@ -12,6 +12,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -115,7 +116,7 @@ func (f *Feed) Configure(settings Settings, sink Sink) {
 		sink:   sink,
 		needs:  sink.Needs(),
 		maxLag: settings.MaxLag,
-		group:  digest(f.database, settings.Publication, sink.Fingerprint()),
+		group:  digest(f.database, settings.Publication, sink.Fingerprint(), f.redisDatabase()),
 	}
 	f.mu.Lock()
 	if f.rules.Swap(next).group != next.group {
@@ -126,6 +127,14 @@ func (f *Feed) Configure(settings Settings, sink Sink) {
 	f.askSoon.raise()
 	f.electSoon.raise()
 	f.renewSoon.raise()
+}
+
+// redisDatabase tells apart fleets that share a Redis server, whose channels span its databases.
+func (f *Feed) redisDatabase() string {
+	if f.redis == nil {
+		return ""
+	}
+	return strconv.Itoa(f.redis.Database())
 }
 
 func (f *Feed) run() {

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
@@ -32,6 +31,7 @@ func TestOneNode(t *testing.T) {
 		"failed purge":         testFailedPurge,
 		"reloads":              testReloads,
 		"late publication":     testLatePublication,
+		"gone while waiting":   testGoneWhileWaiting,
 		"metrics":              testMetrics,
 	})
 }
@@ -105,10 +105,7 @@ func testIdleDatabase(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, products+publishAll)
 	n := startReader(t, db.URL(), needing("products id"))
 	n.awaitProofFromNow(t)
-	open, err := pgconn.Connect(t.Context(), db.SuperuserURL())
-	rig.Must(t, err)
-	defer hangUp(open)
-	rig.Must(t, open.Exec(t.Context(), "BEGIN; DELETE FROM products").Close())
+	begin(t, db, "DELETE FROM products")
 
 	before := db.SQL(t, nextTransaction)
 	for range 4 {
@@ -186,6 +183,16 @@ func testLatePublication(t *testing.T, db *rig.Postgres) {
 	rig.WantEqual(t, "the barrier", n.Await(t.Context()), ErrDown)
 	db.SQL(t, publishAll)
 	n.awaitServing(t, "products")
+}
+
+func testGoneWhileWaiting(t *testing.T, db *rig.Postgres) {
+	db.SQL(t, products+publishAll)
+	begin(t, db, "DELETE FROM products")
+	link := rig.StartLink(t, db.Addr)
+	newNode(t, patient(t, db.URLVia(link.Addr)), nil, needing("products id"))
+	rig.Eventually(t, "the slot is being made", func() bool { return slots(t, db) != "" })
+	link.Cut()
+	rig.Eventually(t, "the server drops the slot", func() bool { return slots(t, db) == "" })
 }
 
 func testMetrics(t *testing.T, db *rig.Postgres) {

@@ -59,6 +59,7 @@ func TestFleet(t *testing.T) {
 		"reader cut off from postgres": testReaderCutOffFromPostgres,
 		"reader cut off from redis":    testReaderCutOffFromRedis,
 		"different rules":              testDifferentRules,
+		"another redis database":       testAnotherRedisDatabase,
 	})
 }
 
@@ -151,4 +152,12 @@ func testDifferentRules(t *testing.T, db *rig.Postgres) {
 	old.Configure(old.settings, needing("products price"))
 	rig.Eventually(t, "one node reads for both", func() bool { return old.Status().Reader == updated.node })
 	rig.Eventually(t, "one slot is left", func() bool { return strings.Count(slots(t, db), "|t") == 1 })
+}
+
+func testAnotherRedisDatabase(t *testing.T, db *rig.Postgres) {
+	db.SQL(t, products+publishAll)
+	server := "redis://" + rig.StartRedis(t).Addr
+	live := joinFleet(t, db.URL(), standalone(server+"/0"), needing("products id"))
+	staging := joinFleet(t, db.URL(), standalone(server+"/1"), needing("products id"))
+	rig.WantEqual(t, "one fleet heeds the other's reader", live.rules.Load().group == staging.rules.Load().group, false)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/jackc/pgx/v5/pgconn"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -182,6 +183,15 @@ func onDatabases(t *testing.T, server *rig.Postgres, tests map[string]func(*test
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) { test(t, server.NewDatabase(t, strings.ReplaceAll(name, " ", "_"))) })
 	}
+}
+
+// begin leaves a transaction open.
+func begin(t *testing.T, db *rig.Postgres, statement string) (commit func()) {
+	conn, err := pgconn.Connect(t.Context(), db.SuperuserURL())
+	rig.Must(t, err)
+	t.Cleanup(func() { hangUp(conn) })
+	rig.Must(t, conn.Exec(t.Context(), "BEGIN; "+statement).Close())
+	return func() { rig.Must(t, conn.Exec(t.Context(), "COMMIT").Close()) }
 }
 
 func slots(t testing.TB, db *rig.Postgres) string {

@@ -88,7 +88,7 @@ func (p *prover) round(ctx context.Context) error {
 }
 
 // adopt follows a new config or catalog. If changes may have passed unheeded, it purges all: at the start, under
-// other rules, and when more is published than before.
+// other rules, and when a rule's table has come into the log.
 func (p *prover) adopt(rules *rules, latest *catalog.Catalog) error {
 	if rules == p.rules && latest == p.catalog {
 		return nil
@@ -96,7 +96,7 @@ func (p *prover) adopt(rules *rules, latest *catalog.Catalog) error {
 	unpublished := latest.Unpublished(rules.needs)
 	isMended := func(name string) bool { return !slices.Contains(unpublished, name) }
 	isRegrouped := rules.group != p.rules.group
-	isGap := isRegrouped || !latest.PublishesAs(p.catalog) || slices.ContainsFunc(p.unpublished, isMended)
+	isGap := isRegrouped || slices.ContainsFunc(p.unpublished, isMended)
 
 	p.rules = rules
 	p.catalog = latest

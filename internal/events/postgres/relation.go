@@ -90,7 +90,7 @@ func (r *relation) reportLack(column string, why lack) {
 	if _, isLogged := r.feed.lacking.LoadOrStore(value, true); isLogged {
 		return
 	}
-	cure := catalog.LogWholeRows(r.table)
+	cure := catalog.LogWholeRows(r.table) + " -- if caddy redis-cache postgres check prints it too"
 	if why == noSuchColumn {
 		cure = "name a column as the catalog spells it, that is published and not generated"
 	}

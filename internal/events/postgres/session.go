@@ -13,7 +13,10 @@ import (
 
 const pingInterval = 500 * time.Millisecond
 
-var errPanicked = errors.New("the reader met a fault of its own, which is in the log")
+var (
+	errPanicked   = errors.New("the reader met a fault of its own, which is in the log")
+	errOpenWrites = errors.New("the feed cannot start until the open write transactions have ended")
+)
 
 // session is one unbroken reading of the log. Any error ends it, and the next one begins with a gap.
 type session struct {
@@ -110,7 +113,7 @@ func (s *session) pingWhile(ctx, opening context.Context) error {
 			return err
 		}
 		if time.Since(began) > longestSilence {
-			s.feed.report.Quiet().Warn("the Postgres feed cannot start until the open write transactions have ended")
+			s.feed.noteFailure(errOpenWrites)
 		}
 	}
 	return nil

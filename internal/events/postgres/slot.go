@@ -20,7 +20,11 @@ import (
 const prepareSlot = `
 	SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET bytea_output = 'hex';
 	SET extra_float_digits = 1; SET standard_conforming_strings = on;
-	SET statement_timeout = 0; SET lock_timeout = 0; SET wal_sender_timeout = '4s'`
+	SET statement_timeout = 0; SET lock_timeout = 0; SET wal_sender_timeout = '4s';
+	SET idle_in_transaction_session_timeout = '4s'; SET idle_session_timeout = '4s'`
+
+// noticeHangUp ends the wait for open transactions if the reader dies meanwhile. Some platforms refuse it.
+const noticeHangUp = "SET client_connection_check_interval = '1s'"
 
 var errStreamEnded = errors.New("the server ended the stream")
 
@@ -53,6 +57,7 @@ func openSlot(ctx context.Context, settings Settings) (*slot, error) {
 }
 
 func (s *slot) create(ctx context.Context) error {
+	_ = s.conn.Exec(ctx, noticeHangUp).Close() // a broken connection fails again below
 	for _, statement := range []string{prepareSlot, "BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ"} {
 		if err := s.conn.Exec(ctx, statement).Close(); err != nil {
 			return err

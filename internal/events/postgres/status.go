@@ -98,7 +98,7 @@ func (s Status) String() string {
 		fmt.Fprintf(&text, "  error: %s\n", s.Error)
 	}
 	if len(s.Unpublished) > 0 {
-		fmt.Fprintf(&text, "  not published: %s\n", strings.Join(s.Unpublished, ", "))
+		fmt.Fprintf(&text, "  missing or not published: %s\n", strings.Join(s.Unpublished, ", "))
 	}
 	results := s.Barriers.Results
 	fmt.Fprintf(&text, "  barriers: %d passed, %d late, %d while down; median %s\n",

@@ -23,7 +23,11 @@ const (
 	lineageTries = 5
 )
 
-var errRenamed = errors.New("a schema or a table with partitions was renamed, so the feed starts anew")
+var (
+	errRenamed = errors.New("a schema or a table with partitions was renamed, so the feed starts anew")
+	// A new slot waits for the open transactions, whose earlier changes the old publication may have left out.
+	errAltered = errors.New("the publication was altered, so the feed starts anew")
+)
 
 // catalogWatch reads what the log does not carry: which tables are published, and which are partitions.
 // It has a connection of its own, so that no barrier waits for a large catalog.
@@ -99,19 +103,33 @@ func (w *catalogWatch) refresh(ctx context.Context, inbox *inbox) error {
 		return err
 	}
 	read, err := catalog.Read(ctx, w.conn, w.feed.settings.Publication)
+	if catalog.IsLocked(err) && w.latest != nil {
+		return nil // until the next refresh
+	}
 	if err != nil {
 		return err
 	}
-	if !read.Publication.Exists {
-		return w.noPublication()
-	}
-	if w.latest != nil && read.RenamesParentsOf(w.latest) {
-		return errRenamed
+	if err := w.whyStartAnew(read); err != nil {
+		return err
 	}
 	w.readAt = now
 	if !reflect.DeepEqual(read, w.latest) {
 		w.latest = read
 		inbox.setCatalog(read)
+	}
+	return nil
+}
+
+func (w *catalogWatch) whyStartAnew(read *catalog.Catalog) error {
+	switch {
+	case !read.Publication.Exists:
+		return w.noPublication()
+	case w.latest == nil:
+		return nil
+	case !read.PublishesAs(w.latest):
+		return errAltered
+	case read.RenamesParentsOf(w.latest):
+		return errRenamed
 	}
 	return nil
 }
@@ -122,14 +140,14 @@ type lineage struct {
 	xid       uint32
 	// isFinal says that the catalog showed what that transaction did to it.
 	isFinal bool
-	// isHidden says that the catalog did not show the table yet, so that it may be a partition of any.
+	// isHidden says that the catalog did not show the table yet, or any more, so that it may be a partition of any.
 	isHidden bool
 }
 
 func (w *catalogWatch) lineageOf(ctx context.Context, table, xid uint32) (lineage, error) {
 	for try := 1; ; try++ {
 		found, err := w.readLineage(ctx, table, xid)
-		if err != nil || !found.isHidden || try == lineageTries {
+		if err != nil || !found.isHidden || found.isFinal || try == lineageTries {
 			return found, err
 		}
 		if !background.Sleep(ctx, firstVisibilityPoll<<try) {
@@ -148,6 +166,5 @@ func (w *catalogWatch) readLineage(ctx context.Context, table, xid uint32) (line
 		return lineage{}, err
 	}
 	visible, err := parseSnapshot(found.Snapshot)
-	isFinal := visible.sees(xid)
-	return lineage{ancestors: found.Ancestors, xid: xid, isFinal: isFinal, isHidden: !found.Exists && !isFinal}, err
+	return lineage{ancestors: found.Ancestors, xid: xid, isFinal: visible.sees(xid), isHidden: !found.Exists}, err
 }

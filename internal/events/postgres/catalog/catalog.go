@@ -5,11 +5,13 @@ package catalog
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 var (
@@ -83,6 +85,10 @@ type Table struct {
 	// Filtered and ColumnList say that it sends only some rows, or some columns.
 	Filtered   bool
 	ColumnList bool
+	// ColumnListElsewhere says that another publication has a column list for it. MustPublishGenerated says that
+	// it has a generated column, on a server that refuses those in a replica identity unless they are published.
+	ColumnListElsewhere  bool
+	MustPublishGenerated bool
 	// Identity is pg_class.relreplident, and HasKey says that the index which it stands for exists.
 	Identity string
 	HasKey   bool
@@ -109,10 +115,24 @@ type Column struct {
 	Omitted bool
 }
 
+// IsLocked reports whether Read failed because a table is locked, as in a migration. Newer servers open each
+// published table to list it.
+func IsLocked(err error) bool {
+	const lockNotAvailable = "55P03"
+	refusal, isRefusal := errors.AsType[*pgconn.PgError](err)
+	return isRefusal && refusal.Code == lockNotAvailable
+}
+
 // Read reads a publication and the tables, without their columns.
 func Read(ctx context.Context, conn *pgx.Conn, publication string) (*Catalog, error) {
 	c := new(Catalog)
-	if err := conn.QueryRow(ctx, tablesQuery, publication).Scan(c); err != nil {
+	err := pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, "SET LOCAL lock_timeout = '100ms'"); err != nil {
+			return err
+		}
+		return tx.QueryRow(ctx, tablesQuery, publication).Scan(c)
+	})
+	if err != nil {
 		return nil, fmt.Errorf("reading the publication and its tables: %w", err)
 	}
 	c.Publication.Name = publication

@@ -28,18 +28,13 @@ func (c *Catalog) Findings(needs Needs) []Finding {
 			found.warn("harmless names " + name + ", but there is no such table" + c.hint(name))
 		}
 	}
-	return found.withoutRepeats()
+	return c.withoutHarm(found).withoutRepeats()
 }
 
 func (c *Catalog) checkPublication(needs Needs, found *findings) {
 	publication := c.Publication
 	if needs.All && !publication.AllTables {
 		found.warn("the publication " + publication.Name + " is not FOR ALL TABLES, so table * may miss a new table")
-	}
-	hasRoots := slices.ContainsFunc(c.Tables, func(t *Table) bool { return t.Listed && t.Kind == kindPartitioned })
-	if publication.ViaRoot && hasRoots {
-		found.warn("with publish_via_partition_root, the truncation of one partition is not in the log",
-			c.publishAsPartitions())
 	}
 	if slices.Contains(publication.Omits, "update") && slices.Contains(publication.Omits, "delete") {
 		return

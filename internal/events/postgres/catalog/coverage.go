@@ -15,7 +15,7 @@ type hole struct {
 
 // PublishesAs reports whether the publication has not been altered since an earlier reading.
 func (c *Catalog) PublishesAs(earlier *Catalog) bool {
-	return earlier != nil && c.Publication.Version == earlier.Publication.Version
+	return c.Publication.Version == earlier.Publication.Version
 }
 
 // RenamesParentsOf reports whether a schema, or a table with partitions or children, has been renamed since an
@@ -54,7 +54,12 @@ func (c *Catalog) Coverage(needs Needs) []Finding {
 			found.warn("table * misses changes: "+hole.why, hole.sql...)
 		}
 	}
-	return found
+	hasRoots := slices.ContainsFunc(c.Tables, func(t *Table) bool { return t.Listed && t.Kind == kindPartitioned })
+	if c.Publication.ViaRoot && hasRoots {
+		found.warn("with publish_via_partition_root, the truncation of one partition is not in the log",
+			c.publishAsPartitions())
+	}
+	return c.withoutHarm(found)
 }
 
 // underFallBack lists the tables that only table * needs.

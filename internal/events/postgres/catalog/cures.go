@@ -1,6 +1,9 @@
 package catalog
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // The statements here first give a replica identity to each table that they publish, since without one the
 // application's own UPDATE and DELETE would fail.
@@ -12,6 +15,36 @@ func identify(tables ...*Table) (sql []string) {
 		}
 	}
 	return sql
+}
+
+const noFullIdentity = "; there is no SQL for this yet, as a full replica identity would make UPDATE fail on %s, " +
+	"which %s: give it a primary key, or a unique index on the columns that rules read and REPLICA IDENTITY USING INDEX"
+
+// withoutHarm takes the SQL off each finding that rests on a full replica identity for a table that cannot have one.
+func (c *Catalog) withoutHarm(found findings) findings {
+	for _, table := range c.Tables {
+		obstacle := c.obstacleToFullIdentity(table)
+		if obstacle == "" {
+			continue
+		}
+		for i := range found {
+			if slices.Contains(found[i].SQL, LogWholeRows(table.Name)) {
+				found[i].SQL = nil
+				found[i].Text += fmt.Sprintf(noFullIdentity, table.Name, obstacle)
+			}
+		}
+	}
+	return found
+}
+
+func (c *Catalog) obstacleToFullIdentity(table *Table) string {
+	switch {
+	case table.MustPublishGenerated:
+		return "has a generated column"
+	case slices.ContainsFunc(c.lineage(table), func(t *Table) bool { return t.ColumnListElsewhere }):
+		return "has a column list in another publication"
+	}
+	return ""
 }
 
 func (c *Catalog) alter(action string) string {

@@ -9,6 +9,15 @@ WITH listed AS MATERIALIZED (
   FROM pg_publication_rel r
   JOIN pg_publication p ON p.oid = r.prpubid
   WHERE pubname = $1 AND to_jsonb(r) ->> 'prattrs' IS NOT NULL
+), narrowed_elsewhere AS (
+  SELECT prrelid
+  FROM pg_publication_rel r
+  JOIN pg_publication p ON p.oid = r.prpubid
+  WHERE pubname <> $1 AND (pubupdate OR pubdelete) AND to_jsonb(r) ->> 'prattrs' IS NOT NULL
+), generating AS (
+  SELECT attrelid
+  FROM pg_attribute
+  WHERE current_setting('server_version_num')::int >= 180000 AND attgenerated <> '' AND NOT attisdropped
 ), parents AS (
   SELECT inhrelid, array_agg(inhparent::bigint ORDER BY inhseqno) AS ids FROM pg_inherits GROUP BY inhrelid
 ), keyed AS (
@@ -46,6 +55,8 @@ SELECT json_build_object(
       'Listed', listed.tablename IS NOT NULL,
       'Filtered', listed.filtered,
       'ColumnList', c.oid IN (SELECT prrelid FROM narrowed),
+      'ColumnListElsewhere', c.oid IN (SELECT prrelid FROM narrowed_elsewhere),
+      'MustPublishGenerated', c.oid IN (SELECT attrelid FROM generating),
       'Identity', c.relreplident,
       'HasKey', CASE c.relreplident WHEN 'd' THEN keyed.by_default WHEN 'i' THEN keyed.by_index END
     ) ORDER BY n.nspname, c.relname)
