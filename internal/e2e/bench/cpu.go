@@ -118,8 +118,8 @@ func (s *cpuSide) meter(b *bench, load func()) {
 	caddyBefore, redisBefore := read()
 	load()
 	caddy, redis := read()
-	s.total = append(s.total, micros(caddy-caddyBefore+redis-redisBefore)/float64(s.count))
-	s.inRedis = append(s.inRedis, micros(redis-redisBefore)/float64(s.count))
+	s.total = append(s.total, inMicros(caddy-caddyBefore+redis-redisBefore)/float64(s.count))
+	s.inRedis = append(s.inRedis, inMicros(redis-redisBefore)/float64(s.count))
 }
 
 func (s *cpuSide) profile(b *bench, name string) {

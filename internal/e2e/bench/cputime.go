@@ -28,5 +28,3 @@ func (b *bench) cpuTime(process *rig.Process) time.Duration {
 	}
 	return total
 }
-
-func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }

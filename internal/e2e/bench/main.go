@@ -15,7 +15,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
-// A scenario has either comparisons, which all share their rounds, or a measure of its own.
+// A scenario has comparisons, which all share their rounds, or a measure of its own, or both.
 type scenario struct {
 	name        string
 	comparisons []comparison
@@ -41,6 +41,11 @@ var scenarios = []scenario{
 	}},
 	{name: "gzip", comparisons: []comparison{
 		{"50 KB hit for a gzip client, with our `encode`", storedGzip, caddyGzip},
+		{"100 KB hit for a gzip client, to nginx", oursGzip, nginxGzip},
+		{"100 KB hit for a gzip client, to Varnish", oursGzip, varnishGzip},
+	}},
+	{name: "groups", measure: measureGroups, comparisons: []comparison{
+		{"Redis hit that names 200 groups", groupedHit, redisHit},
 	}},
 	{name: "allocs", measure: measureAllocations},
 	{name: "trips", measure: measureRoundTrips},

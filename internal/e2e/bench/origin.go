@@ -25,6 +25,11 @@ type origin struct {
 
 // startOrigin answers a GET with body(request), and anything else with a 204.
 func (b *bench) startOrigin(body func(*http.Request) []byte) *origin {
+	return b.startOriginWith(body, func(http.Header, *http.Request) {})
+}
+
+// startOriginWith is startOrigin with further headers in the answer to a GET.
+func (b *bench) startOriginWith(body func(*http.Request) []byte, addHeaders func(http.Header, *http.Request)) *origin {
 	o := &origin{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		o.calls.Add(1)
@@ -35,6 +40,7 @@ func (b *bench) startOrigin(body func(*http.Request) []byte) *origin {
 		content := body(r)
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Content-Length", fmt.Sprint(len(content)))
+		addHeaders(w.Header(), r)
 		_, _ = w.Write(content) // A failure shows at the client.
 	}))
 	b.Cleanup(server.Close)

@@ -27,44 +27,69 @@ http {
 	uwsgi_temp_path temp;
 	scgi_temp_path temp;
 	proxy_cache_path cache keys_zone=bench:8m inactive=1h;
+	upstream backend {
+		server %s;
+		keepalive 64;
+	}
 	server {
 		listen %s;
 		location / {
-			proxy_pass http://%s;
+			proxy_pass http://backend;
+			proxy_http_version 1.1;
+			proxy_set_header Connection "";
+			proxy_set_header Host $http_host;
 			proxy_cache bench;
-			proxy_cache_valid 200 1h;
+			%s
 		}
 	}
 }`
 
-var nginx = peer("nginx", func(b *bench, dir, addr, backend string) *exec.Cmd {
+const (
+	nginxForAnHour = "proxy_cache_valid 200 1h;\n"
+	varnishConfig  = "vcl 4.1;\nbackend default { .host = %q; }\n%s\n"
+)
+
+var (
+	nginx = &contender{"nginx", func(b *bench) *target {
+		o := b.startOrigin(productJSON(smallBody))
+		return &target{client: b.startNginx(o.addr, nginxForAnHour), origin: o, requests: items(0, keyCount, 1)}
+	}}
+	varnish = &contender{"varnish", func(b *bench) *target {
+		o := b.startOrigin(productJSON(smallBody))
+		return &target{client: b.startVarnish(o.addr, ""), origin: o, requests: items(0, keyCount, 1)}
+	}}
+)
+
+// startNginx takes further lines for its one location.
+func (b *bench) startNginx(backend, lines string) rig.Client {
 	me, err := user.Current()
 	rig.Must(b, err)
+	addr := rig.FreeAddr()
+	dir := b.TempDir()
 	config := filepath.Join(dir, "nginx.conf")
-	rig.Must(b, os.WriteFile(config, fmt.Appendf(nil, nginxConfig, me.Username, addr, backend), 0o600))
-	return exec.Command("nginx", "-p", dir, "-e", "stderr", "-c", config)
-})
+	rig.Must(b, os.WriteFile(config, fmt.Appendf(nil, nginxConfig, me.Username, backend, addr, lines), 0o600))
+	return b.startPeer(exec.Command("nginx", "-p", dir, "-e", "stderr", "-c", config), addr)
+}
 
-var varnish = peer("varnish", func(_ *bench, dir, addr, backend string) *exec.Cmd {
-	return exec.Command("varnishd", "-F", "-j", "none", "-T", "none", "-n", filepath.Join(dir, "state"),
-		"-a", addr, "-b", backend, "-s", "malloc,64m", "-t", "3600")
-})
+// startVarnish takes further VCL. Entries last an hour unless that says otherwise.
+func (b *bench) startVarnish(backend, vcl string) rig.Client {
+	addr := rig.FreeAddr()
+	dir := b.TempDir()
+	config := filepath.Join(dir, "default.vcl")
+	rig.Must(b, os.WriteFile(config, fmt.Appendf(nil, varnishConfig, backend, vcl), 0o600))
+	return b.startPeer(exec.Command("varnishd", "-F", "-j", "none", "-T", "none", "-n", filepath.Join(dir, "state"),
+		"-a", addr, "-f", config, "-s", "malloc,256m", "-t", "3600"), addr)
+}
 
-func peer(name string, command func(b *bench, dir, addr, backend string) *exec.Cmd) *contender {
-	return &contender{name, func(b *bench) *target {
-		dir := b.TempDir()
-		addr := rig.FreeAddr()
-		o := b.startOrigin(productJSON(smallBody))
-		cmd := command(b, dir, addr, o.addr)
-		process := rig.Spawn(b, cmd, filepath.Join(dir, "log"))
-		b.Cleanup(func() {
-			// Killing it would leave its workers behind.
-			_ = cmd.Process.Signal(syscall.SIGTERM) // It fails only once the process has ended.
-			rig.Eventually(b, name+" ends", process.Exited)
-		})
-		process.AwaitListening(b, addr)
-		client := rig.NewClient(b, addr)
-		client.Host = rig.Host
-		return &target{client: client, origin: o, requests: items(0, keyCount, 1)}
-	}}
+func (b *bench) startPeer(cmd *exec.Cmd, addr string) rig.Client {
+	process := rig.Spawn(b, cmd, filepath.Join(b.TempDir(), "log"))
+	b.Cleanup(func() {
+		// Killing it would leave its workers behind.
+		_ = cmd.Process.Signal(syscall.SIGTERM) // It fails only once the process has ended.
+		rig.Eventually(b, cmd.Path+" ends", process.Exited)
+	})
+	process.AwaitListening(b, addr)
+	client := rig.NewClient(b, addr)
+	client.Host = rig.Host
+	return client
 }

@@ -21,18 +21,15 @@ func (b *bench) startFleet(site rig.Site, server *rig.Redis, size int) []*rig.No
 	return nodes
 }
 
-func measurePurge(b *bench) {
-	nodes := b.startFleet(rig.Site{Directive: itemRoute}, rig.StartRedis(b), 3)
-	b.report("Exact purge on 3 idle nodes",
-		"%s added to the write, median", millis(b.purgeCost(nodes...)))
-}
-
 // purgeCost alternates writes that purge a key which every node holds with writes that match no rule.
 func (b *bench) purgeCost(nodes ...*rig.Node) time.Duration {
 	write := func(path string) time.Duration {
 		start := time.Now()
 		nodes[0].Send(b, http.MethodPut, path, nil)
 		return time.Since(start)
+	}
+	for _, node := range nodes {
+		b.warm(node.Client, items(0, latencySamples, 1), fromMemory)
 	}
 	var purging, plain []time.Duration
 	for id := range latencySamples {

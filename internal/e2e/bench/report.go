@@ -63,6 +63,25 @@ func ratio(subject, baseline []float64, baselineName string) string {
 	return fmt.Sprintf("%.2f x %s (%.2f-%.2f)", median(ratios), baselineName, slices.Min(ratios), slices.Max(ratios))
 }
 
+// spread is the median of the rounds' values, with their range.
+func spread(values []float64, decimals int) string {
+	text := func(value float64) string { return humanize.FormatFloat("#,###."+strings.Repeat("#", decimals), value) }
+	return fmt.Sprintf("%s (%s-%s)", text(median(values)), text(slices.Min(values)), text(slices.Max(values)))
+}
+
+// figures picks one figure from each round.
+func figures[T any](rounds []T, figure func(T) float64) []float64 {
+	var values []float64
+	for _, round := range rounds {
+		values = append(values, figure(round))
+	}
+	return values
+}
+
 func whole[T int | int64 | float64](n T) string { return humanize.Comma(int64(n)) }
 
-func millis(d time.Duration) string { return fmt.Sprintf("%.2f ms", d.Seconds()*1000) }
+func millis(d time.Duration) string { return fmt.Sprintf("%.2f ms", inMillis(d)) }
+
+func inMillis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func inMicros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
