@@ -8,11 +8,12 @@ import (
 )
 
 func TestNoReadThroughTheCacheDiffersFromGiteasOwnAnswer(t *testing.T) {
-	gitea := startGitea(t)
+	gitea := rig.StartGitea(t)
 	redis := rig.StartRedis(t)
 	for repo, caddyfile := range map[string]string{"first": "Caddyfile", "narrowed": "Caddyfile.narrowed"} {
 		t.Run(caddyfile, func(t *testing.T) {
-			s := newSite(t, gitea, gitea.startCaddy(t, caddyfile, redis), repo)
+			node := gitea.StartCaddy(t, rig.GiteaExample(caddyfile), redis, rig.LongTimeout)
+			s := newSite(t, gitea, node, repo)
 			t.Run("postgres check", s.testCheck)
 			t.Run("API writes", s.testWrites)
 			t.Run("a push", s.testPush)
@@ -72,7 +73,7 @@ func (s *site) testPush(t *testing.T) {
 
 func (s *site) testSQL(t *testing.T) {
 	before := s.warm(t)
-	s.gitea.postgres.SQL(t, "UPDATE issue SET name = 'Buy bread'")
+	s.gitea.Postgres.SQL(t, "UPDATE issue SET name = 'Buy bread'")
 	s.wantSameWithinMaxLag(t)
 	s.wantChanged(t, before, s.issue)
 }
@@ -93,7 +94,7 @@ func (s *site) testHarmless(t *testing.T) {
 		s.node.Warm(t, s.issue, s.byToken()...)
 		s.write(t, http.MethodPost, "/api/v1/markdown", `{"text":"A *preview*"}`)
 		git(t, t.TempDir(), "ls-remote", "http://"+s.node.Addr+"/ann/"+s.name+".git")
-		s.gitea.postgres.SQL(t, "UPDATE issue_user SET is_read = true")
+		s.gitea.Postgres.SQL(t, "UPDATE issue_user SET is_read = true")
 		s.awaitFeed(t)
 		return s.cached(t, s.issue).Has("hit")
 	})

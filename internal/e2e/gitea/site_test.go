@@ -13,9 +13,11 @@ const (
 	tokens = "/api/v1/users/ann/tokens"
 )
 
+var byPassword = rig.GiteaLogin("ann")
+
 // A site is one Caddy before Gitea, with a token and a repository that are its own.
 type site struct {
-	gitea *gitea
+	gitea *rig.Gitea
 	node  *rig.Node
 	name  string // of the token and the repository
 	token string
@@ -26,7 +28,7 @@ type site struct {
 	reads []string // the paths that are compared
 }
 
-func newSite(t *testing.T, gitea *gitea, node *rig.Node, name string) *site {
+func newSite(t *testing.T, gitea *rig.Gitea, node *rig.Node, name string) *site {
 	t.Helper()
 	s := &site{gitea: gitea, node: node, name: name, repo: "/api/v1/repos/ann/" + name}
 	s.issue = s.repo + "/issues/1"
