@@ -17,6 +17,7 @@ type bench struct {
 	options
 
 	rows     []row
+	tables   []string // of the scenarios that rows do not fit
 	cleanups []func()
 	failed   bool
 }
@@ -44,8 +45,11 @@ func (b *bench) TempDir() string {
 }
 
 // cleanUp ends all that was started, newest first. A cleanup may fail, and so re-enter it.
-func (b *bench) cleanUp() {
-	for len(b.cleanups) > 0 {
+func (b *bench) cleanUp() { b.cleanUpTo(0) }
+
+// cleanUpTo spares that many of the oldest cleanups.
+func (b *bench) cleanUpTo(spared int) {
+	for len(b.cleanups) > spared {
 		last := len(b.cleanups) - 1
 		cleanup := b.cleanups[last]
 		b.cleanups = b.cleanups[:last]

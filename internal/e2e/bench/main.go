@@ -47,6 +47,7 @@ var scenarios = []scenario{
 	{name: "groups", measure: measureGroups, comparisons: []comparison{
 		{"Redis hit that names 200 groups", groupedHit, redisHit},
 	}},
+	{name: "gitea", measure: measureGitea},
 	{name: "allocs", measure: measureAllocations},
 	{name: "trips", measure: measureRoundTrips},
 	{name: "cpu", measure: measureCPU},
@@ -65,6 +66,8 @@ type options struct {
 	rounds, seconds int
 	entries         []int
 	profiles        string
+	caddyfiles      []string
+	chart           string
 }
 
 func main() {
@@ -99,9 +102,12 @@ func parseFlags() options {
 	only := flag.String("only", strings.Join(names, ","), "the `scenarios` to run")
 	entries := flag.String("entries", "1000,100000,1000000", "the rising `sizes` of the scale scenario")
 	flag.IntVar(&o.rounds, "rounds", 5, "interleaved rounds")
-	flag.IntVar(&o.seconds, "seconds", 2, "seconds of one wrk run; the cpu scenario sends requests in proportion")
+	flag.IntVar(&o.seconds, "seconds", 2, "seconds of one wrk run; the cpu and gitea scenarios run in proportion")
 	flag.StringVar(&o.profiles, "profiles", "",
 		"save a CPU profile of each Caddy under load in this `folder`, from a run that is not counted")
+	flag.StringVar(&o.chart, "chart", "", "save an SVG chart of the gitea scenario in this `file`")
+	caddyfiles := flag.String("caddyfiles", "examples/gitea/Caddyfile,examples/gitea/Caddyfile.narrowed",
+		"our `files` in the gitea scenario")
 	flag.Func("caddy", "measure this `binary` instead of building ./cmd/caddy", func(path string) error {
 		absolute, err := filepath.Abs(path)
 		if err != nil {
@@ -120,6 +126,10 @@ func parseFlags() options {
 			refuse("-only: there is no scenario %q", name)
 		}
 	}
+	if o.chart != "" && !slices.Contains(o.only, "gitea") {
+		refuse("-chart needs the scenario gitea")
+	}
+	o.caddyfiles = strings.Split(*caddyfiles, ",")
 	for word := range strings.SplitSeq(*entries, ",") {
 		size, err := strconv.Atoi(word)
 		if err != nil || size < keyCount || len(o.entries) > 0 && size <= slices.Max(o.entries) {

@@ -25,20 +25,30 @@ func (b *bench) report(measure, format string, args ...any) {
 }
 
 func (b *bench) printReport() {
-	fmt.Print("| Measure | Result |\n|---|---|\n")
-	for _, r := range b.rows {
-		fmt.Printf("| %s | %s |\n", r.measure, r.result)
+	b.printRows()
+	for _, table := range b.tables {
+		fmt.Println(table)
 	}
-	command := strings.Join(append([]string{"scripts/bench"}, os.Args[1:]...), " ")
-	fmt.Printf("\nCommand: `%s`. wrk on loopback, %d connections, %s keys, %d interleaved rounds of %d s. "+
-		"A ratio is the median of the rounds' ratios, with their range.\n",
-		command, connections, whole(keyCount), b.rounds, b.seconds)
+	fmt.Printf("Command: `%s`.\n", strings.Join(append([]string{"scripts/bench"}, os.Args[1:]...), " "))
 	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // Elsewhere than on Linux the model stays unknown.
-	fmt.Printf("\nHardware: %d cores of %s (%s/%s), shared by wrk and all servers. ",
+	fmt.Printf("\nHardware: %d cores of %s (%s/%s), shared by the load and all servers. ",
 		runtime.NumCPU(), find(`model name\s*: (.*)`, cpuinfo), runtime.GOOS, runtime.GOARCH)
 	redisServer := cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server")
 	fmt.Printf("%s, Redis %s, nginx %s, Varnish %s.\n",
 		runtime.Version(), version(redisServer, "--version"), version("nginx", "-v"), version("varnishd", "-V"))
+}
+
+func (b *bench) printRows() {
+	if len(b.rows) == 0 {
+		return
+	}
+	fmt.Print("| Measure | Result |\n|---|---|\n")
+	for _, r := range b.rows {
+		fmt.Printf("| %s | %s |\n", r.measure, r.result)
+	}
+	fmt.Printf("\nwrk on loopback, %d connections, %s keys, %d interleaved rounds of %d s. "+
+		"A ratio is the median of the rounds' ratios, with their range.\n\n",
+		connections, whole(keyCount), b.rounds, b.seconds)
 }
 
 func version(program, flag string) string {

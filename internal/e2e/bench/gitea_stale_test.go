@@ -1,0 +1,29 @@
+package main
+
+import (
+	"testing"
+	"time"
+)
+
+func TestAReadIsStaleIfItLacksAWriteThatWasAnsweredBeforeItBegan(t *testing.T) {
+	at := func(second int64) time.Time { return time.Unix(second, 0) }
+	text := &versionedText{edits: []edit{{answered: at(10), direct: true}, {answered: at(20)}}}
+	cases := map[string]struct {
+		began   int64
+		version int
+		want    staleReads
+	}{
+		"during a write":              {9, 0, staleReads{}},
+		"ahead of the write's answer": {9, 1, staleReads{}},
+		"the latest":                  {30, 2, staleReads{}},
+		"lacks a write past":          {12, 0, staleReads{direct: 1, oldest: 2 * time.Second}},
+		"lacks a write through":       {23, 1, staleReads{proxied: 1, oldest: 3 * time.Second}},
+		"lacks both":                  {23, 0, staleReads{proxied: 1, oldest: 13 * time.Second}},
+	}
+	for name, c := range cases {
+		read := answer{began: at(c.began), saw: []sighting{{text, c.version}}}
+		if got := read.staleness(); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
