@@ -14,6 +14,9 @@ var claimStep = regexp.MustCompile(`^(?:\[([^\[\]]+)\]|([^.\[\]]+))(\.|$)`)
 // parseClaim reads a path such as [https://example.com/org].id, in which brackets hold a name with dots.
 func parseClaim(text string) (path jsonpath.Path, _ error) {
 	if !strings.ContainsAny(text, "[]") {
+		if _, address, isURL := strings.Cut(text, "://"); isURL && strings.Contains(address, ".") {
+			return nil, fmt.Errorf("%q would be split at its dots: put it in brackets, as in {jwt.[%s]}", text, text)
+		}
 		return jsonpath.ParseEach(text)
 	}
 	for rest := text; ; {

@@ -14,6 +14,8 @@ type Credentials struct {
 	Headers Globs
 	// IgnoredCookies are not credentials.
 	IgnoredCookies Globs
+	// TokenCookie holds a JWT. It is a credential even if IgnoredCookies match it.
+	TokenCookie string
 	// Covered are the headers that a param or vary names, in canonical case. An
 	// identity header among them tells responses apart already, and is no credential.
 	Covered []string
@@ -32,9 +34,13 @@ func (c *Credentials) isSecret(name string) bool {
 	return !isCommon(name) && namesASecret(name)
 }
 
+func (c *Credentials) isCookie(name string) bool {
+	return !c.IgnoredCookies.Match(name) || name != "" && name == c.TokenCookie
+}
+
 // Holds reports whether a source reads the text of a credential that must stay secret.
 func (c *Credentials) Holds(s Source) bool {
-	return s.kind == FromHeader && c.isSecret(s.name) || s.kind == FromCookie && !c.IgnoredCookies.Match(s.name)
+	return s.kind == FromHeader && c.isSecret(s.name) || s.kind == FromCookie && c.isCookie(s.name)
 }
 
 // In reports whether the request carries any credential.
@@ -45,7 +51,7 @@ func (c *Credentials) In(r *Request) bool {
 		}
 	}
 	for name := range cookies(r.HTTP.Header) {
-		if !c.IgnoredCookies.Match(name) {
+		if c.isCookie(name) {
 			return true
 		}
 	}
@@ -85,7 +91,7 @@ func (c *Credentials) appendTo(dst fields, r *Request) fields {
 		}
 	}
 	for name, value := range cookies(r.HTTP.Header) {
-		if !c.IgnoredCookies.Match(name) {
+		if c.isCookie(name) {
 			jar = append(jar, pair{name, value})
 		}
 	}

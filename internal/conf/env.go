@@ -37,6 +37,13 @@ func Unexpanded(text string) (string, error) {
 // UsesEnvironment reports whether a setting holds an {env.X}.
 func UsesEnvironment(text string) bool { return envPattern.MatchString(text) }
 
+var placeholderPattern = regexp.MustCompile(`\{[a-z_]+\.[^{}]+\}`)
+
+// UsesAnotherPlaceholder reports whether a setting holds one such as {file.X}, which no Expander replaces.
+func UsesAnotherPlaceholder(text string) bool {
+	return placeholderPattern.MatchString(envPattern.ReplaceAllString(text, ""))
+}
+
 var tagPattern = regexp.MustCompile(`^[^{}]*(\{[^{}.]+\}[^{}]*)?$`)
 
 // KeyName expands the name of a Redis key that belongs to the user. It may hold one Cluster hash tag.

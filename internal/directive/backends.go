@@ -7,15 +7,19 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/tags"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-func (d *Directive) compileTokens(c Config, _ *route.CompileContext) (err error) {
-	if c.JWT != nil {
-		d.Tokens, err = c.JWT.Compile()
+func (d *Directive) compileTokens(c Config, cc *route.CompileContext) (err error) {
+	if c.JWT == nil {
+		return nil
 	}
+	d.Credentials.TokenCookie = c.JWT.Cookie
+	cc.TokenCookie = c.JWT.Cookie
+	d.Tokens, err = c.JWT.Compile()
 	return err
 }
 
@@ -50,6 +54,11 @@ func (d *Directive) loadPurgers(ctx caddy.Context) error {
 	if d.PurgeRequests == nil {
 		return nil
 	}
+	for _, matcher := range d.PurgeRequests.MatchRaw { // an unset secret would match an empty header
+		if _, err := conf.FromEnvironment(string(matcher)); err != nil {
+			return fmt.Errorf("purge_requests: %w", err)
+		}
+	}
 	config := *d.PurgeRequests // loading empties the field
 	loaded, err := ctx.LoadModule(&config, "MatchRaw")
 	if err != nil {
@@ -61,13 +70,16 @@ func (d *Directive) loadPurgers(ctx caddy.Context) error {
 	return nil
 }
 
-// narrow keeps apart the entries of another issuer's users, and those that lack the groups of groups_from.
+// narrow keeps apart the entries of another issuer's users, and those that a purge request would not find.
 func (d *Directive) narrow(seed keys.Variant, reads keys.Kind) keys.Variant {
 	if reads&keys.FromJWT != 0 {
 		seed = seed.With("jwt", d.Tokens.JWKS, d.Tokens.Issuer, d.Tokens.Audience)
 	}
 	if d.GroupHeaders != nil {
 		seed = seed.With("groups_from").With(d.GroupHeaders...)
+	}
+	if d.PurgeRequests != nil {
+		seed = seed.With("purge_requests")
 	}
 	return seed
 }

@@ -21,7 +21,7 @@ func byCredentials(r *route.Route) bool {
 }
 
 // varyOf names the request headers that select a route's response, for the caches that browser_cache invites.
-func varyOf(r *route.Route) string {
+func (d *Directive) varyOf(r *route.Route) string {
 	names := slices.Clone(r.Coverage.Vary)
 	for _, param := range r.Target.Params {
 		if param.Source.Kind() == keys.FromHeader {
@@ -30,6 +30,9 @@ func varyOf(r *route.Route) string {
 	}
 	if r.Needs&(keys.FromCookie|keys.FromSession) != 0 {
 		names = append(names, "Cookie")
+	}
+	if r.Needs&keys.FromJWT != 0 && d.Tokens.Header != "" { // also for a request without a token
+		names = append(names, d.Tokens.Header)
 	}
 	if byCredentials(r) {
 		names = append(names, usualCredentials...)

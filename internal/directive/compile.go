@@ -173,7 +173,7 @@ func (d *Directive) addRoute(r *route.Route, err error) error {
 				"write browser_cache private", c.Path)
 	}
 	d.Table.Add(r.Pattern)
-	d.Routes = append(d.Routes, &Route{Route: r, browserVary: varyOf(r), byCredentials: byCredentials(r)})
+	d.Routes = append(d.Routes, &Route{Route: r, browserVary: d.varyOf(r), byCredentials: byCredentials(r)})
 	d.Targets = append(d.Targets, &r.Target)
 	d.MaxBody = max(d.MaxBody, c.MaxBody)
 	d.Verifies = d.Verifies || c.Verify != nil || c.Observe

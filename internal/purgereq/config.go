@@ -3,6 +3,8 @@ package purgereq
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -38,19 +40,28 @@ func matchersOf(line conf.Line, helper httpcaddyfile.Helper) (caddy.ModuleMap, e
 	switch {
 	case len(line.Args) > 0 && line.Args[0] == "*":
 		return nil, errNoMatcher
-	case len(line.Args) == 0 || !strings.HasPrefix(line.Args[0], "@"):
+	case len(line.Args) == 0 || !isMatcherToken(line.Args[0]):
 		return caddyhttp.ParseCaddyfileNestedMatcherSet(d)
 	case len(line.Tokens) > 2:
-		return nil, fmt.Errorf("nothing can follow %s: put all the matchers in its definition", line.Args[0])
+		return nil, fmt.Errorf("nothing can follow %s: put all the matchers in one block or one @name", line.Args[0])
 	}
 	matchers, _, err := helper.WithDispenser(d).MatcherToken()
 	return matchers, err
+}
+
+func isMatcherToken(arg string) bool {
+	return strings.HasPrefix(arg, "@") || strings.HasPrefix(arg, "/")
 }
 
 // Check refuses a config that would let anyone purge.
 func (c *Config) Check() error {
 	if len(c.MatchRaw) == 0 {
 		return fmt.Errorf("purge_requests: %w", errNoMatcher)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.MatchRaw)) {
+		if slices.Contains([]string{"null", "{}", "[]", `""`}, string(c.MatchRaw[name])) {
+			return fmt.Errorf("purge_requests: %s has no arguments, and %w", name, errNoMatcher)
+		}
 	}
 	return nil
 }

@@ -115,8 +115,9 @@ func codeOf(path string) string {
 	return cmp.Or(words[:min(len(words), maxCodeBytes)], "all")
 }
 
-// addGateCredentials counts what tells users apart at a gate for the route behind it too.
+// addGateCredentials counts what tells users apart in a token, or at a gate, for the route too.
 func (r *Route) addGateCredentials(cc *CompileContext) error {
+	r.Coverage.Credentials.TokenCookie = cc.TokenCookie
 	if cc.GateCredentials != nil {
 		headers := slices.Concat(r.Config.Credentials, cc.GateCredentials(r.Pattern))
 		r.Coverage.Credentials.Headers = sorted(headers, strings.ToLower)

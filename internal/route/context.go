@@ -15,6 +15,8 @@ type CompileContext struct {
 	Expand     conf.Expander
 	HasSession bool
 	HasJWT     bool
+	// TokenCookie is the cookie that holds the JWT, if one does.
+	TokenCookie string
 	// TakesPurges says that a PURGE may name a URL.
 	TakesPurges bool
 	// HasOutsideRules says that purge_on lines stand outside the routes.

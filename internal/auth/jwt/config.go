@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -62,9 +63,9 @@ func (c *Config) setFrom(line conf.Line) error {
 	return nil
 }
 
-// Compile checks all that needs neither the environment nor a file. Open does the rest.
+// Compile checks all that does not need the environment. Open does the rest.
 func (c *Config) Compile() (*Verifier, error) {
-	if err := cmp.Or(c.checkKeySource(), c.checkFrom()); err != nil {
+	if err := cmp.Or(c.checkKeySource(), c.checkFrom(), c.checkPlaceholders(), c.checkKeyFiles()); err != nil {
 		return nil, err
 	}
 	for _, secret := range c.Secrets {
@@ -114,6 +115,31 @@ func (c *Config) checkFrom() error {
 			"jwt from: %q is not the name of a header or cookie: write one such as X-Token", name)
 	case strings.EqualFold(c.Header, "Cookie"):
 		return c.At.Errorf("from", "jwt from: the Cookie header holds many cookies: write from cookie NAME")
+	}
+	return nil
+}
+
+// checkPlaceholders keeps a text such as {file./run/secret} from being taken for the secret itself.
+func (c *Config) checkPlaceholders() error {
+	settings := []struct {
+		word  string
+		texts []string
+	}{{"secret", c.Secrets}, {"key", c.Keys}, {"issuer", []string{c.Issuer}}, {"audience", []string{c.Audience}}}
+	for _, setting := range settings {
+		if i := slices.IndexFunc(setting.texts, conf.UsesAnotherPlaceholder); i >= 0 {
+			refusal := fmt.Errorf("jwt %s: of placeholders, only {env.X} works here", setting.word)
+			return c.At.WrapArg(setting.word, setting.texts[i], refusal)
+		}
+	}
+	return nil
+}
+
+// checkKeyFiles passes over a file that cannot be read, since the config may run elsewhere.
+func (c *Config) checkKeyFiles() error {
+	for _, path := range c.Keys {
+		if _, err := fileKeys(path); errors.Is(err, errNoPublicKey) {
+			return c.At.WrapArg("key", path, fmt.Errorf("jwt key: %w", err))
+		}
 	}
 	return nil
 }

@@ -26,6 +26,9 @@ var (
 		[]jose.SignatureAlgorithm{jose.HS256, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA, "Ed25519", "ES256K"})
 )
 
+var errNoPublicKey = errors.New("no PEM public key or certificate of RSA, ECDSA or Ed25519: " +
+	"openssl pkey -pubout makes one of a private key")
+
 // key verifies by one algorithm, whatever a token asks for.
 type key struct {
 	id        string
@@ -72,8 +75,7 @@ func fileKeys(path string) (keys []key, _ error) {
 		}
 	}
 	if keys == nil {
-		return nil, fmt.Errorf("%s holds no PEM public key or certificate of RSA, ECDSA or Ed25519: "+
-			"openssl pkey -pubout makes one of a private key", path)
+		return nil, fmt.Errorf("%s holds %w", path, errNoPublicKey)
 	}
 	return keys, nil
 }

@@ -87,6 +87,18 @@ func TestKeysAreFetchedAgainForAnUnknownKid(t *testing.T) {
 	})
 }
 
+func TestKeysAreFetchedAgainForATokenWithoutAKid(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &publisher{keys: []any{published("old")}}
+		v := following(t, p)
+		p.publish(published("new"))
+		token := jwttest.Sign(t, jose.EdDSA, edKey("new"), nil)
+		wantState(t, v, "at once", token, Forged)
+		pass(fetchPause)
+		wantState(t, v, "after the next fetch", token, Valid)
+	})
+}
+
 func TestKeysOutlastAnOutageAndNotTheirWithdrawal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := new(publisher)

@@ -131,10 +131,13 @@ func (v *Verifier) Verify(header http.Header, now time.Time) Token {
 
 // unsigned judges a token that none of the keys has signed. The issuer may have a new one.
 func (v *Verifier) unsigned(set *keySet, keyID string) Token {
-	if v.remote == nil || set.has(keyID) || keyID == "" && set.keys != nil {
+	if v.remote == nil || keyID != "" && set.has(keyID) {
 		return Token{State: Forged}
 	}
 	v.remote.askAgain()
+	if keyID == "" && set.keys != nil { // no id says that its key is another
+		return Token{State: Forged}
+	}
 	return Token{State: Unchecked}
 }
 

@@ -158,10 +158,11 @@ func TestTheKeyOfAFileDecidesTheAlgorithm(t *testing.T) {
 
 func TestRefusalsAtLoad(t *testing.T) {
 	t.Setenv("TEST_SHORT", "hunter2")
+	t.Setenv("TEST_FILE", "key.go")
 	for want, c := range map[string]Config{
 		"32 bytes":          {Secrets: []string{"{env.TEST_SHORT}"}},
 		"set TEST_UNSET":    {Secrets: []string{"{env.TEST_UNSET}"}},
-		"no PEM public key": {Keys: []string{"key.go"}},
+		"no PEM public key": {Keys: []string{"{env.TEST_FILE}"}},
 		"no such file":      {Keys: []string{"absent.pem"}},
 		"https:// URL":      {JWKS: "{env.TEST_SHORT}"},
 	} {

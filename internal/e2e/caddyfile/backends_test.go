@@ -18,6 +18,10 @@ func TestRefusalsOfTokensAndPurgeRequests(t *testing.T) {
 		{secret + "from header #! ; }", "from lacks", "header NAME"},
 		{secret + "from header Authorization: #! ; }", `"Authorization:"`, "X-Token"},
 		{secret + "from header cookie #! ; }", "Cookie header", "from cookie NAME"},
+		{"jwt { ; secret {file./run/secrets/the-secret-of-our-tokens} #! ; }", "jwt secret", "{env.X}"},
+		{secret + "audience {vars.shop} #! ; }", "jwt audience", "{env.X}"},
+		{"jwt { ; key doc.go #! ; }", "doc.go holds no PEM", "openssl"},
+		{verified + "route /a { ; param a {jwt.https://a.example/org} #! ; }", "split", "{jwt.[https://a.example/org]}"},
 		{"issuer a #!", `"issuer"`, "the jwt block"},
 		{"route /a { ; key a:{jwt.sub} #! ; }", "{jwt.sub}", "jwt block"},
 		{"purge_on any id={jwt.sub} #! ; route /a/:id", "{jwt.sub}", "jwt block"},
@@ -30,6 +34,8 @@ func TestRefusalsOfTokensAndPurgeRequests(t *testing.T) {
 		{"route /a { ; groups_from xkey #! ; }", "groups_from", "directive"},
 		{"purge_requests #!", "anyone", "remote_ip"},
 		{"purge_requests * #!", "anyone", "remote_ip"},
+		{"purge_requests query #!", "query has no arguments", "remote_ip"},
+		{"purge_requests /a remote_ip ::1 #!", "nothing can follow /a", "block"},
 		{"purge_requests @nobody #!", "purge_requests", "@nobody"},
 	} {
 		c.check(t, site("", c.lines))

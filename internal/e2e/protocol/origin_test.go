@@ -99,7 +99,7 @@ func TestTheBareDirective(t *testing.T) {
 	s.run(t, "Vary selects, and one write purges all", "", func(t *testing.T, r *resource) {
 		r.script(func(w http.ResponseWriter, request *http.Request) {
 			rig.Respond(200, request.Header.Get("X-Size"),
-				"Cache-Control", freshFor, "Vary", "x-tenant, Accept-Encoding")(w, request)
+				"Cache-Control", freshFor, "Vary", "x-size, Accept-Encoding")(w, request)
 		})
 		for _, result := range []string{"stored", "hit"} {
 			r.get(t, "X-Size", "a", "Accept-Encoding", result).Want(t, result).WantBody(t, "a")

@@ -114,4 +114,24 @@ var claimScenarios = []scenario{{
 		s.wantNeverStored(t, "detail=credentials", "/news", ann...)
 		rig.WantText(t, s.Warm(t, "/mine", ann...).Header.Get("Vary"), "X-Pass")
 	},
+}, {
+	name: "a guest's answer tells browsers of the token's header",
+	routes: "jwt {\nsecret " + jwttest.Secret + `
+			from header x-pass
+		}
+		route /mine {
+			scope shared
+			param user {jwt.sub} default=guest
+			browser_cache private
+		}`,
+	play: func(t *testing.T, s *stage) {
+		rig.WantText(t, s.Warm(t, "/mine").Header.Get("Vary"), "X-Pass")
+	},
+}, {
+	name:   "no ignore line hides the token's cookie",
+	routes: "jwt {\nsecret " + jwttest.Secret + "\nfrom cookie _pass\n}\nignore cookie _*\nroute /news",
+	play: func(t *testing.T, s *stage) {
+		s.Warm(t, "/news", "Cookie", "_ga=1")
+		s.Get(t, "/news", "Cookie", "_pass="+jwttest.Token(t, claims{"sub": "ann"})).Want(t, "!hit", "!stored")
+	},
 }}

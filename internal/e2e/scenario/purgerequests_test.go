@@ -54,7 +54,14 @@ var purgeRequestScenarios = []scenario{{
 		shelf.wantPurged(t, purgeRequest("PURGE", "/items/1"), "/items/1", "/items/1?tab=a")
 		shelf.wantPurged(t, purgeRequest("PURGE", "/find?kind=book"), "/find?kind=book")
 		shelf.wantPurged(t, purgeRequest("PURGE", "/find?kind=film"), "/find?kind=film")
+		shelf.wantPurged(t, purgeRequest("PURGE", "/find"), "/find?kind=book", "/find?kind=film")
 		shelf.wantPurged(t, purgeRequest("PURGE", "/elsewhere"))
+	},
+}, {
+	name:   "a purge by an inner port reaches the public address",
+	routes: takesPurges,
+	play: func(t *testing.T, s *stage) {
+		s.shelf("/a", "/b").wantPurged(t, purgeRequest("PURGE", "/a", "Host", s.Host+":8080"), "/a")
 	},
 }, {
 	name:   "a purge request passes no gate, and voids a fill in flight",
@@ -104,7 +111,12 @@ func TestPurgeRequestsAcrossAReloadAndAnOutage(t *testing.T) {
 	node := rig.StartNode(t, site)
 	node.Warm(t, "/a")
 
-	site.Directive += "\n" + takesPurges
+	site.Directive = "ttl 10m\npurge_requests /a"
+	node.Reload(t, site)
+	node.Get(t, "/a").Want(t, "!hit") // it was stored without the marks that a purge by URL needs
+	node.Send(t, "PURGE", "/b", nil).WantStatus(t, http.StatusForbidden)
+
+	site.Directive = "ttl 10m\n" + takesPurges
 	node.Reload(t, site)
 	node.Get(t, "/a").Want(t, "!hit") // it was stored without its group
 
