@@ -10,8 +10,6 @@ import (
 func measureGitea(b *bench) {
 	f := b.startForge()
 	proxies := giteaProxies(b.caddyfiles)
-	b.play(f, forgeClient{Client: f.Client, fromCache: never}, 0) // so that the first proxy meets no cold Gitea
-
 	order := slices.Clone(proxies)
 	for round := range b.rounds {
 		for _, p := range order {

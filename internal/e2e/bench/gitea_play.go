@@ -24,6 +24,7 @@ type forgeClient struct {
 type answer struct {
 	began, ended time.Time
 	isRead       bool
+	direct       bool
 	fromCache    bool
 	saw          []sighting
 }
@@ -90,7 +91,7 @@ func writeText(ctx context.Context, client rig.Client, s step) (answer, error) {
 	text := s.edits
 	text.writing.Lock()
 	defer text.writing.Unlock()
-	a := answer{began: time.Now()}
+	a := answer{began: time.Now(), direct: s.direct}
 	_, err := callAPI(ctx, client, http.MethodPatch, text.path, text.body(len(text.edits)+1), s.user)
 	a.ended = time.Now()
 	text.edits = append(text.edits, edit{answered: a.ended, direct: s.direct})

@@ -14,6 +14,7 @@ type giteaResult struct {
 	median, p99  time.Duration
 	backendCalls float64 // in 100 requests
 	reads        int
+	directWrites int
 	stale        staleReads
 }
 
@@ -27,6 +28,9 @@ func summarize(answers []answer, took time.Duration) giteaResult {
 		if a.isRead {
 			r.reads++
 		}
+		if a.direct {
+			r.directWrites++
+		}
 		if !a.fromCache {
 			calls++
 		}
@@ -39,8 +43,8 @@ func summarize(answers []answer, took time.Duration) giteaResult {
 }
 
 func (r giteaResult) String() string {
-	return fmt.Sprintf("%s/s, %.1f backend calls in 100, %d stale reads",
-		whole(r.rate), r.backendCalls, r.stale.count())
+	return fmt.Sprintf("%.0f/s, %.1f backend calls in 100, %d stale reads",
+		r.rate, r.backendCalls, r.stale.count())
 }
 
 func (p *proxy) rates() []float64 {
@@ -70,6 +74,7 @@ var giteaColumns = []string{
 	"Median, ms",
 	"p99, ms",
 	"Backend calls in 100",
+	"Writes past it",
 	"Stale after a write through it",
 	"Stale after a write past it",
 	"Stale in all rounds",
@@ -103,11 +108,12 @@ func (p *proxy) cells(baseline *proxy) []string {
 	}
 	return []string{
 		p.name,
-		spread(p.rates(), 0),
+		spread(p.rates(), 1),
 		ratio(p.rates(), baseline.rates(), strings.ToLower(baseline.name)),
 		cell(1, func(r giteaResult) float64 { return inMillis(r.median) }),
 		cell(0, func(r giteaResult) float64 { return inMillis(r.p99) }),
 		cell(1, func(r giteaResult) float64 { return r.backendCalls }),
+		cell(0, func(r giteaResult) float64 { return float64(r.directWrites) }),
 		cell(0, func(r giteaResult) float64 { return float64(r.stale.proxied) }),
 		cell(0, func(r giteaResult) float64 { return float64(r.stale.direct) }),
 		inAll,

@@ -7,7 +7,8 @@ import (
 
 const (
 	requestsPerWrite = 50
-	writesPerDirect  = 10 // One of these goes past the proxy.
+	writesPerDirect  = 5 // One of these goes past the proxy.
+	firstDirect      = 3 // Early, so that a slow run has one too.
 )
 
 // A step is one request of the workload.
@@ -44,7 +45,8 @@ func (w *workload) next() step {
 
 	choices := readsOf(repo, issue)
 	if w.steps%requestsPerWrite == 0 {
-		direct := w.steps%(requestsPerWrite*writesPerDirect) == 0
+		writes := w.steps / requestsPerWrite
+		direct := writes%writesPerDirect == firstDirect
 		choices = []step{{edits: issue.title, direct: direct}, {edits: issue.comment, direct: direct}}
 	}
 	chosen := choices[w.random.IntN(len(choices))]
