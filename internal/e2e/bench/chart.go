@@ -19,7 +19,7 @@ const (
 	chartHead    = 44
 	chartRow     = 28
 	longestRate  = 190
-	longestStale = 110
+	longestStale = 90
 )
 
 type chart struct {
