@@ -46,5 +46,8 @@ func at(place string, err error) error {
 	if isPlaced(err) {
 		return err
 	}
+	if strings.HasSuffix(err.Error(), ", at "+place) { // Caddy's own parsers say it too
+		return placedError{err}
+	}
 	return placedError{fmt.Errorf("%w, at %s", err, place)}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/tags"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -42,10 +41,15 @@ func (d *Directive) compileGroupHeaders(c Config, _ *route.CompileContext) (err 
 	return err
 }
 
-func (d *Directive) compilePurgeRequests(c Config, _ *route.CompileContext) error {
+func (d *Directive) compilePurgeRequests(c Config, cc *route.CompileContext) error {
 	d.PurgeRequests = c.PurgeRequests
 	if c.PurgeRequests == nil {
 		return nil
+	}
+	for _, matcher := range c.PurgeRequests.MatchRaw { // an unset secret would match an empty header
+		if _, err := cc.Expand(string(matcher)); err != nil {
+			return fmt.Errorf("purge_requests: %w", err)
+		}
 	}
 	return c.Defaults.At.Wrap("purge_requests", 0, c.PurgeRequests.Check())
 }
@@ -53,11 +57,6 @@ func (d *Directive) compilePurgeRequests(c Config, _ *route.CompileContext) erro
 func (d *Directive) loadPurgers(ctx caddy.Context) error {
 	if d.PurgeRequests == nil {
 		return nil
-	}
-	for _, matcher := range d.PurgeRequests.MatchRaw { // an unset secret would match an empty header
-		if _, err := conf.FromEnvironment(string(matcher)); err != nil {
-			return fmt.Errorf("purge_requests: %w", err)
-		}
 	}
 	config := *d.PurgeRequests // loading empties the field
 	loaded, err := ctx.LoadModule(&config, "MatchRaw")

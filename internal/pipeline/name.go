@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
@@ -73,7 +74,7 @@ func (x *exchange) admit() cachestatus.Detail {
 
 func (x *exchange) admitCredentials() cachestatus.Detail {
 	r := x.route
-	x.query.Credentialed = r.Config.Scope == route.Anonymous && r.Coverage.Credentials.In(&x.request)
+	x.query.Credentialed = r.Config.Scope == route.Anonymous && x.hasCredentials()
 	switch {
 	case x.query.Credentialed && r.Config.TTL != route.Origin:
 		return policy.ReasonCredentials
@@ -81,6 +82,11 @@ func (x *exchange) admitCredentials() cachestatus.Detail {
 		return cachestatus.Token
 	}
 	return ""
+}
+
+// hasCredentials counts the token that a dry run assumes, which is in no header.
+func (x *exchange) hasCredentials() bool {
+	return x.token.State == jwt.Valid || x.route.Coverage.Credentials.In(&x.request)
 }
 
 func (x *exchange) readParams() cachestatus.Detail {

@@ -40,6 +40,8 @@ func matchersOf(line conf.Line, helper httpcaddyfile.Helper) (caddy.ModuleMap, e
 	switch {
 	case len(line.Args) > 0 && line.Args[0] == "*":
 		return nil, errNoMatcher
+	case len(line.Args) > 0 && isAddress(line.Args[0]):
+		return nil, fmt.Errorf("%[1]s is no matcher: write remote_ip %[1]s", line.Args[0])
 	case len(line.Args) == 0 || !isMatcherToken(line.Args[0]):
 		return caddyhttp.ParseCaddyfileNestedMatcherSet(d)
 	case len(line.Tokens) > 2:
@@ -47,6 +49,11 @@ func matchersOf(line conf.Line, helper httpcaddyfile.Helper) (caddy.ModuleMap, e
 	}
 	matchers, _, err := helper.WithDispenser(d).MatcherToken()
 	return matchers, err
+}
+
+func isAddress(arg string) bool {
+	_, err := caddyhttp.CIDRExpressionToPrefix(arg)
+	return err == nil
 }
 
 func isMatcherToken(arg string) bool {

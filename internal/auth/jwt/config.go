@@ -138,7 +138,7 @@ func (c *Config) checkPlaceholders() error {
 func (c *Config) checkKeyFiles() error {
 	for _, path := range c.Keys {
 		if _, err := fileKeys(path); errors.Is(err, errNoPublicKey) {
-			return c.At.WrapArg("key", path, fmt.Errorf("jwt key: %w", err))
+			return c.At.WrapArg("key", path, fmt.Errorf("jwt key %s: %w", path, err))
 		}
 	}
 	return nil

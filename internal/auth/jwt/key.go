@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/go-jose/go-jose/v4"
 )
@@ -26,7 +27,7 @@ var (
 		[]jose.SignatureAlgorithm{jose.HS256, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA, "Ed25519", "ES256K"})
 )
 
-var errNoPublicKey = errors.New("no PEM public key or certificate of RSA, ECDSA or Ed25519: " +
+var errNoPublicKey = errors.New("it holds no PEM public key or certificate of RSA, ECDSA or Ed25519: " +
 	"openssl pkey -pubout makes one of a private key")
 
 // key verifies by one algorithm, whatever a token asks for.
@@ -42,6 +43,9 @@ type keySet struct{ keys []key }
 func secretKey(secret string) (key, error) {
 	if len(secret) < minSecretBytes {
 		return key{}, fmt.Errorf("it is too short for HS256: use one of %d bytes or more", minSecretBytes)
+	}
+	if strings.Contains(secret, "-----BEGIN") { // whoever knows a public key could sign with its text
+		return key{}, errors.New("it is a PEM key or certificate: put it in a file, and write key FILE")
 	}
 	return key{algorithm: jose.HS256, material: []byte(secret)}, nil
 }
@@ -64,10 +68,11 @@ func publicKey(material any, stated jose.SignatureAlgorithm) (key, bool) {
 }
 
 // fileKeys reads the keys of a PEM file, and passes over the blocks that it cannot use.
+// Its errors leave out the path, which by mistake may be a secret from the environment.
 func fileKeys(path string) (keys []key, _ error) {
 	data, err := os.ReadFile(path) //nolint:gosec // the config names it
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: name a PEM file, or for HS256 write secret", errors.Unwrap(err))
 	}
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		if k, usable := publicKey(materialOf(block), ""); usable {
@@ -75,7 +80,7 @@ func fileKeys(path string) (keys []key, _ error) {
 		}
 	}
 	if keys == nil {
-		return nil, fmt.Errorf("%s holds %w", path, errNoPublicKey)
+		return nil, errNoPublicKey
 	}
 	return keys, nil
 }

@@ -87,8 +87,7 @@ func (r *remote) askAgain() {
 func (r *remote) follow(ctx context.Context) {
 	for {
 		if err := r.refresh(ctx); err != nil && ctx.Err() == nil {
-			r.telemetry.Quiet().Warn("cannot fetch the keys of jwks: the last ones stay in use",
-				zap.String("host", r.url.Host), zap.Error(err))
+			r.warn(err)
 			r.askAgain()
 		}
 		if !background.Sleep(ctx, fetchPause) {
@@ -101,6 +100,15 @@ func (r *remote) follow(ctx context.Context) {
 		case <-time.After(refreshEvery - fetchPause):
 		}
 	}
+}
+
+// warn puts the host in the message, by which repeats are told, so that one issuer does not hide another.
+func (r *remote) warn(err error) {
+	effect := "the last ones stay in use"
+	if r.current.Load() == nil {
+		effect = "until they come, each read with a token goes to the backend"
+	}
+	r.telemetry.Quiet().Warn("cannot fetch the keys of jwks from "+r.url.Host+": "+effect, zap.Error(err))
 }
 
 // refresh keeps the set that it has unless the answer differs: each token is verified again for a new one.

@@ -75,7 +75,7 @@ func (v *Verifier) fixedKeys() (*keySet, error) {
 		path, unset := conf.FromEnvironment(text)
 		found, err := fileKeys(path)
 		if err = cmp.Or(unset, err); err != nil {
-			return nil, fmt.Errorf("jwt key: %w", err)
+			return nil, fmt.Errorf("jwt key %s: %w", text, err)
 		}
 		set.keys = append(set.keys, found...)
 	}

@@ -158,9 +158,12 @@ func TestTheKeyOfAFileDecidesTheAlgorithm(t *testing.T) {
 
 func TestRefusalsAtLoad(t *testing.T) {
 	t.Setenv("TEST_SHORT", "hunter2")
+	t.Setenv("TEST_PEM", "-----BEGIN PUBLIC KEY-----\nhunter2\n-----END PUBLIC KEY-----")
 	t.Setenv("TEST_FILE", "key.go")
 	for want, c := range map[string]Config{
 		"32 bytes":          {Secrets: []string{"{env.TEST_SHORT}"}},
+		"write key FILE":    {Secrets: []string{"{env.TEST_PEM}"}},
+		"write secret":      {Keys: []string{"{env.TEST_SHORT}"}},
 		"set TEST_UNSET":    {Secrets: []string{"{env.TEST_UNSET}"}},
 		"no PEM public key": {Keys: []string{"{env.TEST_FILE}"}},
 		"no such file":      {Keys: []string{"absent.pem"}},

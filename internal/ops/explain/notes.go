@@ -18,13 +18,15 @@ var bypassNotes = map[cachestatus.Detail]string{
 	policy.ReasonRangeUnit:    "the request asks for a range of something other than bytes",
 
 	cachestatus.Ambiguous: "backends differ on what the request means: " +
-		"a repeated name, broken JSON, a path that is not canonical or a method override",
+		"a repeated name, broken JSON, a param that is an array or object, " +
+		"a path that is not canonical or a method override",
 	cachestatus.Gate:           "a gate with otherwise bypass has no yes for the request, so the backend decides",
 	cachestatus.SessionUnknown: "a param needs the session, which cannot be read",
 	cachestatus.TooLarge:       "the request is past max_body, or past the limit on query pairs or JSON depth",
 	cachestatus.Write:          "the request is a GraphQL mutation or subscription, which is never cached",
 	cachestatus.Upgrade:        "the request asks to switch protocols",
-	cachestatus.Token:          "the request's bearer token has expired or is not valid, so the backend decides",
+	cachestatus.Token: "the request's token is not valid, so the backend decides: " +
+		"check its exp and nbf, that its iss and aud are those of the jwt block, and that its alg fits the key",
 }
 
 func bypassNote(f *pipeline.Forecast) string {

@@ -29,6 +29,7 @@ const (
 	BarInPath          = "bar-in-path"
 	PlaceholderInMatch = "placeholder-in-match"
 	GateUnderObserve   = "gate-under-observe"
+	LoginWithoutScope  = "login-without-scope"
 )
 
 // The kinds that a sound config may have too.
@@ -66,6 +67,7 @@ func (s *Site) Mistakes() []Risk {
 		s.barsInPaths(),
 		s.placeholdersInMatch(),
 		s.gatesUnderObserve(),
+		s.loginsWithoutScope(),
 	)
 }
 

@@ -89,6 +89,9 @@ func TestEachMistakeIsNamedOnce(t *testing.T) {
 		risk.GateUnderObserve: {
 			{proxied("observe", block("gate g", "check /me")), "Gate `g`"},
 		},
+		risk.LoginWithoutScope: {
+			{proxied(block("jwt", "key a.pem"), block("route /me", "key me:{jwt.sub}")), "`scope shared`"},
+		},
 		risk.HeaderNotCovered: {
 			{site(cache(), block(proxy, "header_up X-Country {header.CF-IPCountry}")), "`{header.CF-IPCountry}`"},
 			{site(cache(), block(proxy, "header_down X-Seen {remote_host}")), "`header_down` uses `{remote.host}`"},

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -139,6 +140,19 @@ func (s *Site) gatesUnderObserve() (risks []Risk) {
 					"Gate `%s` refuses requests even under `observe`. Write `otherwise bypass` if the backend "+
 						"keeps its own checks, or `otherwise refuse` to keep this.", g.Config.Name))
 			}
+		}
+	}
+	return risks
+}
+
+func (s *Site) loginsWithoutScope() (risks []Risk) {
+	needsLogin := func(p keys.Param) bool { return p.Source.Kind()&keys.FromLogin != 0 && !p.Optional && p.Default == "" }
+	for _, r := range s.Directive.Routes {
+		c := &r.Config
+		if c.Scope == route.Anonymous && c.TTL != route.Origin && slices.ContainsFunc(r.Target.Params, needsLogin) {
+			risks = append(risks, newRisk(LoginWithoutScope, c.Code,
+				"Route `%s` needs a session or token, but under `scope anonymous` each request with one bypasses. "+
+					"Write `scope shared` if its key tells the responses apart, or else `scope private`.", c.Path))
 		}
 	}
 	return risks
