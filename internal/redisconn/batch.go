@@ -6,6 +6,8 @@ const (
 	batchers    = 2 // one reads its replies while the other's batch gathers
 	maxBatch    = 256
 	queueLength = 8192
+	// fewCalls is the most that one purge adds to a batch.
+	fewCalls = 8
 )
 
 // Shared is a call that many reads need, such as for their route's mark. A
@@ -18,23 +20,47 @@ type Shared struct {
 }
 
 type batched struct {
-	call   *Call
+	calls  []*Call
 	shared []Shared
 	done   chan error
+
+	callSpace [1]*Call
 }
 
-// Read is Run for a call on the path of a hit, whose answer is no larger than LargeBody.
+// queue holds what waits for a batch.
+type queue chan *batched
+
+// Read is Run for a call on the path of a read, which with its answer is no larger than LargeBody.
 // Those of concurrent requests travel together, which saves most of their system calls.
 func (c *Conn) Read(call *Call, shared []Shared) error {
 	if c.Epoch() == 0 {
 		return ErrDown
 	}
-	b := &batched{call: call, shared: shared, done: make(chan error, 1)}
+	b := &batched{shared: shared, done: make(chan error, 1)}
+	b.calls = append(b.callSpace[:0], call)
 	select {
-	case c.queue <- b:
+	case c.reads <- b:
+		return c.await(b)
 	default:
 		return ErrBusy
 	}
+}
+
+// Batch is Run for the calls of a purge. Those of concurrent writes travel together, and never behind a read's.
+func (c *Conn) Batch(calls ...*Call) error {
+	if c.Epoch() == 0 || len(calls) > fewCalls {
+		return c.Run(calls...)
+	}
+	b := &batched{calls: calls, done: make(chan error, 1)}
+	select {
+	case c.purges <- b:
+		return c.await(b)
+	default:
+		return c.Run(calls...)
+	}
+}
+
+func (c *Conn) await(b *batched) error {
 	select {
 	case err := <-b.done:
 		return err
@@ -43,21 +69,21 @@ func (c *Conn) Read(call *Call, shared []Shared) error {
 	}
 }
 
-func (c *Conn) sendBatches() {
+func (c *Conn) sendBatches(waiting queue) {
 	var batch []*batched
 	var calls []*Call
 	made := map[string]*Call{}
 	for {
 		select {
-		case first := <-c.queue:
-			batch = c.gather(append(batch[:0], first))
+		case first := <-waiting:
+			batch = waiting.gather(append(batch[:0], first))
 		case <-c.closed:
 			return
 		}
 		calls = callsOf(batch, calls[:0], made)
 		err := c.exchange(calls)
 		if TimedOut(err) { // those that queued meanwhile have waited for the same silence
-			batch = c.gather(batch)
+			batch = waiting.gather(batch)
 		}
 		for _, b := range batch {
 			b.done <- b.outcome(err)
@@ -68,11 +94,11 @@ func (c *Conn) sendBatches() {
 	}
 }
 
-func (c *Conn) gather(batch []*batched) []*batched {
+func (q queue) gather(batch []*batched) []*batched {
 	runtime.Gosched() // requests that are ready to run join this batch
 	for len(batch) < maxBatch {
 		select {
-		case next := <-c.queue:
+		case next := <-q:
 			batch = append(batch, next)
 		default:
 			return batch
@@ -83,7 +109,7 @@ func (c *Conn) gather(batch []*batched) []*batched {
 
 func callsOf(batch []*batched, calls []*Call, made map[string]*Call) []*Call {
 	for _, b := range batch {
-		calls = append(calls, b.call)
+		calls = append(calls, b.calls...)
 		for i := range b.shared {
 			s := &b.shared[i]
 			s.Call = made[s.Name]
@@ -99,7 +125,7 @@ func callsOf(batch []*batched, calls []*Call, made map[string]*Call) []*Call {
 
 func (b *batched) outcome(err error) error {
 	if err == nil {
-		err = firstError([]*Call{b.call})
+		err = firstError(b.calls)
 	}
 	for i := 0; err == nil && i < len(b.shared); i++ {
 		err = b.shared[i].Call.Err()

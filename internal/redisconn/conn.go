@@ -24,7 +24,8 @@ type Conn struct {
 
 	lanes     lanes
 	bodyBytes atomic.Int64 // in the lanes
-	queue     chan *batched
+	reads     queue
+	purges    queue
 	batching  sync.WaitGroup
 	closed    chan struct{}
 
@@ -52,7 +53,8 @@ func New(address Address, prefix string, report *telemetry.Telemetry) (*Conn, er
 		Report:    report,
 		mode:      address.Mode,
 		lanes:     newLanes(),
-		queue:     make(chan *batched, queueLength),
+		reads:     make(queue, queueLength),
+		purges:    make(queue, queueLength),
 		closed:    make(chan struct{}),
 		tripped:   make(chan struct{}, 1),
 		created:   time.Now(),
@@ -69,7 +71,8 @@ func New(address Address, prefix string, report *telemetry.Telemetry) (*Conn, er
 		cluster.OnNewNode(func(node *redis.Client) { node.AddHook(nodeWatch{c, node.Options().Addr}) })
 	}
 	for range batchers {
-		c.batching.Go(c.sendBatches)
+		c.batching.Go(func() { c.sendBatches(c.reads) })
+		c.batching.Go(func() { c.sendBatches(c.purges) })
 	}
 	return c, nil
 }

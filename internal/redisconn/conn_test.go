@@ -100,11 +100,10 @@ func TestNothingWaitsBehindLargerBodies(t *testing.T) {
 	fill(c.lanes.huge)
 	rig.Must(t, c.Bulk(hugeBody, Command("ping")))
 	fill(c.lanes.large)
-	rig.Must(t, c.Bulk(LargeBody, Command("ping")))
-	fill(c.lanes.small)
 	rig.Must(t, c.Run(Command("ping")))
 	fill(c.lanes.control)
 	rig.Must(t, c.Read(Command("ping"), nil))
+	rig.Must(t, c.Batch(Command("ping")))
 	rig.Must(t, c.Probe(Command("ping")))
 }
 
@@ -123,6 +122,21 @@ func TestEachReadOfABatchGetsItsOwnAnswer(t *testing.T) {
 		})
 	}
 	reading.Wait()
+}
+
+func TestARefusalInABatchFailsOnlyItsOwnPurge(t *testing.T) {
+	t.Parallel()
+	c := connect(t, at(rig.StartRedis(t).Addr), rig.Patience)
+	var purging sync.WaitGroup
+	for i := range 100 {
+		purging.Go(func() {
+			command := []string{"ping", "unknown"}[i%2]
+			if err := c.Batch(Command("ping"), Command(command)); Refused(err) != (command == "unknown") {
+				t.Errorf("%s: %v", command, err)
+			}
+		})
+	}
+	purging.Wait()
 }
 
 func TestIdleTLSConnectionsThatTheServerClosedAreNoFailure(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// LargeBody is the most bytes of a body that a call may be answered with outside Bulk.
+// LargeBody is the most bytes of a body that a call may carry or be answered with outside Bulk.
 const LargeBody = 64 << 10
 
 const (
@@ -13,7 +13,6 @@ const (
 
 	controlAtOnce = 32
 	// Redis does one thing at a time, so these bound what a purge or a heartbeat can find ahead of it.
-	smallAtOnce = 32
 	largeAtOnce = 4
 	hugeAtOnce  = 2
 
@@ -31,18 +30,17 @@ var ErrBusy = errors.New("too many calls are waiting for Redis")
 type lane chan struct{}
 
 // lanes keep calls apart by the size of their bodies, so that each waits only for its like.
-type lanes struct{ control, small, large, huge lane }
+type lanes struct{ control, large, huge lane }
 
 func newLanes() lanes {
 	return lanes{
 		control: make(lane, controlAtOnce),
-		small:   make(lane, smallAtOnce),
 		large:   make(lane, largeAtOnce),
 		huge:    make(lane, hugeAtOnce),
 	}
 }
 
-// Bulk is Run for calls that carry a body of some size, or are answered with one.
+// Bulk is Run for calls that carry a body larger than LargeBody, or are answered with one.
 func (c *Conn) Bulk(size int, calls ...*Call) error {
 	if c.Epoch() == 0 {
 		return ErrDown
@@ -65,10 +63,7 @@ func (c *Conn) Patience() time.Duration {
 }
 
 func (l lanes) of(size int) lane {
-	switch {
-	case size <= LargeBody:
-		return l.small
-	case size <= hugeBody:
+	if size <= hugeBody {
 		return l.large
 	}
 	return l.huge

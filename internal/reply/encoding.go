@@ -22,6 +22,9 @@ var zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
 	return encoder
 })
 
+// gzipWriters each hold about a megabyte of tables.
+var gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 // Compress makes each named encoding of a body that is worth keeping.
 func Compress(body []byte, names []string) (encodings []store.Encoding) {
 	if len(body) < minEncoded {
@@ -41,7 +44,9 @@ func compress(body []byte, coding string) []byte {
 		packed.Write(zstdEncoder().EncodeAll(body, nil))
 		return packed.Bytes()
 	}
-	writer := gzip.NewWriter(&packed)
+	writer := gzipWriters.Get().(*gzip.Writer)
+	defer gzipWriters.Put(writer)
+	writer.Reset(&packed)
 	_, _ = writer.Write(body) // a buffer takes it all
 	_ = writer.Close()
 	return packed.Bytes()

@@ -6,11 +6,21 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+
+	"github.com/zeebo/blake3"
 )
+
+// longBody is the size past which BLAKE3 hashes many chunks at once, and so overtakes SHA-256.
+const longBody = 16 << 10
 
 // ETag makes a strong tag from a body.
 func ETag(body []byte) string {
-	sum := sha256.Sum256(body)
+	var sum [32]byte
+	if len(body) > longBody {
+		sum = blake3.Sum256(body)
+	} else {
+		sum = sha256.Sum256(body)
+	}
 	var space [24]byte
 	tag := append(space[:0], '"')
 	tag = base64.RawURLEncoding.AppendEncode(tag, sum[:12])

@@ -40,7 +40,6 @@ type Layout struct {
 	owner   jsonpath.Path
 	rows    jsonpath.Path
 	columns []column
-	tags    tags
 }
 
 // Compile checks the config.

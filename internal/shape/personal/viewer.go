@@ -92,11 +92,24 @@ func (v *Viewer) divide(array gjson.Result) (own, shared []byte, ok bool) {
 // Join merges the parts. Unless they came in one response, it fails if either is
 // in doubt, or if a shared row ties with a personal one.
 func (v *Viewer) Join(parts []*store.Entry) (*store.Entry, bool) {
-	first := parts[0]
+	name := parts[0].ETag + parts[len(parts)-1].ETag
+	m, found := latelyMerged.GetIfPresent(name)
+	if !found {
+		body, ok := joinBodies(parts)
+		if !ok {
+			return nil, false
+		}
+		m = &merged{body: body, etag: reply.ETag(body)}
+		latelyMerged.Set(name, m)
+	}
+	return reply.WithTaggedBody(parts[0], m.body, m.etag), true
+}
+
+func joinBodies(parts []*store.Entry) (body []byte, ok bool) {
 	shared := parts[len(parts)-1]
 	var own ownPart
 	if len(parts) > 1 {
-		own = parseOwnPart(first.Body)
+		own = parseOwnPart(parts[0].Body)
 	}
 	rowsTag, sharedInDoubt := strings.CutPrefix(shared.ETag, inDoubt)
 	rowsTag, seenByGuest := strings.CutSuffix(rowsTag, guestAgrees)
@@ -104,12 +117,7 @@ func (v *Viewer) Join(parts []*store.Entry) (*store.Entry, bool) {
 	if !cameTogether && (sharedInDoubt || len(own.doubt) > 0) {
 		return nil, false
 	}
-	body, ok := merge(own, chunks{shared.Body}, cameTogether)
-	if !ok {
-		return nil, false
-	}
-	etag := v.tags.of([2]string{first.ETag, shared.ETag}, body)
-	return reply.WithTaggedBody(first, body, etag), true
+	return merge(own, chunks{shared.Body}, cameTogether)
 }
 
 // merge puts a shared row first in a tie, which is known to be right only for rows that came together.

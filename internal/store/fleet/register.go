@@ -38,10 +38,18 @@ func (m member) line() string {
 }
 
 func parseMember(line string) (m member, ok bool) {
-	if _, err := fmt.Sscan(line, &m.seen, &m.lease, &m.clean, &m.quiet); err != nil {
+	fields := strings.SplitN(line, " ", 6)
+	numbers := [...]*int64{&m.seen, &m.lease, &m.clean, &m.quiet}
+	if len(fields) < len(numbers) {
 		return m, false
 	}
-	if fields := strings.SplitN(line, " ", 6); len(fields) == 6 {
+	for i, number := range numbers {
+		var err error
+		if *number, err = strconv.ParseInt(fields[i], 10, 64); err != nil {
+			return m, false
+		}
+	}
+	if len(fields) == 6 {
 		m.knowsFences = true
 		m.expected = fields[5]
 	}

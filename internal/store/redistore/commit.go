@@ -40,15 +40,8 @@ func (l *redisLease) commit(keep time.Duration, writes []store.Write) error {
 	}
 
 	stored := l.commitCall(home, member, keep, pairs)
-	marks := []redisconn.Shared{{Call: s.readRoot(keep)}}
-	for _, mark := range l.slot.Marks {
-		marks = append(marks, redisconn.Shared{Call: s.joinMark(mark, member, keep)})
-	}
-	calls := []*redisconn.Call{stored}
-	for _, mark := range marks {
-		calls = append(calls, mark.Call)
-	}
-	if err := s.conn.Bulk(size, calls...); err != nil {
+	marks := s.marksToJoin(l.slot.Marks, member, keep)
+	if err := s.send(size, stored, marks); err != nil {
 		return err
 	}
 

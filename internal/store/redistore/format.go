@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -51,12 +52,21 @@ type seal struct {
 	groupPlace int64
 }
 
+// scratch is room for the steps of encode, each as large as the body.
+type scratch struct{ record, packed []byte }
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
 // encode makes the part of a value that follows what the commit script writes.
 func encode(e *store.Entry, s seal) []byte {
-	record := encodeRecord(e, s)
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	room.record = appendRecord(room.record[:0], e, s)
+	room.packed = pack(room.packed, room.record)
+	record := room.record
 	packing := byte(packedPlain)
-	if packed := s2.EncodeBetter(nil, record); len(packed) < len(record)-len(record)/8 {
-		record = packed
+	if len(room.packed) < len(record)-len(record)/8 {
+		record = room.packed
 		packing = packedS2
 	}
 	lasts := uint64(max(e.Terms.Lifetime-e.Terms.InitialAge, 0).Milliseconds())
@@ -70,7 +80,16 @@ func encode(e *store.Entry, s seal) []byte {
 	return value
 }
 
-func encodeRecord(e *store.Entry, s seal) []byte {
+// pack spends more time for less space only where that time is small beside the rest of a fill.
+func pack(room, record []byte) []byte {
+	const shortRecord = 16 << 10
+	if len(record) <= shortRecord {
+		return s2.EncodeBetter(room[:cap(room)], record)
+	}
+	return s2.Encode(room[:cap(room)], record)
+}
+
+func appendRecord(record writer, e *store.Entry, s seal) []byte {
 	var head writer
 	head.number(s.hard, s.soft, uint64(e.Status))
 	head.number(flag(e.MadeETag, flagMadeETag) | flag(e.Terms.Public, flagPublic) |
@@ -104,7 +123,6 @@ func encodeRecord(e *store.Entry, s seal) []byte {
 	if len(e.Asked) > 0 {
 		head.fields(e.Asked)
 	}
-	record := make(writer, 0, len(head)+len(e.Body)+binary.MaxVarintLen32)
 	record.text(string(head))
 	for _, encoding := range e.Encodings {
 		record = append(record, encoding.Body...)

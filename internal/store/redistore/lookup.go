@@ -86,7 +86,7 @@ type lookupReply struct {
 func (s *Store) runLookup(slot *store.Slot, maxAge time.Duration, id string, size int) (lookupReply, error) {
 	call := s.lookupCall(slot, maxAge, id, size)
 	marks := s.marksOf(slot.Marks)
-	if err := s.read(size, call, marks); err != nil {
+	if err := s.send(size, call, marks); err != nil {
 		return lookupReply{}, err
 	}
 	if parts, found := call.Val().([]any); found {
@@ -133,8 +133,8 @@ func readLookupReply(given []any, marks []redisconn.Shared) lookupReply {
 	return reply
 }
 
-// read sends a call that is answered with a value of some size, and reads marks with it.
-func (s *Store) read(size int, call *redisconn.Call, marks []redisconn.Shared) error {
+// send runs a call that carries or is answered with a value of some size, and reads marks with it.
+func (s *Store) send(size int, call *redisconn.Call, marks []redisconn.Shared) error {
 	if size <= redisconn.LargeBody {
 		return s.conn.Read(call, marks)
 	}

@@ -2,6 +2,7 @@ package redistore
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
@@ -95,6 +96,23 @@ func (s *Store) marksOf(marks []string) []redisconn.Shared {
 	shared = append(shared, redisconn.Shared{Name: rootMark, Make: s.makeRootRead})
 	for _, mark := range marks {
 		shared = append(shared, redisconn.Shared{Name: mark, Make: s.makeMarkRead})
+	}
+	return shared
+}
+
+// marksToJoin is marksOf for a commit, which keeps the marks for as long as its entry and lists that in them.
+func (s *Store) marksToJoin(marks []string, member string, keep time.Duration) []redisconn.Shared {
+	keeping := "\n" + strconv.FormatInt(keep.Milliseconds(), 10)
+	shared := make([]redisconn.Shared, 0, 1+len(marks))
+	shared = append(shared, redisconn.Shared{
+		Name: rootMark + keeping,
+		Make: func(string) *redisconn.Call { return s.readRoot(keep) },
+	})
+	for _, mark := range marks {
+		shared = append(shared, redisconn.Shared{
+			Name: mark + keeping + "\n" + member,
+			Make: func(string) *redisconn.Call { return s.joinMark(mark, member, keep) },
+		})
 	}
 	return shared
 }

@@ -63,7 +63,7 @@ func (s *Store) purgeMark(mark string, purge *invalidate.Purge) sweep {
 // runInSteps lets other clients' calls come between those of a long list.
 func (s *Store) runInSteps(calls []*redisconn.Call) error {
 	for step := range slices.Chunk(calls, callsAtOnce) {
-		if err := s.conn.Run(step...); err != nil {
+		if err := s.conn.Batch(step...); err != nil {
 			return err
 		}
 	}

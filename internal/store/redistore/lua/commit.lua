@@ -50,8 +50,12 @@ local function isSameSignpost(field, value)
   return string.sub(redis.call('HGET', home, field) or '', 12) == value
 end
 
+local function headOf(softPurges)
+  return struct.pack('>BI6I4', 1, now, softPurges)
+end
+
 local function writeVariants(state)
-  local head = struct.pack('>BI6I4', 1, now, tonumber(redis.call('HGET', key, '~')) or 0)
+  local head = headOf(tonumber(redis.call('HGET', key, '~')) or 0)
   for i = firstPair, #ARGV, 2 do
     local field = ARGV[i]
     local same = isSameSignpost(field, ARGV[i + 1])
@@ -113,6 +117,15 @@ local function dropDeadLeases()
 end
 
 if leaseOf(key, ARGV[1], now) ~= ARGV[2] then return -1 end
+
+-- Most fills find a key that holds only their lease, with nothing to count, replace or evict.
+if #KEYS == 1 and #ARGV == firstPair + 1 and redis.call('HLEN', key) == 1 then
+  redis.call('HSET', key, ARGV[firstPair], headOf(0) .. ARGV[firstPair + 1])
+  writeState(key, { generation = ARGV[2], owner = '', crowded = false, variants = 1, committed = now })
+  redis.call('HDEL', key, '~' .. ARGV[1])
+  redis.call('PEXPIRE', key, keep)
+  return 0
+end
 
 local keyState = readState(key) or newState(key, ARGV[2], apart and '' or ARGV[6])
 keyState.crowded = keyState.crowded or apart
