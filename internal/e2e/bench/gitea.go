@@ -33,6 +33,9 @@ func measureGitea(b *bench) {
 func (b *bench) giteaRun(f *forge, p *proxy, round int) giteaResult {
 	running := len(b.cleanups)
 	client := p.start(b, f.Gitea)
+	if p.primed {
+		b.prime(f, client)
+	}
 	answers := b.play(f, client, round)
 	b.cleanUpTo(running)
 	return summarize(answers, b.giteaTime())

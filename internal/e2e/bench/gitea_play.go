@@ -29,6 +29,27 @@ type answer struct {
 	saw          []sighting
 }
 
+// prime reads once, as each user, what the workload never edits.
+func (b *bench) prime(f *forge, client forgeClient) {
+	group, ctx := errgroup.WithContext(context.Background())
+	for _, user := range f.tokens {
+		group.Go(func() error {
+			for _, repo := range f.repos {
+				for _, s := range readsOf(repo, repo.issues[0]) {
+					if s.shows != nil {
+						continue
+					}
+					if _, err := callAPI(ctx, client.Client, http.MethodGet, s.path, nil, user); err != nil {
+						return err
+					}
+				}
+			}
+			return nil
+		})
+	}
+	rig.Must(b, group.Wait())
+}
+
 // play keeps each connection busy with the workload, and returns the answers that came after the warm-up.
 func (b *bench) play(f *forge, client forgeClient, seed int) []answer {
 	work := newWorkload(f, seed)

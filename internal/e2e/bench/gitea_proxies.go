@@ -12,6 +12,8 @@ type proxy struct {
 	name  string
 	ours  bool
 	start func(*bench, *rig.Gitea) forgeClient
+	// primed is for one whose entries outlive a write, and which a short run would leave cold.
+	primed bool
 
 	runs []giteaResult
 }
@@ -69,10 +71,12 @@ func giteaProxies(caddyfiles []string) []*proxy {
 		{name: "No cache", start: startPlainProxy},
 		{name: "nginx, 1 s", start: startMicrocache},
 		{name: "Varnish, bans all", start: varnishWith(banAll)},
-		{name: "Varnish, bans a repository", start: varnishWith(banRepo)},
+		{name: "Varnish, bans a repository", start: varnishWith(banRepo), primed: true},
 	}
 	for _, path := range caddyfiles {
-		proxies = append(proxies, &proxy{name: "Ours, " + filepath.Base(path), ours: true, start: oursWith(path)})
+		file := filepath.Base(path)
+		purgesAll := file == "Caddyfile"
+		proxies = append(proxies, &proxy{name: "Ours, " + file, ours: true, start: oursWith(path), primed: !purgesAll})
 	}
 	return proxies
 }

@@ -28,8 +28,7 @@ func (b *bench) groupedCache(groups int) *target {
 		}
 		h.Set("Surrogate-Key", strings.Join(names, " "))
 	})
-	// So many of these fills at once can keep a busy Redis past the usual timeout.
-	site := rig.Site{Options: rig.LongTimeout + memoryOff, Directive: itemRoute}
+	site := rig.Site{Options: memoryOff, Directive: itemRoute}
 	t := b.cache(site, o, items(0, keyCount, 1), fromRedis)
 	t.client.Warm(b, spareItem)
 	return t

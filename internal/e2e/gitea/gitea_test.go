@@ -1,6 +1,7 @@
 package gitea
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -20,6 +21,7 @@ func TestNoReadThroughTheCacheDiffersFromGiteasOwnAnswer(t *testing.T) {
 			t.Run("a change in SQL", s.testSQL)
 			if repo == "narrowed" {
 				t.Run("harmless requests", s.testHarmless)
+				t.Run("an edit of another issue", s.testAnotherIssue)
 			}
 			t.Run("a revoked token", s.testRevocation)
 		})
@@ -41,6 +43,8 @@ func (s *site) testWrites(t *testing.T) {
 		changes string
 	}{
 		{http.MethodPost, s.issue + "/comments", `{"body":"Oat or cow?"}`, s.issue + "/comments"},
+		{http.MethodPatch, s.issue, `{"title":"Buy oat milk"}`, s.repo + "/issues"},
+		{http.MethodPost, s.repo + "/issues", `{"title":"Buy tea"}`, s.repo},
 		// A comment embeds its author, with the number of repositories that she has starred.
 		{http.MethodPut, "/api/v1/user/starred/ann/" + s.name, nil, s.issue + "/comments"},
 		// This one changes a file, and no row.
@@ -76,6 +80,11 @@ func (s *site) testSQL(t *testing.T) {
 	s.gitea.Postgres.SQL(t, "UPDATE issue SET name = 'Buy bread'")
 	s.wantSameWithinMaxLag(t)
 	s.wantChanged(t, before, s.issue)
+
+	before = s.warm(t)
+	s.gitea.Postgres.SQL(t, "UPDATE comment SET content = 'Rye'")
+	s.wantSameWithinMaxLag(t)
+	s.wantChanged(t, before, s.issue+"/comments")
 }
 
 // The request goes straight to Gitea, so only the log can tell the cache.
@@ -86,6 +95,17 @@ func (s *site) testRevocation(t *testing.T) {
 	for _, path := range s.reads {
 		s.cached(t, path).WantStatus(t, http.StatusUnauthorized)
 	}
+}
+
+func (s *site) testAnotherIssue(t *testing.T) {
+	edits := 0
+	rig.Eventually(t, "an issue and its repository outlive the edit", func() bool {
+		s.warm(t)
+		edits++
+		s.write(t, http.MethodPatch, s.repo+"/issues/2", map[string]any{"title": fmt.Sprint("Buy tea ", edits)})
+		return s.cached(t, s.issue).Has("hit") && s.cached(t, s.repo).Has("hit")
+	})
+	s.wantSameAtOnce(t)
 }
 
 // It tries again, since Gitea's queues may still be at work on an earlier change.

@@ -30,7 +30,7 @@ func (s *Store) erase(purge *invalidate.Purge, marks []string) ([]sweep, error) 
 	for i, step := range steps {
 		calls[i] = step.purged
 	}
-	if err := s.runInSteps(calls); err != nil {
+	if err := inSteps(calls, s.conn.Batch); err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(steps, func(step sweep) bool { return step.purged.Val() == int64(0) }), nil
@@ -60,10 +60,10 @@ func (s *Store) purgeMark(mark string, purge *invalidate.Purge) sweep {
 	return sweep{members, call}
 }
 
-// runInSteps lets other clients' calls come between those of a long list.
-func (s *Store) runInSteps(calls []*redisconn.Call) error {
+// inSteps lets other clients' calls come between those of a long list.
+func inSteps(calls []*redisconn.Call, run func(...*redisconn.Call) error) error {
 	for step := range slices.Chunk(calls, callsAtOnce) {
-		if err := s.conn.Batch(step...); err != nil {
+		if err := run(step...); err != nil {
 			return err
 		}
 	}

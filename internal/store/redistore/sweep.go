@@ -59,5 +59,5 @@ func (s *Store) sweepStep(sw sweep) (more bool) {
 		hash := []string{s.conn.Prefix + pairs[i]}
 		calls = append(calls, redisconn.Script(sweepScript, hash, sw.purged.Val(), sweptBytes))
 	}
-	return s.runInSteps(calls) == nil && len(calls) == callsAtOnce
+	return inSteps(calls, s.conn.Run) == nil && len(calls) == callsAtOnce
 }
