@@ -41,20 +41,25 @@ func countWrites(h History) (requests, events int) {
 }
 
 // awaitCoverage lets the load run on until each URL has been a hit and events have been acknowledged.
+// On a slow machine chance may take too long to read a URL twice between its purges, so it helps.
 func (s *system) awaitCoverage() {
 	const leastEvents = 5
-	rig.Eventually(s.t, "every read has been a hit, and events are acknowledged", func() (covered bool) {
+	hit := map[string]bool{}
+	s.record(func(h *History) {
+		for _, r := range h.Reads {
+			hit[r.Name] = hit[r.Name] || r.says("hit")
+		}
+	})
+	reader := &workload{system: s}
+	for _, o := range s.api.reads {
+		rig.Eventually(s.t, o.name()+" is a hit", func() bool { return hit[o.name()] || reader.read(0, o).says("hit") })
+	}
+	rig.Eventually(s.t, "events are acknowledged", func() (enough bool) {
 		s.record(func(h *History) {
-			hit := map[string]bool{}
-			for _, r := range h.Reads {
-				if r.says("hit") {
-					hit[r.Name] = true
-				}
-			}
 			_, events := countWrites(*h)
-			covered = len(hit) == len(s.api.reads) && events >= leastEvents
+			enough = events >= leastEvents
 		})
-		return covered
+		return enough
 	})
 }
 

@@ -123,6 +123,10 @@ func (n *Node) Restart(t testing.TB) {
 func (n *Node) Reload(t testing.TB, config Config) {
 	t.Helper()
 	n.TryReload(t, config).WantStatus(t, http.StatusOK)
+	// The old server shares the port until it closes its socket, and then drops what it was given meanwhile.
+	Eventually(t, "the old servers stop listening", func() bool {
+		return listenersOn(n.Addr) <= 1 && listenersOn(n.Admin.Addr) <= 1
+	})
 	n.HTTP.CloseIdleConnections() // the old server is closing them
 }
 

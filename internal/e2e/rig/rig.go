@@ -14,8 +14,11 @@
 package rig
 
 import (
+	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"strconv"
 	"sync"
 	"testing"
@@ -78,4 +81,11 @@ func listening(addr string) bool {
 		conn.Close()
 	}
 	return err == nil
+}
+
+// listenersOn counts the sockets that share a port. Only on Linux does Caddy open more than one.
+func listenersOn(addr string) int {
+	port, _ := strconv.Atoi(portOf(addr))
+	table, _ := os.ReadFile("/proc/net/tcp")
+	return bytes.Count(table, fmt.Appendf(nil, ":%04X 00000000:0000 0A ", port))
 }
