@@ -3,11 +3,14 @@ package redisconn
 import "runtime"
 
 const (
+	queues      = 3
 	batchers    = 2 // one reads its replies while the other's batch gathers
 	maxBatch    = 256
 	queueLength = 8192
 	// fewCalls is the most that one purge adds to a batch.
 	fewCalls = 8
+	// smallCommit keeps a batch of commits to a megabyte.
+	smallCommit = 4 << 10
 )
 
 // Shared is a call that many reads need, such as for their route's mark. A
@@ -30,16 +33,43 @@ type batched struct {
 // queue holds what waits for a batch.
 type queue chan *batched
 
-// Read is Run for a call on the path of a read, which with its answer is no larger than LargeBody.
+// Read is Run for a call on the path of a hit, whose answer is no larger than LargeBody.
 // Those of concurrent requests travel together, which saves most of their system calls.
-func (c *Conn) Read(call *Call, shared []Shared) error {
+func (c *Conn) Read(call *Call, shared []Shared) error { return c.enqueue(c.reads, call, shared) }
+
+// ReadBody is Read for an answer of some size.
+func (c *Conn) ReadBody(size int, call *Call, shared []Shared) error {
+	if size <= LargeBody {
+		return c.Read(call, shared)
+	}
+	return c.Bulk(size, withShared(call, shared)...)
+}
+
+// Commit is Read for a call that carries a body of some size. No hit waits behind it.
+func (c *Conn) Commit(size int, call *Call, shared []Shared) error {
+	if size <= smallCommit {
+		return c.enqueue(c.commits, call, shared)
+	}
+	return c.Bulk(size, withShared(call, shared)...)
+}
+
+func withShared(call *Call, shared []Shared) []*Call {
+	calls := []*Call{call}
+	for i := range shared {
+		shared[i].Call = shared[i].Make(shared[i].Name)
+		calls = append(calls, shared[i].Call)
+	}
+	return calls
+}
+
+func (c *Conn) enqueue(waiting queue, call *Call, shared []Shared) error {
 	if c.Epoch() == 0 {
 		return ErrDown
 	}
 	b := &batched{shared: shared, done: make(chan error, 1)}
 	b.calls = append(b.callSpace[:0], call)
 	select {
-	case c.reads <- b:
+	case waiting <- b:
 		return c.await(b)
 	default:
 		return ErrBusy

@@ -25,6 +25,7 @@ type Conn struct {
 	lanes     lanes
 	bodyBytes atomic.Int64 // in the lanes
 	reads     queue
+	commits   queue
 	purges    queue
 	batching  sync.WaitGroup
 	closed    chan struct{}
@@ -54,6 +55,7 @@ func New(address Address, prefix string, report *telemetry.Telemetry) (*Conn, er
 		mode:      address.Mode,
 		lanes:     newLanes(),
 		reads:     make(queue, queueLength),
+		commits:   make(queue, queueLength),
 		purges:    make(queue, queueLength),
 		closed:    make(chan struct{}),
 		tripped:   make(chan struct{}, 1),
@@ -70,9 +72,10 @@ func New(address Address, prefix string, report *telemetry.Telemetry) (*Conn, er
 	if cluster, ok := client.(*redis.ClusterClient); ok {
 		cluster.OnNewNode(func(node *redis.Client) { node.AddHook(nodeWatch{c, node.Options().Addr}) })
 	}
-	for range batchers {
-		c.batching.Go(func() { c.sendBatches(c.reads) })
-		c.batching.Go(func() { c.sendBatches(c.purges) })
+	for _, waiting := range [queues]queue{c.reads, c.commits, c.purges} {
+		for range batchers {
+			c.batching.Go(func() { c.sendBatches(waiting) })
+		}
 	}
 	return c, nil
 }

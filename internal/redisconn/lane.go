@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// LargeBody is the most bytes of a body that a call may carry or be answered with outside Bulk.
+// LargeBody is the most bytes of a body that a call may be answered with outside Bulk.
 const LargeBody = 64 << 10
 
 const (
@@ -13,8 +13,13 @@ const (
 
 	controlAtOnce = 32
 	// Redis does one thing at a time, so these bound what a purge or a heartbeat can find ahead of it.
+	smallAtOnce = 32
 	largeAtOnce = 4
 	hugeAtOnce  = 2
+	listsAtOnce = 4
+
+	// bytesPerScript is a body that Redis takes as long over as over a short script.
+	bytesPerScript = 1 << 10
 
 	// timePerByte is what a Redis that is short of CPU takes: 10 MB a second.
 	timePerByte = 100 * time.Nanosecond
@@ -30,22 +35,35 @@ var ErrBusy = errors.New("too many calls are waiting for Redis")
 type lane chan struct{}
 
 // lanes keep calls apart by the size of their bodies, so that each waits only for its like.
-type lanes struct{ control, large, huge lane }
+type lanes struct{ control, small, large, huge, lists lane }
 
 func newLanes() lanes {
 	return lanes{
 		control: make(lane, controlAtOnce),
+		small:   make(lane, smallAtOnce),
 		large:   make(lane, largeAtOnce),
 		huge:    make(lane, hugeAtOnce),
+		lists:   make(lane, listsAtOnce),
 	}
 }
 
-// Bulk is Run for calls that carry a body larger than LargeBody, or are answered with one.
+// Bulk is Run for calls that carry a body of some size, or are answered with one.
 func (c *Conn) Bulk(size int, calls ...*Call) error {
+	return c.runInTurn(c.lanes.of(size), size, calls)
+}
+
+// List is Run for a fill's scripts. A crowd of long lists would hold up purges and heartbeats, so those take turns.
+func (c *Conn) List(calls ...*Call) error {
+	if len(calls) <= fewCalls {
+		return c.Run(calls...)
+	}
+	return c.runInTurn(c.lanes.lists, len(calls)*bytesPerScript, calls)
+}
+
+func (c *Conn) runInTurn(turns lane, size int, calls []*Call) error {
 	if c.Epoch() == 0 {
 		return ErrDown
 	}
-	turns := c.lanes.of(size)
 	if !turns.enter() {
 		return ErrBusy
 	}
@@ -63,7 +81,10 @@ func (c *Conn) Patience() time.Duration {
 }
 
 func (l lanes) of(size int) lane {
-	if size <= hugeBody {
+	switch {
+	case size <= LargeBody:
+		return l.small
+	case size <= hugeBody:
 		return l.large
 	}
 	return l.huge

@@ -41,6 +41,7 @@ func newSite(t *testing.T, gitea *rig.Gitea, node *rig.Node, name string) *site 
 		s.issue,
 		s.issue + "/comments",
 		s.wiki,
+		"/api/v1/repos/issues/search?owner=ann", // which looks like a repository
 	}
 
 	request := map[string]any{"name": name, "scopes": []string{"all"}}

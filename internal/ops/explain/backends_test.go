@@ -54,7 +54,7 @@ func TestWhyTakesTokensAndPurgeRequests(t *testing.T) {
 		{"GET /orders", jwttest.Bearer(jwttest.Token(t, ann)), nil, "key orders:ann"},
 		{"GET /orders", jwttest.Bearer(jwttest.Forged(t, ann)), nil, "reason token"},
 		{"GET /orders", nil, nil, "with -H or --claims"},
-		{"GET /books/1", nil, []byte(`{"sub":"bob"}`), "reason credentials"},
+		{"GET /books/1", nil, []byte(`{"sub":"bob"}`), "the request has credentials"},
 		{"POST /checkout", nil, []byte(`{"sub":"bob"}`), "purges key orders:bob"},
 		{"PURGE /books/1", []string{"X-Purge", "hunter2"}, nil, "action purge purges key books-id.1"},
 		{"BAN /", []string{"X-Purge", "hunter2", "Xkey", "a"}, nil, "purges the group a"},

@@ -90,7 +90,7 @@ func TestEachMistakeIsNamedOnce(t *testing.T) {
 			{proxied("observe", block("gate g", "check /me")), "Gate `g`"},
 		},
 		risk.LoginWithoutScope: {
-			{proxied(block("jwt", "key a.pem"), block("route /me", "key me:{jwt.sub}")), "`scope shared`"},
+			{proxied("ttl 1h", block("jwt", "key a.pem"), block("route /me", "key me:{jwt.sub}")), "`scope shared`"},
 		},
 		risk.HeaderNotCovered: {
 			{site(cache(), block(proxy, "header_up X-Country {header.CF-IPCountry}")), "`{header.CF-IPCountry}`"},

@@ -41,7 +41,7 @@ func (l *redisLease) commit(keep time.Duration, writes []store.Write) error {
 
 	stored := l.commitCall(home, member, keep, pairs)
 	marks := s.marksToJoin(l.slot.Marks, member, keep)
-	if err := s.send(size, stored, marks); err != nil {
+	if err := s.conn.Commit(size, stored, marks); err != nil {
 		return err
 	}
 

@@ -21,7 +21,7 @@ func (s *Store) sealGroups(groups []string, began marking, member string, keep t
 	for i, group := range groups {
 		joins[i] = s.joinMark(group, member, keep)
 	}
-	if err := inSteps(joins, s.runJoins); err != nil {
+	if err := inSteps(joins, s.conn.List); err != nil {
 		return seal{}, err
 	}
 	for _, join := range joins {
@@ -37,18 +37,6 @@ func (s *Store) sealGroups(groups []string, began marking, member string, keep t
 	}
 	sealed.groupPlace = logged.through
 	return sealed, nil
-}
-
-// runJoins makes many joins wait their turn as a large body does, or a crowd of fills would hold up heartbeats.
-func (s *Store) runJoins(joins ...*redisconn.Call) error {
-	const (
-		fewJoins     = 16
-		bytesPerJoin = 1 << 10 // as long for Redis to take
-	)
-	if len(joins) <= fewJoins {
-		return s.conn.Run(joins...)
-	}
-	return s.conn.Bulk(len(joins)*bytesPerJoin, joins...)
 }
 
 // groupStanding compares an entry with the groups that its backend named. Each purge of a group is in the log, so

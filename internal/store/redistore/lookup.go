@@ -86,7 +86,7 @@ type lookupReply struct {
 func (s *Store) runLookup(slot *store.Slot, maxAge time.Duration, id string, size int) (lookupReply, error) {
 	call := s.lookupCall(slot, maxAge, id, size)
 	marks := s.marksOf(slot.Marks)
-	if err := s.send(size, call, marks); err != nil {
+	if err := s.conn.ReadBody(size, call, marks); err != nil {
 		return lookupReply{}, err
 	}
 	if parts, found := call.Val().([]any); found {
@@ -131,19 +131,6 @@ func readLookupReply(given []any, marks []redisconn.Shared) lookupReply {
 	reply.generation, _ = parts[2].(string)
 	reply.holder, _ = parts[5].(string)
 	return reply
-}
-
-// send runs a call that carries or is answered with a value of some size, and reads marks with it.
-func (s *Store) send(size int, call *redisconn.Call, marks []redisconn.Shared) error {
-	if size <= redisconn.LargeBody {
-		return s.conn.Read(call, marks)
-	}
-	calls := []*redisconn.Call{call}
-	for i := range marks {
-		marks[i].Call = marks[i].Make(marks[i].Name)
-		calls = append(calls, marks[i].Call)
-	}
-	return s.conn.Bulk(size, calls...)
 }
 
 // open returns the entry of a value, unless it is unreadable or its marks have voided it.
