@@ -21,7 +21,7 @@ func TestRefusalsOfTokensAndPurgeRequests(t *testing.T) {
 		{"jwt { ; secret {file./run/secrets/the-secret-of-our-tokens} #! ; }", "jwt secret", "{env.X}"},
 		{secret + "audience {vars.shop} #! ; }", "jwt audience", "{env.X}"},
 		{"jwt { ; key doc.go #! ; }", "doc.go: it holds no PEM", "openssl"},
-		{verified + "route /a { ; param a {jwt.https://a.example/org} #! ; }", "split", "{jwt.[https://a.example/org]}"},
+		{verified + "route /a { ; param a {jwt.https://a.test/org} #! ; }", "split", "{jwt.[https://a.test/org]}"},
 		{"issuer a #!", `"issuer"`, "the jwt block"},
 		{"route /a { ; key a:{jwt.sub} #! ; }", "{jwt.sub}", "jwt block"},
 		{"purge_on any id={jwt.sub} #! ; route /a/:id", "{jwt.sub}", "jwt block"},

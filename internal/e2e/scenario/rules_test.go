@@ -54,8 +54,9 @@ var outsideScenarios = []scenario{
 		routes: "purge_on any\nroute /users/:id {\npurge_on POST /teams id={body.members.*.id}\n}",
 		play: func(t *testing.T, s *stage) {
 			shelf := s.shelf("/users/1", "/users/2")
-			shelf.wantPurged(t, post("/teams", `{"members":[{"id":1}]}`, "Content-Type", "application/json"), "/users/1")
-			shelf.wantPurged(t, post("/teams", `{"members":[]}`, "Content-Type", "application/json"), "/users/1", "/users/2")
+			asJSON := []string{"Content-Type", "application/json"}
+			shelf.wantPurged(t, post("/teams", `{"members":[{"id":1}]}`, asJSON...), "/users/1")
+			shelf.wantPurged(t, post("/teams", `{"members":[]}`, asJSON...), "/users/1", "/users/2")
 		},
 	},
 	{

@@ -145,8 +145,11 @@ func (s *Site) gatesUnderObserve() (risks []Risk) {
 	return risks
 }
 
+func needsLogin(p keys.Param) bool {
+	return p.Source.Kind()&keys.FromLogin != 0 && !p.Optional && p.Default == ""
+}
+
 func (s *Site) loginsWithoutScope() (risks []Risk) {
-	needsLogin := func(p keys.Param) bool { return p.Source.Kind()&keys.FromLogin != 0 && !p.Optional && p.Default == "" }
 	for _, r := range s.Directive.Routes {
 		c := &r.Config
 		if c.Scope == route.Anonymous && c.TTL != route.Origin && slices.ContainsFunc(r.Target.Params, needsLogin) {
