@@ -13,8 +13,8 @@ const (
 )
 
 var (
-	respond              = responding("respond", "")
-	respondWithMetrics   = responding("respond-metrics", "metrics")
+	respond              = responding("respond", "", smallBody)
+	respondWithMetrics   = responding("respond-metrics", "metrics", smallBody)
 	memoryHit            = caching("memory-hit", rig.Site{Directive: itemRoute}, fromMemory)
 	memoryHitWithMetrics = caching("memory-hit-metrics", rig.Site{Global: "metrics", Directive: itemRoute}, fromMemory)
 	redisHit             = caching("redis-hit", rig.Site{Options: memoryOff, Directive: itemRoute}, fromRedis)
@@ -44,10 +44,10 @@ func (b *bench) startNode(site rig.Site, redis *rig.Redis, o *origin) *rig.Node 
 }
 
 // responding has no braces in its body, which Caddy would search for placeholders.
-func responding(name, global string) *contender {
+func responding(name, global string, size int) *contender {
 	return &contender{name, func(b *bench) *target {
 		const form = "{\nadmin $ADMIN\nauto_https off\n%s\n}\n:$PORT {\nbind 127.0.0.1\nrespond %s\n}\n"
-		node := rig.StartNode(b, rig.Caddyfile(fmt.Sprintf(form, global, strings.Repeat("x", smallBody))))
+		node := rig.StartNode(b, rig.Caddyfile(fmt.Sprintf(form, global, strings.Repeat("x", size))))
 		return &target{client: node.Client, node: node, requests: items(0, keyCount, 1)}
 	}}
 }

@@ -38,6 +38,7 @@ var scenarios = []scenario{
 	}},
 	{name: "personal", comparisons: []comparison{
 		{"Hit with a session, two gates and 100 merged rows", personalHit, respond},
+		{"The same, to `respond` with as long a body", personalHit, respondAsLong},
 	}},
 	{name: "gzip", comparisons: []comparison{
 		{"50 KB hit for a gzip client, with our `encode`", storedGzip, caddyGzip},

@@ -42,6 +42,8 @@ const (
 		}`
 )
 
+var respondAsLong = responding("respond-as-long", "", len(homework(1)))
+
 // personalHit has one viewer for each key, in classes that share four rows in five.
 var personalHit = &contender{"personal-hit", func(b *bench) *target {
 	accounts := map[string]int{}
