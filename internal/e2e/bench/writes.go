@@ -25,7 +25,9 @@ func (b *bench) writeTimes(path string, nodes ...*rig.Node) (medians []time.Dura
 	for range writeSamples {
 		for i, node := range nodes {
 			start := time.Now()
-			node.Send(b, http.MethodPut, path, nil).WantStatus(b, http.StatusOK)
+			if reply := node.Send(b, http.MethodPut, path, nil); reply.Status >= http.StatusMultipleChoices {
+				b.Fatal(reply)
+			}
 			times[i] = append(times[i], time.Since(start))
 		}
 	}
