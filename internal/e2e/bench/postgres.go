@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -48,8 +49,9 @@ var memoryHitWithFeed = &contender{"memory-hit-feed", func(b *bench) *target {
 
 func measureFeed(b *bench) {
 	db := b.startDatabase()
-	nodes := b.startFleet(rig.Site{Options: db.Option(), Directive: tableRoute}, rig.StartRedis(b), 3)
-	b.changeLatency(db, nodes)
+	redis := rig.StartRedis(b)
+	nodes := b.startFleet(rig.Site{Options: db.Option(), Directive: tableRoute}, redis, 3)
+	b.changeLatency(db, redis, nodes)
 	b.keepingUp(db, nodes)
 	b.largeTransaction(db, nodes)
 }
@@ -76,28 +78,39 @@ func measureBarrier(b *bench) {
 		millis(took[1]-took[0]), millis(took[0]), took[1].Seconds()/took[0].Seconds())
 }
 
-// changeLatency lasts from a commit's return until each node has answered a read from the backend.
-func (b *bench) changeLatency(db *rig.Postgres, nodes []*rig.Node) {
+// changeLatency lasts from a commit's return until the other nodes have confirmed the reader's purge.
+// To poll them with reads instead would take the cores from what is timed.
+func (b *bench) changeLatency(db *rig.Postgres, redis *rig.Redis, nodes []*rig.Node) {
 	conn := b.connect(db)
+	toNodes := redis.Client.PSubscribe(context.Background(), "cache:{node:*}")
+	defer toNodes.Close()
+	messages := toNodes.Channel()
 	var latencies []time.Duration
 	for id := range latencySamples {
 		variant := func(node int) string { return fmt.Sprint(itemPath(id), "?node=", node) }
 		for i, node := range nodes {
 			node.WarmMemory(b, variant(i))
 		}
+		for len(messages) > 0 {
+			<-messages
+		}
 		_, err := conn.Exec(context.Background(), raiseItem, id)
 		rig.Must(b, err)
 		committed := time.Now()
-		for i, node := range nodes {
-			for node.Get(b, variant(i)).Has("hit") {
-				if time.Since(committed) > rig.Patience {
-					b.Fatalf("a change did not purge %s", variant(i))
-				}
+		for waiting := len(nodes) - 1; waiting > 0; {
+			if message := <-messages; strings.HasPrefix(message.Payload, "confirmed ") {
+				waiting--
+			}
+			if time.Since(committed) > rig.Patience { // heartbeats keep the messages coming
+				b.Fatal("a change was not confirmed")
 			}
 		}
 		latencies = append(latencies, time.Since(committed))
+		for i, node := range nodes {
+			node.Get(b, variant(i)).Want(b, "!hit")
+		}
 	}
-	b.report("A change to a fresh response from each of 3 nodes", "%s, median", millis(median(latencies)))
+	b.report("A change, until each of 3 nodes has purged it", "%s, median", millis(median(latencies)))
 }
 
 // keepingUp has pgbench commit single rows as fast as it can, and watches the feed's lag meanwhile.
