@@ -6,7 +6,9 @@ const listeners = new Set();
 
 /**
  * Streams an event to a class's clients whenever one of its lists changes.
- * @type {import("express").RequestHandler}
+ * @param {import("express").Request} _req
+ * @param {import("express").Response} res
+ * @returns {void}
  */
 export function listen(_req, res) {
   res.type("text/event-stream").flushHeaders();
