@@ -110,7 +110,7 @@ var (
 		onServer: func(s *system, server *rig.Redis) {
 			for range 3 {
 				s.hold(50, 200)
-				server.Do(s.t, "CLIENT", "KILL", "TYPE", pick(s.random, []string{"normal", "pubsub"}))
+				s.dropClients(server, pick(s.random, []string{"normal", "pubsub"}))
 			}
 		},
 	}
@@ -235,6 +235,17 @@ var (
 	// A slow machine may close the gates meanwhile. No late purge and no lost fence is excused.
 	overload = fault{name: "overload", effects: RedisAway, onNode: (*system).overload}
 )
+
+// dropClients spares the sentinels, which would fail over after the fault's window has closed.
+func (s *system) dropClients(server *rig.Redis, kind string) {
+	list, _ := server.Do(s.t, "CLIENT", "LIST", "TYPE", kind).Text()
+	for line := range strings.Lines(list) {
+		id, _, _ := strings.Cut(strings.TrimPrefix(line, "id="), " ")
+		if !strings.Contains(line, " name=sentinel-") {
+			server.Do(s.t, "CLIENT", "KILL", "ID", id, "SKIPME", "yes")
+		}
+	}
+}
 
 // commitUnanswered returns once the backend has committed a write through a node, and holds back its answer.
 func (s *system) commitUnanswered(node int) {
