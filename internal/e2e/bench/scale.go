@@ -79,29 +79,17 @@ func (b *bench) residentKiB(pid int) int {
 
 // routePurge reads from SLOWLOG the longest command of a whole-route purge and the sweep after it.
 func (b *bench) routePurge(node *rig.Node, server *rig.Redis, size int) {
-	const logged = 100 * time.Microsecond
-	ctx := context.Background()
-	server.Do(b, "CONFIG", "SET", "slowlog-log-slower-than", logged.Microseconds(), "slowlog-max-len", size)
-	server.Do(b, "SLOWLOG", "RESET")
-
-	start := time.Now()
-	node.Send(b, http.MethodPut, "/items", nil).WantStatus(b, http.StatusOK)
-	write := time.Since(start)
-	left, swept := awaitSweep(server.Client)
-	slow, err := server.Client.SlowLogGet(ctx, -1).Result()
-	rig.Must(b, err)
+	var write, swept time.Duration
+	var left int64
+	longest := b.longestCommand(server, func() {
+		start := time.Now()
+		node.Send(b, http.MethodPut, "/items", nil).WantStatus(b, http.StatusOK)
+		write = time.Since(start)
+		left, swept = awaitSweep(server.Client)
+	})
 	rig.Must(b, sendAll(node.Client, items(0, size, size/keyCount), "!hit"))
-
-	longest := "under " + millis(logged)
-	var worst time.Duration
-	for _, command := range slow {
-		if command.Duration > worst {
-			worst = command.Duration
-			longest = millis(command.Duration)
-		}
-	}
 	b.report(whole(size)+" entries: purging the whole route",
-		"longest Redis command %s; the write took %s; %s keys left after %.1f s",
+		"longest Redis command %.2f ms; the write took %s; %s keys left after %.1f s",
 		longest, millis(write), whole(left), swept.Seconds())
 }
 
