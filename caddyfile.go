@@ -12,13 +12,13 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/session"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/enqueue"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/enqueue"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/purgereq"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/purgereq"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 

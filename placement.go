@@ -9,8 +9,8 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/placement"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/placement"
 )
 
 // identify tells each directive what follows from its place in Caddy's routes.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/override"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/override"
 )
 
 // Match is a rule of a target that a write or an event has matched.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/override"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/override"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/override"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/override"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/jsonpath"
 )
 
 // Kind is where a Source takes its value from. Kinds combine as a set.

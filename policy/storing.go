@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/graphql"
 )
 
 // Reason is why a response was not stored or a request not served, as Cache-Status spells it.

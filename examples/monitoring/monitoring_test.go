@@ -12,8 +12,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 )
 
 var (

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 )
 
 // brittleSink panics at the message "bad", and reports all else that it is asked to do.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 )
 
 func slowest(answers []*answer) (took time.Duration) {

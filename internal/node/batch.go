@@ -1,8 +1,8 @@
 package node
 
 import (
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

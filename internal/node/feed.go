@@ -7,10 +7,10 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/graphql"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

@@ -8,9 +8,9 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/override"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/override"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

@@ -9,10 +9,10 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/override"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/graphql"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/override"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/filter"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"

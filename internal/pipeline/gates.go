@@ -2,7 +2,7 @@ package pipeline
 
 import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 

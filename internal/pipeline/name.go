@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/graphql"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/personal"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 

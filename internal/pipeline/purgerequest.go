@@ -6,7 +6,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/purgereq"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/purgereq"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 

@@ -4,10 +4,10 @@ import (
 	"net/http"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/graphql"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/graphql"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 )
 
 // read answers a request on a route.

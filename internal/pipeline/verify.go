@@ -4,10 +4,10 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/advice/suggest"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice/suggest"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 

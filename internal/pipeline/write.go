@@ -2,8 +2,8 @@ package pipeline
 
 import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 )
 
 // Conn is a connection pool. It starts out down, until Restore.

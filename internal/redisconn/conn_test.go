@@ -11,8 +11,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 )
 
 func newConn(t *testing.T, address Address, timeout time.Duration) *Conn {

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
 )
 
 // TLSFiles are the PEM files for a rediss:// URL; {env.X} is allowed in their names.

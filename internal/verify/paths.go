@@ -9,8 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/match"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/jsonpath"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 

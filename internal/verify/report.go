@@ -3,8 +3,8 @@ package verify
 import (
 	"go.uber.org/zap"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/advice/suggest"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice/suggest"
 )
 
 // report records and logs the verdict on a suspect.

@@ -10,12 +10,12 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/advice/suggest"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/purger"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/node/purger"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice/suggest"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/bearer"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )

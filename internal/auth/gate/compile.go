@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"

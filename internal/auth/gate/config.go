@@ -4,8 +4,8 @@ package gate
 import (
 	"github.com/caddyserver/caddy/v2"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 

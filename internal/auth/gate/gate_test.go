@@ -17,13 +17,13 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store/local"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

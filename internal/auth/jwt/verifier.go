@@ -11,9 +11,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/go-jose/go-jose/v4"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/memcache"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/memcache"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 

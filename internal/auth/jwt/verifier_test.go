@@ -20,7 +20,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt/jwttest"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 )
 
 type claims = jwttest.Claims

@@ -9,7 +9,7 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

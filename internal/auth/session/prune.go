@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 )
 

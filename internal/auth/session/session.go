@@ -12,8 +12,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/memcache"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/memcache"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"

@@ -50,7 +50,7 @@ func TestAWordInTheWrongBlockIsToldWhereItBelongs(t *testing.T) {
 				}
 				got := errorIn(t, block, strings.ToUpper(word)+" redis://ann:hunter2@host")
 				if !strings.Contains(got, home) || strings.Contains(got, "hunter2") {
-					t.Errorf("%s in %s: got %q, want it sent to %s (see internal/conf/homes.go)",
+					t.Errorf("%s in %s: got %q, want it sent to %s (see internal/config/conf/homes.go)",
 						word, block, got, home)
 					break
 				}

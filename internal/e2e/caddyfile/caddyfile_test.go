@@ -19,8 +19,8 @@ import (
 	_ "github.com/caddyserver/caddy/v2/modules/standard"
 
 	_ "github.com/caddyrediscache/caddy-redis-cache"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 )
 
 var rewriteGolden = flag.Bool("rewrite-golden", false, "write testdata/*.json anew")

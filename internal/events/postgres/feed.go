@@ -19,9 +19,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store/redistore"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 )
 
 // leastRights is the ACL that the manual gives for caching and purging alone.

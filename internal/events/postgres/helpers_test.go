@@ -14,10 +14,10 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 )
 

@@ -1,7 +1,7 @@
 package admin
 
 import (
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/keyreader"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"

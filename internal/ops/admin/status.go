@@ -7,16 +7,16 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/advice/suggest"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/explain"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice/suggest"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 

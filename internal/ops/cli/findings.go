@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/advice"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/admin"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
 )
 
 // findings has a paragraph for each route that was purged or has differed.

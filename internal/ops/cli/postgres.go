@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 )
 

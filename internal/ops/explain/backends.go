@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

@@ -3,9 +3,9 @@ package explain
 import (
 	"strings"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 

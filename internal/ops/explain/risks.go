@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/placement"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/offline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/placement"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 )
 
 // risksOf lists the mistakes that Caddy would log, and then what deserves a second look. It is never nil.

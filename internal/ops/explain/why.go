@@ -8,10 +8,10 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/offline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/route"
 )
 
 // Verdict is what one directive would do with a request.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/jsonpath"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

@@ -12,12 +12,12 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/placement"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/placement"
 )
 
 // Config is a loaded config.

@@ -9,7 +9,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/placement"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/placement"
 )
 
 const maxNesting = 64

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/jsonpath"
 )
 
 // Config is a route's filter block.

@@ -5,8 +5,8 @@ package personal
 import (
 	"strings"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/jsonpath"
 )
 
 // Config is a route's personal block.

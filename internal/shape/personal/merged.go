@@ -1,7 +1,7 @@
 package personal
 
 import (
-	"github.com/caddyrediscache/caddy-redis-cache/internal/memcache"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/memcache"
 )
 
 const (

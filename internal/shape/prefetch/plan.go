@@ -14,8 +14,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/jsonpath"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 

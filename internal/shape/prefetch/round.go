@@ -16,9 +16,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/jsonpath"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/jsonpath"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 

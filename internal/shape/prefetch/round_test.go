@@ -10,8 +10,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/conf"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 

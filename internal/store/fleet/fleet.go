@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/outbox"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/outbox"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 

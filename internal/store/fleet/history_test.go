@@ -8,11 +8,11 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store/redistore"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store/storetest"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 )
 
 func epochOf(n storetest.Node) uint64 { return n.Store.(*redistore.Store).Conn().Epoch() }

@@ -10,9 +10,9 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/outbox"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/outbox"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store/redistore"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store/storetest"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/memcache"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/memcache"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/outbox"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/outbox"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 

@@ -3,7 +3,7 @@ package redistore
 import (
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/background"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 )
 

@@ -4,11 +4,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store/local"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store/redistore"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/telemetry"
 )
 
 // The settings of each store that is started here.

@@ -1,0 +1,151 @@
+// Package purger sends purges to a store: it counts them, repeats those that may have
+// come too early, and passes them on when a reload replaces the store.
+package purger
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
+
+const (
+	longestRetire   = 5 * time.Minute
+	longestShutdown = 10 * time.Second
+)
+
+// unsettledDelays are when the purge of a write that may commit later is repeated.
+var unsettledDelays = [...]time.Duration{time.Second, 5 * time.Second, 30 * time.Second}
+
+// Purger lives as long as its store.
+type Purger struct {
+	Store  store.Store
+	Report *telemetry.Telemetry
+	// Successor returns the Purger of the config now running, or nil.
+	Successor func() *Purger
+
+	repeats repeats
+	closed  atomic.Bool
+}
+
+// Apply purges a plan, and schedules its repeats.
+func (p *Purger) Apply(plan invalidate.Plan, cause string, soft bool) error {
+	for after, purge := range plan {
+		if after > 0 {
+			p.repeat(dueAfter(after, soft), purge)
+		}
+	}
+	return p.Purge(plan.Whole(cause, soft))
+}
+
+// ApplyUnsettled is Apply for a write that may yet commit, such as one that was only accepted or never answered.
+// All of its purge is repeated after 1, 5 and 30 s.
+func (p *Purger) ApplyUnsettled(plan invalidate.Plan, cause string, soft bool) error {
+	whole := plan.Whole(cause, soft)
+	for _, after := range unsettledDelays {
+		p.repeat(dueAfter(after, soft), whole)
+	}
+	return p.Apply(plan, cause, soft)
+}
+
+// Purge returns once the purge is final, or with store.ErrOwed.
+func (p *Purger) Purge(purge *invalidate.Purge) error {
+	if purge.Size() == 0 {
+		return nil
+	}
+	notice := purge.Notice()
+	p.count(notice)
+	p.Report.Log().Debug("purge", zap.Reflect("purge", notice))
+	return p.send(purge)
+}
+
+func (p *Purger) count(notice *invalidate.Notice) {
+	p.Report.Purges.WithLabelValues("key").Add(float64(len(notice.Keys)))
+	p.Report.Purges.WithLabelValues("group").Add(float64(len(notice.Groups)))
+	p.Report.Purges.WithLabelValues("route").Add(float64(len(notice.Routes)))
+	if notice.All {
+		p.Report.Purges.WithLabelValues("all").Inc()
+	}
+}
+
+// send also purges the store of the config now running, if that is another: a write may outlast a reload.
+func (p *Purger) send(purge *invalidate.Purge) error {
+	err := store.ErrOwed
+	if !p.closed.Load() {
+		err = p.Store.Purge(purge)
+	}
+	if successor := p.successor(); successor != nil {
+		return successor.send(purge)
+	}
+	if err != nil && p.closed.Load() {
+		p.Report.Log().Error(
+			"lost a purge: Redis could not be reached before shutdown, so its entries serve until their TTL",
+			zap.Reflect("purge", purge.Notice()))
+	}
+	return err
+}
+
+// successor is the Purger that has replaced this one, or nil.
+func (p *Purger) successor() *Purger {
+	if successor := p.Successor(); successor != p {
+		return successor
+	}
+	return nil
+}
+
+// repeat schedules a purge, on the successor if this Purger takes no more. Without one there is no later.
+func (p *Purger) repeat(when due, purge *invalidate.Purge) {
+	if purge.Size() == 0 || p.repeats.add(when, purge, p.sendRepeat) {
+		return
+	}
+	if successor := p.successor(); successor != nil {
+		successor.repeat(when, purge)
+	}
+}
+
+func (p *Purger) sendRepeat(purge *invalidate.Purge) {
+	defer p.Report.Recover()
+	purge.Tidy()
+	_ = p.Purge(purge) // one that fails is owed
+}
+
+// Retire closes the store once the writes that use it have ended. Repeats still to come
+// go to the successor, or go out early if there is none.
+func (p *Purger) Retire() {
+	ctx, cancel := context.WithTimeout(context.Background(), longestRetire)
+	defer cancel()
+	_ = p.Store.Drain(ctx) // a later write's purge goes to the successor
+	pending := p.repeats.stop()
+	if p.successor() == nil {
+		p.sendRepeat(merged(pending))
+	}
+	for when, purge := range pending {
+		p.repeat(when, purge)
+	}
+	p.close()
+}
+
+// Shutdown closes the store, for a process that is ending. Repeats go out early rather than never.
+func (p *Purger) Shutdown() {
+	// The HTTP server has not waited for a write whose HTTP/2 client hung up.
+	ctx, cancel := context.WithTimeout(context.Background(), longestShutdown)
+	defer cancel()
+	if p.Store.Drain(ctx) != nil {
+		p.Report.Log().Error("stopping while a write is still at the backend: " +
+			"its purges are lost, so its entries serve until their TTL")
+	}
+	p.sendRepeat(merged(p.repeats.stop()))
+	p.close()
+}
+
+func (p *Purger) close() {
+	p.closed.Store(true)
+	for _, purge := range p.Store.Close() {
+		_ = p.send(purge) // logged if it is lost
+	}
+}

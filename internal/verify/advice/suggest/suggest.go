@@ -1,0 +1,156 @@
+// Package suggest turns the records of a route into the Caddyfile lines to write next.
+package suggest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
+
+// leastSeen is how many purges, and refills after them, make a pattern.
+const leastSeen = 5
+
+// Suggestion is one change to the Caddyfile.
+type Suggestion struct {
+	// Line is the line to add, if the records point to one.
+	Line string `json:"line,omitempty"`
+	// Text says what to do, where and why.
+	Text string `json:"text"`
+}
+
+// Route is what the advice on differences depends on.
+type Route struct {
+	Params []string
+	// Shared routes answer clients whom the backend may refuse.
+	Shared bool
+	Fenced bool
+}
+
+// Describe reads a Route from its config.
+func Describe(r *route.Route) Route {
+	return Route{Params: r.Target.Params.Names(), Shared: r.Config.Scope == route.Shared, Fenced: r.Config.Fence}
+}
+
+// ForPurges suggests harmless for the writes that purge a route in vain. It knows only of fall-backs: a rule is
+// there because its author knows that the write changes something.
+func ForPurges(target *invalidate.Target, purges advice.Purges) (suggestions []Suggestion) {
+	if slices.ContainsFunc(target.Triggers, rules.IsFallBack) {
+		return nil // a route's own fall-back fires for a harmless write too
+	}
+	for _, trigger := range purges.Triggers {
+		rule, spelled := harmlessFor(trigger.Name)
+		if !spelled || !inVain(target.Code, trigger) {
+			continue
+		}
+		line := "harmless " + rule
+		text := fmt.Sprintf("nearly all refills after %s were unchanged: ", trigger.Name)
+		switch len(trigger.Changes) {
+		case 0:
+			text += fmt.Sprintf("if it changes nothing that is cached, add `%s` outside the routes", line)
+			suggestions = append(suggestions, Suggestion{Line: line, Text: text})
+		case advice.Listed: // there may be more
+		default:
+			text += fmt.Sprintf("but %s changed after it, so give it a purge_on there, and only then mark it harmless",
+				strings.Join(trigger.Changes, " and "))
+			suggestions = append(suggestions, Suggestion{Text: text})
+		}
+	}
+	return suggestions
+}
+
+func inVain(code string, trigger advice.Trigger) bool {
+	if !trigger.FallBack || !trigger.Current || min(trigger.Count, trigger.Refills) < leastSeen {
+		return false
+	}
+	return !slices.Contains(trigger.Changes, code)
+}
+
+// ForDifferences suggests what would keep a route's hits equal to the backend's answers.
+func ForDifferences(r Route, differences advice.Differences) (suggestions []Suggestion) {
+	if differences.Current[advice.Refused] {
+		suggestions = append(suggestions, forRefusal(r))
+	}
+	if differences.Current[advice.Unexplained] {
+		suggestions = append(suggestions, forChange(r, differences))
+	}
+	if differences.Current[advice.DuringWrite] && !r.Fenced {
+		suggestions = append(suggestions, Suggestion{
+			Line: "fence",
+			Text: "hits were stale while a write was open: if clients hear of a change before its write is " +
+				"answered, add `fence` to the route",
+		})
+	}
+	return suggestions
+}
+
+func forRefusal(r Route) Suggestion {
+	if r.Shared {
+		return Suggestion{Text: "the cache has answered clients whom the backend refuses: " +
+			"put a gate before the route, or give it scope private"}
+	}
+	return Suggestion{Text: "the cache has answered clients who had lost their access: " +
+		"add a purge_on for the write that takes it away, or put a gate before the route"}
+}
+
+func forChange(r Route, differences advice.Differences) Suggestion {
+	for _, write := range differences.Writes {
+		rule, spelled := ruleFor(write.Name, r.Params)
+		if spelled && write.Count*2 >= differences.Count {
+			line := "purge_on " + rule
+			return Suggestion{
+				Line: line,
+				Text: fmt.Sprintf("%s came before %d of %d differences: if it is their cause, add `%s` to the route",
+					write.Name, write.Count, differences.Count, line),
+			}
+		}
+	}
+	return Suggestion{Text: "no write through this node explains the differences: look at the other nodes, " +
+		"purge on an event, shorten the ttl, or have verify ignore a path that changes by itself"}
+}
+
+// harmlessFor spells what follows harmless for a write's folded name, or a table's operation and name.
+func harmlessFor(name string) (arguments string, ok bool) {
+	operation, table, _ := strings.Cut(name, " ")
+	plain := !strings.ContainsAny(table, " \"{}|,*#") && strings.Count(table, ".") <= 1
+	switch operation {
+	case "update":
+		return "update " + table, plain
+	case "insert", "delete", "truncate":
+		return "table " + table, plain
+	}
+	return ruleFor(name, nil)
+}
+
+// ruleFor spells a folded name as METHOD PATH, if that loads and is narrower than the fall-back. Each id gets a name
+// of its own, and none of the route's, which would bind it.
+func ruleFor(name string, params []string) (rule string, ok bool) {
+	method, path, _ := strings.Cut(name, " ")
+	segments := strings.Split(path, "/")
+	taken := slices.Clone(params)
+	hasWord := false
+	for i, segment := range segments {
+		if segment != advice.ID {
+			hasWord = hasWord || segment != "" && segment != "*"
+			continue
+		}
+		param := freeName(taken)
+		taken = append(taken, param)
+		segments[i] = ":" + param
+	}
+	written := invalidate.Rule{Methods: []string{method}, Path: strings.Join(segments, "/")}
+	_, err := invalidate.NewTrigger(written, nil)
+	return written.String(), err == nil && (hasWord || path == "/")
+}
+
+func freeName(taken []string) string {
+	name := "id"
+	for n := 2; slices.Contains(taken, name); n++ {
+		name = fmt.Sprint("id", n)
+	}
+	return name
+}
