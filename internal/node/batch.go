@@ -3,6 +3,7 @@ package node
 import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -24,7 +25,7 @@ type batch struct {
 }
 
 type changeKind struct {
-	table     postgres.Table
+	table     catalog.Name
 	operation postgres.Operation
 }
 

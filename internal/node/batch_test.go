@@ -9,6 +9,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -38,7 +39,7 @@ func TestALargeBatchWidensToTheRoute(t *testing.T) {
 		b := newBatch(&Node{Directives: []*directive.Directive{d}})
 		for i := range c.rows {
 			b.Add(&postgres.Change{
-				Table:     postgres.Table{Schema: "public", Name: "products"},
+				Table:     catalog.Name{Schema: "public", Name: "products"},
 				Operation: postgres.Insert,
 				Rows:      []postgres.Row{rowWithID(i % c.ids)},
 			})

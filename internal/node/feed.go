@@ -10,6 +10,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -77,7 +78,7 @@ func (n *Node) purgeAllTables(cause string) error {
 // tableSink implements postgres.Sink.
 type tableSink struct{ node *Node }
 
-func (s tableSink) Needs() postgres.Needs { return NeedsOf(s.node.Directives) }
+func (s tableSink) Needs() catalog.Needs { return NeedsOf(s.node.Directives) }
 
 func (s tableSink) PurgeAll() error { return s.node.purgeAllTables("gap in the feed") }
 
@@ -102,8 +103,8 @@ func (s tableSink) Fingerprint() string {
 }
 
 // NeedsOf lists what the directives' table rules ask of the database.
-func NeedsOf(directives []*directive.Directive) postgres.Needs {
-	needs := postgres.Needs{Tables: map[string][]string{}}
+func NeedsOf(directives []*directive.Directive) catalog.Needs {
+	needs := catalog.Needs{Tables: map[string][]string{}}
 	for _, d := range directives {
 		all, updates := d.Rules.HarmlessTables()
 		needs.Harmless = append(needs.Harmless, all...)
@@ -117,7 +118,7 @@ func NeedsOf(directives []*directive.Directive) postgres.Needs {
 	return needs
 }
 
-func addNeeds(needs *postgres.Needs, trigger *invalidate.Trigger) {
+func addNeeds(needs *catalog.Needs, trigger *invalidate.Trigger) {
 	for _, table := range trigger.Tables {
 		if table == "*" {
 			needs.All = true

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -22,9 +23,9 @@ const (
 
 // Change is a committed change to one row, or the truncation of a table.
 type Change struct {
-	Table Table
+	Table catalog.Name
 	// Ancestors are the tables that Table is a partition or a child of, the nearest first.
-	Ancestors []Table
+	Ancestors []catalog.Name
 	Operation Operation
 	// Rows are the row before the change and the row after it, as far as there is one.
 	// A truncation has one row, whose values are all unknown.
@@ -39,7 +40,7 @@ type Row interface {
 
 // Is reports whether a rule's name or schema.name means the changed table, or one that includes it.
 func (c *Change) Is(name string) bool {
-	return c.Table.Is(name) || slices.ContainsFunc(c.Ancestors, func(table Table) bool { return table.Is(name) })
+	return c.Table.Is(name) || slices.ContainsFunc(c.Ancestors, func(table catalog.Name) bool { return table.Is(name) })
 }
 
 var unknown = keys.Value{State: keys.Unknown}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 )
 
 func TestChanges(t *testing.T) {
@@ -118,7 +119,7 @@ func testLockedTable(t *testing.T, db *rig.Postgres) {
 	n := startReader(t, db.URL(), needing("products id"))
 	begin(t, db, "LOCK migrating")
 	db.SQL(t, "CREATE TABLE other (id int)")
-	reader := n.session.Load()
+	reader := n.reading.Load()
 	rig.Must(t, reader.watch.refresh(t.Context(), reader.inbox))
 	db.SQL(t, "DELETE FROM products WHERE id = 1")
 	n.wantPurged(t, "delete public.products 1")
@@ -180,7 +181,7 @@ func testUnpublishedTables(t *testing.T, db *rig.Postgres) {
 func testHolesUnderFallBack(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, products+`CREATE UNLOGGED TABLE scratch (id int); CREATE TABLE forgotten (id int);
 		CREATE TABLE audit (id int); CREATE PUBLICATION redis_cache FOR TABLE products`)
-	n := startReader(t, db.URL(), &recorder{needs: Needs{All: true, Harmless: []string{"audit"}}})
+	n := startReader(t, db.URL(), &recorder{needs: catalog.Needs{All: true, Harmless: []string{"audit"}}})
 	rig.WantText(t, n.logged(), "public.scratch is unlogged", "public.forgotten is not in the publication")
 	rig.WantEqual(t, "the log names a harmless table", strings.Contains(n.logged(), "audit"), false)
 }

@@ -7,11 +7,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 )
 
-// Finding is something about the database that keeps the feed from working, or from working well.
-type Finding = catalog.Finding
-
 // Check holds the database against what the rules need. It changes nothing. The findings' SQL is to be run in order.
-func Check(ctx context.Context, settings Settings, needs Needs) ([]Finding, error) {
+func Check(ctx context.Context, settings Settings, needs catalog.Needs) ([]catalog.Finding, error) {
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
 	conn, err := settings.connect(ctx)
@@ -29,7 +26,7 @@ func Check(ctx context.Context, settings Settings, needs Needs) ([]Finding, erro
 		return findings, nil
 	}
 	findings = append(findings, server.Capacity()...)
-	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Fatal }) {
+	if !slices.ContainsFunc(findings, func(f catalog.Finding) bool { return f.Fatal }) {
 		findings = append(findings, checkReplication(ctx, settings)...)
 	}
 
@@ -44,7 +41,7 @@ func Check(ctx context.Context, settings Settings, needs Needs) ([]Finding, erro
 }
 
 // checkReplication tries the kind of connection that a pooler or a host may refuse. It makes no slot.
-func checkReplication(ctx context.Context, settings Settings) []Finding {
+func checkReplication(ctx context.Context, settings Settings) []catalog.Finding {
 	conn, err := settings.connectForLog(ctx)
 	if err == nil {
 		defer hangUp(conn)
@@ -54,5 +51,5 @@ func checkReplication(ctx context.Context, settings Settings) []Finding {
 		return nil
 	}
 	const text = "a replication connection fails, as it may through a pooler: "
-	return []Finding{{Fatal: true, Text: text + err.Error()}}
+	return []catalog.Finding{{Fatal: true, Text: text + err.Error()}}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 )
 
 const untidySchema = products + `
@@ -20,26 +21,26 @@ const untidySchema = products + `
 const applicationWrites = `UPDATE products SET price = 1; UPDATE "Keyless" SET n = n; UPDATE reviews SET product_id = 1;
 	UPDATE scratch SET n = n; UPDATE orders SET n = n`
 
-func check(t *testing.T, db *rig.Postgres, needs Needs) (findings []Finding, text string) {
+func check(t *testing.T, db *rig.Postgres, needs catalog.Needs) (findings []catalog.Finding, text string) {
 	t.Helper()
 	findings, err := Check(t.Context(), patient(t, db.URL()), needs)
 	rig.Must(t, err)
 	return findings, fmt.Sprint(findings)
 }
 
-func isFatal(findings []Finding) bool {
-	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Fatal })
+func isFatal(findings []catalog.Finding) bool {
+	return slices.ContainsFunc(findings, func(f catalog.Finding) bool { return f.Fatal })
 }
 
 func TestCheckMendsWithoutBreakingTheApplication(t *testing.T) {
 	t.Parallel()
 	server := rig.StartPostgres(t)
 	named := needing("products id", "Keyless", "reviews product_id", "scratch", "orders n").needs
-	all := Needs{All: true, Tables: map[string][]string{"reviews": {"product_id"}}}
+	all := catalog.Needs{All: true, Tables: map[string][]string{"reviews": {"product_id"}}}
 	const create = "CREATE PUBLICATION redis_cache "
 	cases := []struct {
 		publication string
-		needs       Needs
+		needs       catalog.Needs
 		want        string
 	}{
 		{"", named, "the publication redis_cache does not exist"},
@@ -113,7 +114,7 @@ func TestCheckNamesWhatTheServerLacks(t *testing.T) {
 	db := rig.StartPostgres(t,
 		"wal_level=replica", "max_replication_slots=0", "synchronous_standby_names=*", "synchronous_commit=local")
 	db.SQL(t, publishAll+"ALTER ROLE cache NOREPLICATION; REVOKE ALL ON FUNCTION pg_current_wal_flush_lsn FROM PUBLIC")
-	findings, text := check(t, db, Needs{All: true})
+	findings, text := check(t, db, catalog.Needs{All: true})
 	rig.WantEqual(t, "is fatal", isFatal(findings), true)
 	rig.WantText(t, text,
 		"ALTER SYSTEM SET wal_level = logical;",

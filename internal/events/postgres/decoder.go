@@ -10,7 +10,7 @@ import (
 
 // decoder turns the messages of pgoutput into changes in the inbox.
 type decoder struct {
-	*session
+	*reading
 	relations map[uint32]*relation
 	// typeNames holds the built-in types that asText knows, and what each domain is based on.
 	typeNames map[uint32]string
@@ -18,9 +18,9 @@ type decoder struct {
 	position  pglogrepl.LSN
 }
 
-func newDecoder(s *session) *decoder {
+func newDecoder(r *reading) *decoder {
 	return &decoder{
-		session:   s,
+		reading:   r,
 		relations: map[uint32]*relation{},
 		typeNames: map[uint32]string{pgtype.BoolOID: typeBool, pgtype.BPCharOID: typePaddedChar},
 	}

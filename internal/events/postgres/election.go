@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	leaseTime     = 3 * time.Second
+	claimTime     = 3 * time.Second
 	renewInterval = 500 * time.Millisecond
-	// vacancyPoll is how often a node looks whether the lease has run out.
+	// vacancyPoll is how often a node looks whether the claim has run out.
 	vacancyPoll = 250 * time.Millisecond
 	// retryAfter is longer than vacancyPoll, so that a node that has failed lets the others go first.
 	retryAfter = 750 * time.Millisecond
@@ -54,7 +54,7 @@ func (f *Feed) isVacant() bool {
 	if f.redis == nil {
 		return true
 	}
-	held := redisconn.Command("exists", f.leaseKey(rules.group))
+	held := redisconn.Command("exists", f.claimKey(rules.ruleSet))
 	return f.redis.Run(held) == nil && held.Val() == int64(0)
 }
 
@@ -71,29 +71,29 @@ func (f *Feed) noteFailure(err error) {
 		"run caddy redis-cache postgres check", zap.Error(err))
 }
 
-// lease is this node's claim to be the reader of its group.
-type lease struct {
+// claim is this node's right to be the reader of its rule set.
+type claim struct {
 	feed    *Feed
-	group   string
+	ruleSet string
 	renewed time.Time
 }
 
-// renew takes or keeps the lease of the group that the node is in now.
-func (l *lease) renew() error {
+// renew takes or keeps the claim of the rule set that the node is in now.
+func (l *claim) renew() error {
 	rules := l.feed.rules.Load()
 	if rules.needs.None() {
 		return errNotReader
 	}
-	if rules.group != l.group {
+	if rules.ruleSet != l.ruleSet {
 		l.release()
-		l.group = rules.group
+		l.ruleSet = rules.ruleSet
 	}
-	granted, err := l.hold(leaseTime)
+	granted, err := l.hold(claimTime)
 	switch {
-	case err != nil && time.Since(l.renewed) < leaseTime:
+	case err != nil && time.Since(l.renewed) < claimTime:
 		return nil
 	case err != nil:
-		return fmt.Errorf("holding the reader's lease in Redis: %w", err)
+		return fmt.Errorf("holding the reader's claim in Redis: %w", err)
 	case !granted:
 		return errNotReader
 	}
@@ -101,8 +101,8 @@ func (l *lease) renew() error {
 	return nil
 }
 
-// keep renews the lease until it is lost or the context ends.
-func (l *lease) keep(ctx context.Context) error {
+// keep renews the claim until it is lost or the context ends.
+func (l *claim) keep(ctx context.Context) error {
 	for l.feed.renewSoon.wait(ctx, renewInterval) {
 		if err := l.renew(); err != nil {
 			return err
@@ -111,22 +111,22 @@ func (l *lease) keep(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (l *lease) release() {
-	if l.group != "" {
+func (l *claim) release() {
+	if l.ruleSet != "" {
 		_, _ = l.hold(0) // else it runs out
 	}
 }
 
-func (l *lease) hold(d time.Duration) (granted bool, _ error) {
+func (l *claim) hold(d time.Duration) (granted bool, _ error) {
 	f := l.feed
 	if f.redis == nil {
 		return true, nil
 	}
-	call := redisconn.Script(leaseScript, []string{f.leaseKey(l.group)}, f.node, d.Milliseconds())
+	call := redisconn.Script(leaseScript, []string{f.claimKey(l.ruleSet)}, f.node, d.Milliseconds())
 	if err := f.redis.Run(call); err != nil {
 		return false, err
 	}
 	return call.Val() == int64(1), nil
 }
 
-func (f *Feed) leaseKey(group string) string { return f.redis.Own("postgres") + "reader:" + group }
+func (f *Feed) claimKey(ruleSet string) string { return f.redis.Own("postgres") + "reader:" + ruleSet }

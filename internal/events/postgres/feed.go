@@ -21,6 +21,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 )
 
@@ -49,7 +50,7 @@ type Feed struct {
 
 	rules   atomic.Pointer[rules]
 	proof   atomic.Pointer[proof]
-	session atomic.Pointer[session] // nil unless this node reads
+	reading atomic.Pointer[reading] // nil unless this node reads
 	lacking sync.Map                // each lackingValue that has been logged
 
 	askSoon    signal
@@ -65,10 +66,10 @@ type Feed struct {
 // rules are what one config asks of the feed.
 type rules struct {
 	sink   Sink
-	needs  Needs
+	needs  catalog.Needs
 	maxLag time.Duration
-	// group is the same for the nodes that one reader can purge for.
-	group string
+	// ruleSet is the same for the nodes that one reader can purge for.
+	ruleSet string
 }
 
 func (r *rules) askGap() time.Duration { return min(r.maxLag/asksPerMaxLag, longestAskGap) }
@@ -113,13 +114,13 @@ func New(settings Settings, conn *redisconn.Conn, report *telemetry.Telemetry) (
 // Configure makes the feed follow a config whose settings have the fingerprint of those that it was made with.
 func (f *Feed) Configure(settings Settings, sink Sink) {
 	next := &rules{
-		sink:   sink,
-		needs:  sink.Needs(),
-		maxLag: settings.MaxLag,
-		group:  digest(f.database, settings.Publication, sink.Fingerprint(), f.redisDatabase()),
+		sink:    sink,
+		needs:   sink.Needs(),
+		maxLag:  settings.MaxLag,
+		ruleSet: digest(f.database, settings.Publication, sink.Fingerprint(), f.redisDatabase()),
 	}
 	f.mu.Lock()
-	if f.rules.Swap(next).group != next.group {
+	if f.rules.Swap(next).ruleSet != next.ruleSet {
 		f.replaceProof(proof{})
 	}
 	f.mu.Unlock()
@@ -173,11 +174,11 @@ func (f *Feed) holds(p *proof, now time.Time) bool {
 func (f *Feed) stamp(now time.Time) stamp { return stamp(now.Sub(f.origin)) }
 
 // accept takes a reader's answer to this node.
-func (f *Feed) accept(group string, answer proof) {
+func (f *Feed) accept(ruleSet string, answer proof) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	last := f.proof.Load()
-	if group != f.rules.Load().group || answer.asked <= last.asked {
+	if ruleSet != f.rules.Load().ruleSet || answer.asked <= last.asked {
 		return
 	}
 	if answer.reader != f.node && len(answer.unpublished) > 0 && !slices.Equal(answer.unpublished, last.unpublished) {

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 )
 
 const nextTransaction = "SELECT pg_snapshot_xmax(pg_current_snapshot())"
@@ -197,9 +198,9 @@ func testGoneWhileWaiting(t *testing.T, db *rig.Postgres) {
 
 func testMetrics(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, publishAll)
-	n := startReader(t, db.URL(), &recorder{needs: Needs{All: true}})
+	n := startReader(t, db.URL(), &recorder{needs: catalog.Needs{All: true}})
 	for i := range mostTables + 5 {
-		n.meter.countsOf(Table{Schema: "public", Name: fmt.Sprint("t", i)}).add(Insert)
+		n.meter.countsOf(catalog.Name{Schema: "public", Name: fmt.Sprint("t", i)}).add(Insert)
 	}
 	registry := prometheus.NewPedanticRegistry()
 	rig.Must(t, registry.Register(n.Feed))

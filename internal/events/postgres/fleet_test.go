@@ -159,5 +159,6 @@ func testAnotherRedisDatabase(t *testing.T, db *rig.Postgres) {
 	server := "redis://" + rig.StartRedis(t).Addr
 	live := joinFleet(t, db.URL(), standalone(server+"/0"), needing("products id"))
 	staging := joinFleet(t, db.URL(), standalone(server+"/1"), needing("products id"))
-	rig.WantEqual(t, "one fleet heeds the other's reader", live.rules.Load().group == staging.rules.Load().group, false)
+	rig.WantEqual(t, "one fleet heeds the other's reader",
+		live.rules.Load().ruleSet == staging.rules.Load().ruleSet, false)
 }

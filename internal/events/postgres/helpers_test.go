@@ -17,6 +17,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -30,7 +31,7 @@ const (
 
 // recorder is a Sink that notes each purge as text, such as "update public.products 1 > 2".
 type recorder struct {
-	needs Needs
+	needs catalog.Needs
 	fails atomic.Bool
 
 	mu     sync.Mutex
@@ -39,7 +40,7 @@ type recorder struct {
 
 // needing makes a recorder for rules such as "products id price": a table, and the columns that are read of it.
 func needing(rules ...string) *recorder {
-	r := &recorder{needs: Needs{Tables: map[string][]string{}}}
+	r := &recorder{needs: catalog.Needs{Tables: map[string][]string{}}}
 	for _, rule := range rules {
 		words := strings.Fields(rule)
 		r.needs.Tables[words[0]] = words[1:]
@@ -47,10 +48,10 @@ func needing(rules ...string) *recorder {
 	return r
 }
 
-func (r *recorder) Needs() Needs        { return r.needs }
-func (r *recorder) Fingerprint() string { return fmt.Sprint(r.needs) }
-func (r *recorder) NewBatch() Batch     { return &recordedBatch{recorder: r} }
-func (r *recorder) PurgeAll() error     { return r.note(purgedAll) }
+func (r *recorder) Needs() catalog.Needs { return r.needs }
+func (r *recorder) Fingerprint() string  { return fmt.Sprint(r.needs) }
+func (r *recorder) NewBatch() Batch      { return &recordedBatch{recorder: r} }
+func (r *recorder) PurgeAll() error      { return r.note(purgedAll) }
 
 func (r *recorder) note(purges ...string) error {
 	if r.fails.Load() {

@@ -74,8 +74,8 @@ func (in *inbox) advance(position pglogrepl.LSN) {
 func (in *inbox) addQuestion(question message) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.arrived.raise() // for another group too: this node may just have joined it
-	if question.Group != in.rules.group {
+	in.arrived.raise() // for another rule set too: this node may just have joined it
+	if question.RuleSet != in.rules.ruleSet {
 		return
 	}
 	if in.pending.asked == nil {
@@ -99,7 +99,7 @@ func (in *inbox) take(rules *rules) work {
 	defer in.mu.Unlock()
 	taken := in.pending
 	in.pending = work{position: taken.position, catalog: taken.catalog}
-	if rules.group != in.rules.group {
+	if rules.ruleSet != in.rules.ruleSet {
 		taken.asked = nil
 	} else if in.midway && taken.changes != nil && len(taken.changes.xids) == 1 {
 		in.pending.changes = taken.changes

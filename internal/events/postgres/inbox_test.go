@@ -29,5 +29,5 @@ func TestAnUnfinishedTransactionStaysButHoldsUpNoOther(t *testing.T) {
 	wantTaken("at its end", current, 2)
 
 	in.addChange(3, new(Change))
-	wantTaken("for other rules", &rules{sink: needing(), group: "other"}, 3)
+	wantTaken("for other rules", &rules{sink: needing(), ruleSet: "other"}, 3)
 }

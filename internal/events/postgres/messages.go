@@ -17,9 +17,9 @@ const resubscribeAfter = 100 * time.Millisecond
 // message is what the nodes tell each other. One that is lost costs time only, since a later answer covers each
 // earlier question.
 type message struct {
-	Kind  kind   `json:"kind"`
-	From  string `json:"from"`
-	Group string `json:"group,omitempty"`
+	Kind    kind   `json:"kind"`
+	From    string `json:"from"`
+	RuleSet string `json:"group,omitempty"`
 	// Asked is when each node that the message concerns put its question.
 	Asked questions `json:"asked,omitempty"`
 	// Urgent marks a question for which a write waits.
@@ -55,14 +55,14 @@ func (f *Feed) keepAsking(ctx context.Context) {
 		}
 		urgent := f.hasWaiters.Swap(false) // before the clock is read, so that the question covers those writes
 		question := message{
-			Kind:   kindQuestion,
-			From:   f.node,
-			Group:  rules.group,
-			Asked:  questions{f.node: f.stamp(time.Now())},
-			Urgent: urgent,
+			Kind:    kindQuestion,
+			From:    f.node,
+			RuleSet: rules.ruleSet,
+			Asked:   questions{f.node: f.stamp(time.Now())},
+			Urgent:  urgent,
 		}
-		if session := f.session.Load(); session != nil {
-			session.inbox.addQuestion(question)
+		if reading := f.reading.Load(); reading != nil {
+			reading.inbox.addQuestion(question)
 		} else {
 			f.publish(question)
 		}
@@ -81,11 +81,11 @@ func (f *Feed) tell(m message) {
 func (f *Feed) receive(m message) {
 	switch m.Kind {
 	case kindQuestion:
-		if session := f.session.Load(); session != nil {
-			session.inbox.addQuestion(m)
+		if reading := f.reading.Load(); reading != nil {
+			reading.inbox.addQuestion(m)
 		}
 	case kindAnswer:
-		f.accept(m.Group, proof{asked: m.Asked[f.node], reader: m.From, unpublished: m.Unpublished})
+		f.accept(m.RuleSet, proof{asked: m.Asked[f.node], reader: m.From, unpublished: m.Unpublished})
 	case kindStarted:
 		f.askSoon.raise()
 	case kindStopped:

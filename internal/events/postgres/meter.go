@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 )
 
 const (
@@ -72,7 +74,7 @@ func newMeter() *meter {
 	}
 }
 
-func (m *meter) countsOf(table Table) *tableCounts {
+func (m *meter) countsOf(table catalog.Name) *tableCounts {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	name := table.String()

@@ -17,7 +17,7 @@ const mostProbes = 1024
 
 // prover purges what the stream brings, and answers a question once all that was visible when it came is purged.
 type prover struct {
-	*session
+	*reading
 	rules   *rules
 	backlog backlog
 	probes  []probe // the oldest first
@@ -40,8 +40,8 @@ type probe struct {
 	began  time.Time
 }
 
-func newProver(s *session, slot *slot) *prover {
-	return &prover{session: s, rules: new(rules), latest: sample{visible: slot.before}, target: slot.start}
+func newProver(r *reading, slot *slot) *prover {
+	return &prover{reading: r, rules: new(rules), latest: sample{visible: slot.before}, target: slot.start}
 }
 
 func (p *prover) run(ctx context.Context) error {
@@ -95,14 +95,14 @@ func (p *prover) adopt(rules *rules, latest *catalog.Catalog) error {
 	}
 	unpublished := latest.Unpublished(rules.needs)
 	isMended := func(name string) bool { return !slices.Contains(unpublished, name) }
-	isRegrouped := rules.group != p.rules.group
-	isGap := isRegrouped || slices.ContainsFunc(p.unpublished, isMended)
+	isNewRuleSet := rules.ruleSet != p.rules.ruleSet
+	isGap := isNewRuleSet || slices.ContainsFunc(p.unpublished, isMended)
 
 	p.rules = rules
 	p.catalog = latest
 	p.unpublished = unpublished
 	p.logFindings()
-	if isRegrouped {
+	if isNewRuleSet {
 		p.probes = nil
 		p.backlog.widen()
 		p.feed.askSoon.raise()
@@ -179,6 +179,6 @@ func (p *prover) answer(position pglogrepl.LSN) {
 		p.probes = p.probes[1:]
 	}
 	if len(answered) > 0 {
-		p.feed.tell(message{Kind: kindAnswer, Group: p.rules.group, Asked: answered, Unpublished: p.unpublished})
+		p.feed.tell(message{Kind: kindAnswer, RuleSet: p.rules.ruleSet, Asked: answered, Unpublished: p.unpublished})
 	}
 }

@@ -27,7 +27,7 @@ const (
 // relation is a table as the stream last described it.
 type relation struct {
 	feed         *Feed
-	table        Table
+	table        catalog.Name
 	columns      map[string]column
 	logsWholeRow bool
 	lineage      lineage
@@ -42,13 +42,13 @@ type column struct {
 }
 
 type lackingValue struct {
-	table  Table
+	table  catalog.Name
 	column string
 	why    lack
 }
 
 func newRelation(feed *Feed, m *pglogrepl.RelationMessage, typeNames map[uint32]string) *relation {
-	table := Table{Schema: m.Namespace, Name: m.RelationName}
+	table := catalog.Name{Schema: m.Namespace, Name: m.RelationName}
 	r := &relation{
 		feed:         feed,
 		table:        table,

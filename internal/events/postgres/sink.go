@@ -2,16 +2,10 @@ package postgres
 
 import "github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 
-// Needs is what the table rules ask of the database.
-type Needs = catalog.Needs
-
-// Table is a table's schema and name.
-type Table = catalog.Name
-
 // Sink is the table rules of one config.
 type Sink interface {
 	// Needs lists the tables and columns that the rules name.
-	Needs() Needs
+	Needs() catalog.Needs
 	// Fingerprint is the same on nodes that purge the same for each change. Those nodes share a reader.
 	Fingerprint() string
 	// NewBatch starts an empty Batch.

@@ -89,7 +89,7 @@ func (s *slot) stream(ctx context.Context, publication string) error {
 	})
 }
 
-// confirmUntilClosed lets the server free the log that has been received: no later session will ask for it. Each
+// confirmUntilClosed lets the server free the log that has been received: no later reading will ask for it. Each
 // confirmation asks for a reply, so a working stream is never silent. It closes the connection when it returns.
 func (s *slot) confirmUntilClosed(ctx context.Context) error {
 	defer s.conn.Conn().Close()

@@ -55,7 +55,7 @@ func (f *Feed) Status() Status {
 	status := Status{
 		State:         stateOK,
 		Reader:        proof.reader,
-		IsReader:      f.session.Load() != nil,
+		IsReader:      f.reading.Load() != nil,
 		LagSeconds:    time.Duration(f.stamp(now) - f.proven).Seconds(),
 		MaxLagSeconds: rules.maxLag.Seconds(),
 		Unpublished:   proof.unpublished,

@@ -136,7 +136,7 @@ func (w *catalogWatch) whyStartAnew(read *catalog.Catalog) error {
 
 // lineage is what a table is part of, as the catalog said when one transaction was decoded.
 type lineage struct {
-	ancestors []Table
+	ancestors []catalog.Name
 	xid       uint32
 	// isFinal says that the catalog showed what that transaction did to it.
 	isFinal bool

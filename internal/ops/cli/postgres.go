@@ -11,6 +11,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 )
 
 var errFeedCannotWork = errors.New("the feed cannot work until each error above is mended")
@@ -46,8 +47,8 @@ The exit code is 1 if the feed could not work, or a route would always bypass.`,
 				return err
 			}
 			report := checkReport{
-				Works:    !slices.ContainsFunc(findings, func(f postgres.Finding) bool { return f.Fatal }),
-				Findings: append([]postgres.Finding{}, findings...),
+				Works:    !slices.ContainsFunc(findings, func(f catalog.Finding) bool { return f.Fatal }),
+				Findings: append([]catalog.Finding{}, findings...),
 			}
 			if err := o.print(cmd, report, report.script()); err != nil || report.Works {
 				return err
@@ -57,7 +58,7 @@ The exit code is 1 if the feed could not work, or a route would always bypass.`,
 	}
 }
 
-func (o *options) checkPostgres(ctx context.Context) ([]postgres.Finding, error) {
+func (o *options) checkPostgres(ctx context.Context) ([]catalog.Finding, error) {
 	config, err := o.load()
 	if err != nil {
 		return nil, err
@@ -75,8 +76,8 @@ func (o *options) checkPostgres(ctx context.Context) ([]postgres.Finding, error)
 
 // checkReport is what postgres check prints.
 type checkReport struct {
-	Works    bool               `json:"works"`
-	Findings []postgres.Finding `json:"findings"`
+	Works    bool              `json:"works"`
+	Findings []catalog.Finding `json:"findings"`
 }
 
 // commentLines keeps a line break in a table's name from ending a comment.

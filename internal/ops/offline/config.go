@@ -16,6 +16,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/placement"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
 )
@@ -63,7 +64,7 @@ func Load(configJSON []byte) (*Config, error) {
 }
 
 // Postgres is the config's database, or nil, and what the table rules need of it.
-func (c *Config) Postgres() (*postgres.Config, postgres.Needs) {
+func (c *Config) Postgres() (*postgres.Config, catalog.Needs) {
 	var directives []*directive.Directive
 	for _, site := range c.Sites {
 		directives = append(directives, site.Directive)

@@ -18,8 +18,8 @@ var (
 	errOpenWrites = errors.New("the feed cannot start until the open write transactions have ended")
 )
 
-// session is one unbroken reading of the log. Any error ends it, and the next one begins with a gap.
-type session struct {
+// reading is one unbroken reading of the log. Any error ends it, and the next one begins with a gap.
+type reading struct {
 	feed    *Feed
 	control control
 	watch   *catalogWatch
@@ -27,7 +27,7 @@ type session struct {
 	tasks   *errgroup.Group
 }
 
-// read is the reader for as long as it can be. It takes the lease only once it has reached a database that is fit
+// read is the reader for as long as it can be. It takes the claim only once it has reached a database that is fit
 // to be read, so that a node which is cut off stands in no other's way.
 func (f *Feed) read(ctx context.Context) error {
 	conn, err := f.settings.connect(ctx)
@@ -41,23 +41,23 @@ func (f *Feed) read(ctx context.Context) error {
 	}
 	defer watch.close()
 
-	lease := &lease{feed: f}
-	if err := lease.renew(); err != nil {
+	claim := &claim{feed: f}
+	if err := claim.renew(); err != nil {
 		return err
 	}
 	defer f.tell(message{Kind: kindStopped})
-	defer lease.release()
-	defer f.session.Store(nil)
+	defer claim.release()
+	defer f.reading.Store(nil)
 
 	tasks, ctx := errgroup.WithContext(ctx)
-	s := &session{feed: f, control: control{conn}, watch: watch, inbox: newInbox(f.rules.Load()), tasks: tasks}
-	s.start(ctx, lease.keep)
-	s.start(ctx, s.follow)
+	r := &reading{feed: f, control: control{conn}, watch: watch, inbox: newInbox(f.rules.Load()), tasks: tasks}
+	r.start(ctx, claim.keep)
+	r.start(ctx, r.follow)
 	return tasks.Wait()
 }
 
-func (s *session) start(ctx context.Context, task func(context.Context) error) {
-	s.tasks.Go(func() error { return s.feed.guarded(ctx, task) })
+func (r *reading) start(ctx context.Context, task func(context.Context) error) {
+	r.tasks.Go(func() error { return r.feed.guarded(ctx, task) })
 }
 
 // guarded turns a panic into an error, once it is logged.
@@ -68,52 +68,52 @@ func (f *Feed) guarded(ctx context.Context, task func(context.Context) error) (e
 }
 
 // follow makes the slot, and starts the tasks that use it.
-func (s *session) follow(ctx context.Context) error {
-	slot, err := s.openSlot(ctx)
+func (r *reading) follow(ctx context.Context) error {
+	slot, err := r.openSlot(ctx)
 	if err != nil {
 		return err
 	}
-	s.inbox.advance(slot.start)
-	s.start(ctx, slot.confirmUntilClosed)
-	s.start(ctx, func(ctx context.Context) error { return slot.receive(ctx, newDecoder(s)) })
-	if err := s.control.awaitStartOf(ctx, slot); err != nil {
+	r.inbox.advance(slot.start)
+	r.start(ctx, slot.confirmUntilClosed)
+	r.start(ctx, func(ctx context.Context) error { return slot.receive(ctx, newDecoder(r)) })
+	if err := r.control.awaitStartOf(ctx, slot); err != nil {
 		return err
 	}
-	if err := s.watch.refresh(ctx, s.inbox); err != nil {
+	if err := r.watch.refresh(ctx, r.inbox); err != nil {
 		return err
 	}
-	s.start(ctx, func(ctx context.Context) error { return s.watch.keepRefreshing(ctx, s.inbox) })
+	r.start(ctx, func(ctx context.Context) error { return r.watch.keepRefreshing(ctx, r.inbox) })
 
-	s.feed.session.Store(s)
-	s.feed.tell(message{Kind: kindStarted})
-	s.feed.report.Log().Info("this node reads the log of Postgres", zap.String("slot", slot.name))
-	return newProver(s, slot).run(ctx)
+	r.feed.reading.Store(r)
+	r.feed.tell(message{Kind: kindStarted})
+	r.feed.report.Log().Info("this node reads the log of Postgres", zap.String("slot", slot.name))
+	return newProver(r, slot).run(ctx)
 }
 
 // openSlot may take long, since the server first waits for the write transactions that are open. Meanwhile the
 // control connection tells that wait from a dead link.
-func (s *session) openSlot(ctx context.Context) (*slot, error) {
+func (r *reading) openSlot(ctx context.Context) (*slot, error) {
 	opening, stopPinging := context.WithCancel(ctx)
 	pinged := make(chan struct{})
-	s.start(ctx, func(ctx context.Context) error {
+	r.start(ctx, func(ctx context.Context) error {
 		defer close(pinged)
-		return s.pingWhile(ctx, opening)
+		return r.pingWhile(ctx, opening)
 	})
 	defer func() {
 		stopPinging()
 		<-pinged
 	}()
-	return openSlot(ctx, s.feed.settings)
+	return openSlot(ctx, r.feed.settings)
 }
 
-func (s *session) pingWhile(ctx, opening context.Context) error {
+func (r *reading) pingWhile(ctx, opening context.Context) error {
 	began := time.Now()
 	for background.Sleep(opening, pingInterval) {
-		if _, err := s.control.sample(ctx); err != nil {
+		if _, err := r.control.sample(ctx); err != nil {
 			return err
 		}
 		if time.Since(began) > longestSilence {
-			s.feed.noteFailure(errOpenWrites)
+			r.feed.noteFailure(errOpenWrites)
 		}
 	}
 	return nil
