@@ -42,14 +42,14 @@ func (x *exchange) classify() (Intent, error) {
 	return Read, nil
 }
 
-// classifyPost takes a POST on a route for a read, unless the backend might take it for a write.
+// classifyPost classifies a POST that has matched a route. It is a read only if the backend cannot take it for a write.
 func (x *exchange) classifyPost() Intent {
 	x.load(keys.FromBody, x.route.Config.MaxBody)
 	x.operation = graphql.Classify(x.r, x.request.Body())
 	switch {
 	case x.operation == graphql.Write, x.operation == graphql.HashOnly && !x.route.IsPicked():
 		x.whyWrite = cachestatus.Write
-	case !x.bodyWhole: // it may hold a mutation, or a _method
+	case !x.bodyWhole: // the unread body may hold a mutation or a _method
 		x.whyWrite = x.whyNoBody()
 	case x.isInDoubt() && x.hasBadToken():
 		x.whyWrite = cachestatus.Token
@@ -61,7 +61,7 @@ func (x *exchange) classifyPost() Intent {
 	return Write
 }
 
-// isInDoubt reports whether the backend might act on another route, method or path than we see.
+// isInDoubt reports whether the backend might see another route, method or path in the request than the cache does.
 func (x *exchange) isInDoubt() bool {
 	_, inDoubt := x.route.Holds(&x.request, x.bound)
 	switch {
@@ -70,10 +70,11 @@ func (x *exchange) isInDoubt() bool {
 	case keys.Canonical(x.request.HTTP.URL):
 		return x.loose && x.meetsARule()
 	}
-	// To a backend that decodes first, an id with a slash in it may spell the path of a write.
+	// A backend that decodes %2F before it routes may find the path of a write in what the cache takes for one id.
 	return x.loose || x.Rules.MatchWrite(x.request.HTTP, x.readOverrides()).HasPathRule()
 }
 
+// meetsARule reports whether some rule names exactly this method and path.
 func (x *exchange) meetsARule() bool {
 	return slices.ContainsFunc(x.Triggers(), func(t *invalidate.Trigger) bool {
 		_, exact := t.Exact(x.request.HTTP)
@@ -81,7 +82,8 @@ func (x *exchange) meetsARule() bool {
 	})
 }
 
-// matchRoute finds the first route that takes the request as a read.
+// matchRoute finds the first route that takes the request. A route whose path matches only loosely, such as in another
+// letter case, still takes it, so that no later and wider route caches it under other rules.
 func (x *exchange) matchRoute() error {
 	var space [8]int
 	u := x.request.HTTP.URL
@@ -91,7 +93,7 @@ func (x *exchange) matchRoute() error {
 			continue
 		}
 		values, exact := r.Pattern.Exact(u, x.pathSpace[:0])
-		// Once a route has matched loosely, only its twin with the other ending may still have the request.
+		// After a loose match, only the same pattern with or without its final slash can still take the request.
 		if x.route != nil && (!exact || !r.Pattern.Twin(x.route.Pattern)) {
 			continue
 		}

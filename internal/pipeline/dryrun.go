@@ -27,17 +27,18 @@ type Assumptions struct {
 // Forecast is what a directive would do with a request.
 type Forecast struct {
 	Gates []GateForecast
-	// Refusal is that of a gate which cannot even ask, or of a purge request. The rest is then empty.
+	// Refusal is the error of a gate that lacks a value for its check, or of a purge request from a sender who may
+	// not purge. The other fields are then empty.
 	Refusal error
 	Intent  Intent
 
-	// A read has a Route, and then Keys or a reason to Bypass.
+	// A read has a Route, and either Keys or a reason to Bypass.
 	Route  *directive.Route
 	Keys   []string
 	Bypass cachestatus.Detail
-	// Missing are the params without a value, if that is the reason.
+	// Missing lists the params without a value, if they are the reason to bypass.
 	Missing []keys.Param
-	// Credentialed reads use only what the backend marks public.
+	// Credentialed says that the read has credentials, and so gets only entries that the backend marks public.
 	Credentialed bool
 
 	// A write has the Purge and the Jobs that follow a 200. A purge request has the Purge alone.
@@ -45,13 +46,13 @@ type Forecast struct {
 	Jobs  []string
 	// Fired are the rules behind the Purge.
 	Fired []rules.Fired
-	// Harmless writes take no rule from outside the routes.
+	// Harmless says that the write fires no rule from outside the routes.
 	Harmless bool
-	// Fence is what it could purge, if that holds a route with a fence.
+	// Fence is all that the write could purge. It is nil unless that includes a route with a fence.
 	Fence *invalidate.Purge
 }
 
-// GateForecast is one gate's check; it has none if the gate is skipped.
+// GateForecast is what one gate would do. Check is empty if the gate would not ask.
 type GateForecast struct {
 	Name  string `json:"name"`
 	Check string `json:"check,omitempty"`

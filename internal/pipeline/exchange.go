@@ -18,8 +18,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// exchange is one request on its way through a directive. It is one
-// allocation, with room for all that a usual hit needs.
+// exchange is the state of one request on its way through a directive.
 type exchange struct {
 	*Pipeline
 	w    http.ResponseWriter
@@ -28,28 +27,29 @@ type exchange struct {
 
 	// request is what patterns and placeholders read.
 	request   keys.Request
-	loaded    keys.Kind
-	body      []byte
+	loaded    keys.Kind // the sources that load has read
+	body      []byte    // as the client sent it; nil unless it is held whole
 	bodyWhole bool
-	share     backend.Share // of the buffers
+	share     backend.Share // the request's part of the memory for bodies
 	sessionID string
 	token     jwt.Token
-	// bound are the params that a prefetch gives. It is nil for a client's request.
+	// bound holds the values that a prefetch gives to params. It is nil for a client's request.
 	bound map[string]keys.Value
 
-	// ungated says that a gate gave no yes, and leaves the request to the backend.
+	// ungated says that a gate has not allowed the request, and leaves the decision to the backend.
 	ungated bool
 
 	route  *routeState
-	loose  bool        // the route's path matched only generously
-	values []string    // of the route's params
+	loose  bool        // the route's path matched only loosely, as in another letter case
+	values []string    // the values of the route's params
 	cut    *filter.Cut // what the request asks of the route's filter
 	query  fetch.Query
-	// operation is what a request on a route is to GraphQL.
+	// operation is the kind of GraphQL operation that the request holds, if any.
 	operation graphql.Kind
-	// whyWrite is set for a POST on a route that is no read.
+	// whyWrite says why a POST that has matched a route counts as a write.
 	whyWrite cachestatus.Detail
 
+	// These arrays back the slices of a usual hit, so that the exchange is its only allocation here.
 	pathSpace  [3]string
 	valueSpace [3]string
 	slotSpace  [1]store.Slot
@@ -59,6 +59,8 @@ func (p *Pipeline) begin(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	return &exchange{Pipeline: p, w: w, r: r, next: next, request: requestOf(p.asPatternsSee(r))}
 }
 
+// asPatternsSee returns the request that path patterns match. Under "paths original", that has the path from before
+// Caddy's rewrites.
 func (p *Pipeline) asPatternsSee(r *http.Request) *http.Request {
 	if !p.OriginalPaths {
 		return r
@@ -80,7 +82,7 @@ func requestOf(r *http.Request) keys.Request {
 // passOn leaves the request to the next handler.
 func (x *exchange) passOn() error { return x.next.ServeHTTP(x.w, x.r) }
 
-// load reads the sources that cost something, the first time that they are needed.
+// load reads the session, the token or the body, as far as needs names them. They are costly, so each is read once.
 func (x *exchange) load(needs keys.Kind, maxBody int64) {
 	missing := needs &^ x.loaded
 	x.loaded |= needs
@@ -90,7 +92,7 @@ func (x *exchange) load(needs keys.Kind, maxBody int64) {
 	if missing&keys.FromJWT != 0 {
 		x.readToken()
 	}
-	// A body that was too large may fit this limit.
+	// A body that was too large for an earlier call may fit this call's limit.
 	if needs&keys.FromBody != 0 && !x.bodyWhole {
 		x.readBody(maxBody)
 	}
@@ -110,7 +112,8 @@ func (x *exchange) readBody(limit int64) {
 	}
 }
 
-// readOpaqueBody reads a body that only the variant covers. A few bytes can decode to millions of JSON elements.
+// readOpaqueBody reads a body that no param needs, so that the variant can hash its bytes. It is not decompressed or
+// parsed, since a few bytes can expand to millions of JSON elements.
 func (x *exchange) readOpaqueBody(limit int64) {
 	x.readBytes(limit)
 	if len(x.body) > 0 {
@@ -138,7 +141,7 @@ func (x *exchange) whyNoBody() cachestatus.Detail {
 	return cachestatus.TooLarge
 }
 
-// readOverrides finds the methods that a write names besides its own. It reads the body of a form.
+// readOverrides finds the methods that a write names besides its own, as in _method. For a form, it reads the body.
 func (x *exchange) readOverrides() override.Methods {
 	if override.MayBeInBody(x.r) {
 		x.load(keys.FromBody, x.MaxBody)

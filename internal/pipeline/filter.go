@@ -7,7 +7,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 )
 
-// takeFilter keeps the filter's query names from the variant and the backend.
+// takeFilter takes the filter's names out of the query, so that neither the variant nor the backend sees them.
 func (x *exchange) takeFilter() {
 	query := x.r.URL.RawQuery
 	if x.route.Filter == nil || query == "" {
@@ -27,7 +27,8 @@ func (x *exchange) takeFilter() {
 	x.request.HTTP = &stripped
 }
 
-// applyFilter cuts a response down. Each one of a filtered route is tagged by its body, whole or not.
+// applyFilter cuts a response down to what the request has asked for. On a route with a filter, each response gets an
+// ETag made from the body that is sent, since the backend's would be the same for all cuts.
 func (x *exchange) applyFilter(p *reply.Reply) {
 	entry := p.Entry
 	switch {

@@ -6,7 +6,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// passGates asks each gate that guards the request. If one refuses, the client has its answer.
+// passGates asks each gate that guards the request. If one refuses, its answer has been sent, or is the error.
 func (x *exchange) passGates() (passed bool, err error) {
 	for g, check := range x.checks {
 		switch check.Action {
@@ -73,8 +73,8 @@ func (x *exchange) passCheck(g *gateState, check gate.Check) (passed bool, err e
 	return false, g.Refuse(verdict, x.w, x.r)
 }
 
-// leaveToBackend lets a request on without a yes. The gate's answer is unknown rather
-// than missing, so that rules widen, and no default or optional part stands in for it.
+// leaveToBackend passes on a request that the gate has not allowed. Its answer counts as unknown, not as missing:
+// a rule that binds it then widens, and no default value takes its place in a key.
 func (x *exchange) leaveToBackend(g *gateState) {
 	x.ungated = true
 	x.request.SetGate(g.Config.Name, keys.UnknownDocument())

@@ -11,8 +11,8 @@ import (
 var errNotReached = errors.New(
 	"the request does not reach this directive: check its scheme, host and path, and the rules before the directive")
 
-// internalRequest is a request of our own making. It goes through the server's
-// handlers as a client's would, and at one directive takes steps of its own.
+// internalRequest is a request that the cache makes itself, for a prefetch. It goes through the server's handlers as a
+// client's would. At the directive that sent it, steps runs in place of the usual path.
 type internalRequest struct {
 	to    *Pipeline
 	steps func(*exchange) error
@@ -21,13 +21,13 @@ type internalRequest struct {
 
 type internalKey struct{}
 
-// internalRequestOf is nil for a client's request.
+// internalRequestOf returns nil for a client's request.
 func internalRequestOf(r *http.Request) *internalRequest {
 	internal, _ := r.Context().Value(internalKey{}).(*internalRequest)
 	return internal
 }
 
-// sendInternal returns the error of the steps.
+// sendInternal sends an internal request through the server. It returns the error of steps, or errNotReached.
 func (p *Pipeline) sendInternal(server http.Handler, r *http.Request, steps func(*exchange) error) error {
 	internal := &internalRequest{to: p, steps: steps, err: errNotReached}
 	server.ServeHTTP(backend.Discard{}, r.WithContext(context.WithValue(r.Context(), internalKey{}, internal)))

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// destroySessions runs the destroy_on rules. One that fails is owed.
+// destroySessions runs the destroy_on rules of a write that has succeeded. The outbox retries what fails.
 func (x *exchange) destroySessions(effects *effects, outcome Outcome) {
 	if outcome != Committed {
 		return
@@ -14,14 +14,14 @@ func (x *exchange) destroySessions(effects *effects, outcome Outcome) {
 		switch {
 		case x.request.Session.IsObject():
 			_ = x.node.Destroy(x.Directive, rule, &x.request)
-		case x.sessionID != "" && x.request.Session != nil: // it is signed, but could not be read
+		case x.sessionID != "" && x.request.Session != nil: // the cookie is valid, but Redis gave no answer
 			owed := x.node.Redis.Outbox()
 			_ = owed.Do(x.Sessions.DestructionFor(x.sessionID, rule, &x.request, owed.Drop))
 		}
 	}
 }
 
-// enqueue pushes the write's jobs. One that fails is owed.
+// enqueue pushes the jobs of a write that has succeeded. The outbox retries what fails.
 func (x *exchange) enqueue(effects *effects, outcome Outcome) {
 	if outcome != Committed {
 		return

@@ -8,7 +8,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 )
 
-// meter counts the requests of a route or gate. It is made ahead, so that counting a hit looks nothing up.
+// meter counts the requests of a route or gate. It holds its counters, so that a hit needs no lookup by label.
 type meter struct {
 	requests     [cachestatus.Results]prometheus.Counter
 	placeholders [cachestatus.Results]caddy.ReplacerFunc
@@ -26,7 +26,7 @@ func newMeter(t *telemetry.Telemetry, code string) (m meter) {
 	return m
 }
 
-// count also gives the request the placeholders that a log can read.
+// count counts a request, and sets its {http.redis_cache.*} placeholders for the access log.
 func (m *meter) count(result cachestatus.Result, replacer *caddy.Replacer) {
 	m.requests[result].Inc()
 	replacer.Map(m.placeholders[result])

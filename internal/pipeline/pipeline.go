@@ -1,4 +1,5 @@
-// Package pipeline takes one request through a directive.
+// Package pipeline takes one request through a directive. Start reading at Pipeline.ServeHTTP, which checks the
+// gates and classifies the request. A read goes on in read.go, and a write in write.go.
 package pipeline
 
 import (
@@ -11,7 +12,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 )
 
-// Pipeline is a directive at work on a node.
+// Pipeline joins a compiled directive to the node whose store and metrics it uses.
 type Pipeline struct {
 	*directive.Directive
 	node   *node.Node // nil in a dry run
@@ -19,13 +20,15 @@ type Pipeline struct {
 	gates  []*gateState
 }
 
+// routeState is a route, with what the node needs to serve it.
 type routeState struct {
 	*directive.Route
 	meter
 	reader *fetch.Reader
-	tables []string // that its rules name; nil if it has no table rule
+	tables []string // the tables that its rules name; nil if it has no table rule
 }
 
+// gateState is a gate, with what the node needs to ask it.
 type gateState struct {
 	*directive.Gate
 	meter
@@ -48,7 +51,7 @@ func New(d *directive.Directive, n *node.Node) *Pipeline {
 	return p
 }
 
-// offline makes a pipeline that can take only the steps which do no I/O.
+// offline makes a pipeline without a node. It can run only the steps that do no I/O, which is enough for a dry run.
 func offline(d *directive.Directive) *Pipeline {
 	p := &Pipeline{Directive: d}
 	for _, r := range d.Routes {
@@ -60,7 +63,7 @@ func offline(d *directive.Directive) *Pipeline {
 	return p
 }
 
-// ServeHTTP is a request's path.
+// ServeHTTP handles one request, from the gates to the response.
 func (p *Pipeline) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	x := p.begin(w, r, next)
 	defer x.share.Release()

@@ -17,7 +17,7 @@ import (
 
 const maxList = 64 << 20
 
-// Prefetch runs the rounds of each route that has them, through a server's handlers, until the context ends.
+// Prefetch starts the prefetch of each route that has one. Its requests go through server until the context ends.
 func (p *Pipeline) Prefetch(ctx context.Context, server http.Handler) {
 	for _, r := range p.routes {
 		if r.Prefetch != nil && !r.Config.Observe {
@@ -95,7 +95,8 @@ func (w *warmer) fill(read *fetch.Read, within time.Duration) error {
 	return fmt.Errorf("the response was not stored: %s", status.Detail)
 }
 
-// margin is the life that an entry needs now to be fresh at the next round, when a shorter TTL may be in force.
+// margin is how long an entry must still be fresh for this round to leave it alone: until the next round, and longer
+// by as much as the end of a peak shortens the TTL before then.
 func (w *warmer) margin(within time.Duration) time.Duration {
 	if w.route.Config.TTL == route.Origin {
 		return within

@@ -12,7 +12,8 @@ import (
 
 var errNoPurger = errors.New("purge_requests does not match the request")
 
-// isPurgeRequest is asked before the gates: the sender is a backend, not a user.
+// isPurgeRequest reports whether the request is a PURGE or BAN that the directive answers. No gate checks such a
+// request, since its sender is a backend and not a user.
 func (x *exchange) isPurgeRequest() bool { return x.PurgeRequests != nil && purgereq.Is(x.r.Method) }
 
 // servePurgeRequest answers 200 once the purge is final. The backend never sees the request.
@@ -28,7 +29,7 @@ func (x *exchange) servePurgeRequest() error {
 	return nil
 }
 
-// requestedPurge is what a PURGE or BAN names, or else its refusal.
+// requestedPurge plans what a PURGE or BAN names. It fails if the sender may not purge.
 func (x *exchange) requestedPurge() (invalidate.Plan, error) {
 	allowed, err := x.Purgers.MatchWithError(x.r)
 	if err != nil {
@@ -55,7 +56,7 @@ func (x *exchange) addEveryTarget(plan invalidate.Plan) {
 	}
 }
 
-// addOwnURL purges the request's URL from each route that a GET of it might get.
+// addOwnURL purges the request's URL in each route that might take a GET of it.
 func (x *exchange) addOwnURL(plan invalidate.Plan) {
 	for _, i := range x.Table.Candidates(x.request.HTTP.URL, nil) {
 		if takesAll := x.Routes[i].PurgeURL(plan, &x.request); takesAll {

@@ -37,7 +37,7 @@ func (x *exchange) readThrough() fetch.Result {
 	return x.newRead().Run()
 }
 
-// newRead gives the query what a hit from memory does without.
+// newRead prepares a read from the store or the backend. A hit from memory needs none of this, and saves its cost.
 func (x *exchange) newRead() *fetch.Read {
 	if x.query.Slots != nil {
 		x.route.Mark(x.query.Slots, x.values)
@@ -57,7 +57,7 @@ func (x *exchange) newRead() *fetch.Read {
 	}
 }
 
-// bypass leaves the request to the backend. A filter still applies, since the backend may have none.
+// bypass leaves the request to the backend. The route's filter still applies, since the backend may not know it.
 func (x *exchange) bypass(reason cachestatus.Detail) error {
 	reply.RestoreTags(x.r.Header)
 	if x.cut == nil {

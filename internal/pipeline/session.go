@@ -12,7 +12,7 @@ import (
 func (x *exchange) readSession() {
 	id := x.Sessions.ID(x.r.Header)
 	switch {
-	case x.bound != nil: // a prefetch has none
+	case x.bound != nil: // a prefetch has no session
 	case id.State == keys.Ambiguous:
 		x.request.Session = keys.AmbiguousDocument()
 	case id.State == keys.Present:
@@ -30,12 +30,13 @@ func (x *exchange) readSessionAfter(response http.Header) *keys.Document {
 	return x.Sessions.Read(id)
 }
 
-// sessionOf returns the session that some of the params came from, or nil.
+// sessionOf lets a fill check that the session has not changed while it fetched. It returns nil if no param depends
+// on the session.
 func (x *exchange) sessionOf(params keys.Params) fetch.Session {
 	if x.sessionID == "" {
 		return nil
 	}
-	if params.Kinds()&keys.FromGate != 0 { // its answer is about the session as it was
+	if params.Kinds()&keys.FromGate != 0 { // a gate's answer depends on the gate's own params
 		for _, g := range x.Gates {
 			params = slices.Concat(params, g.Target.Params)
 		}
@@ -60,8 +61,8 @@ func (s *sessionParams) Unchanged() bool {
 	})
 }
 
-// indexSession adds to its index the session that the request showed, changed
-// or was given. It runs last, since express-session saves only as its response ends.
+// indexSession adds the session that the request sent, or that its response issued, to the index that destroy_on
+// uses. It runs last, since express-session saves a session only as the response ends.
 func (x *exchange) indexSession() {
 	if x.Sessions == nil || !x.Sessions.Indexed() {
 		return
@@ -75,7 +76,8 @@ func (x *exchange) indexSession() {
 	}
 }
 
-// shownSessionToIndex spares a read on a route: it changes no session, and a hit must stay cheap.
+// shownSessionToIndex returns the id of the request's session, or "" if it need not be indexed now. A read on a route
+// changes no session and must stay cheap, so it skips one that was seen before.
 func (x *exchange) shownSessionToIndex() (id string) {
 	onRoute := x.route != nil
 	unreadable := x.request.Session != nil && !x.request.Session.IsObject()

@@ -6,7 +6,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// tagger is nil unless the route has params from the response.
+// tagger returns what finds an entry's groups in its body, or nil if the route has no param from the response.
 func (x *exchange) tagger() fetch.Tagger {
 	if x.route.Needs&keys.FromResponse == 0 || x.query.Slots == nil {
 		return nil
@@ -14,7 +14,7 @@ func (x *exchange) tagger() fetch.Tagger {
 	return responseParams{target: &x.route.Target, values: x.values}
 }
 
-// responseParams puts an entry in the groups by which rules purge those params.
+// responseParams implements fetch.Tagger. Rules purge by a param from the response through the groups that it names.
 type responseParams struct {
 	target *invalidate.Target
 	values []string
