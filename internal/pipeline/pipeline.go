@@ -88,6 +88,6 @@ func (p *Pipeline) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyh
 	case Write:
 		return x.write()
 	default:
-		return x.passOn()
+		return x.readBackend().ServeHTTP(x.w, x.r)
 	}
 }

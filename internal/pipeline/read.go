@@ -45,7 +45,7 @@ func (x *exchange) newRead() *fetch.Read {
 	}
 	return &fetch.Read{
 		Query:        x.query,
-		Next:         x.next,
+		Next:         x.readBackend(),
 		Body:         x.body,
 		Client:       x.w,
 		Share:        &x.share,
@@ -77,7 +77,7 @@ func (x *exchange) forward(status cachestatus.Status) error {
 	if x.body != nil {
 		backend.WithBody(request, x.body)
 	}
-	return status.Follow(x.w, func(w http.ResponseWriter) error { return x.next.ServeHTTP(w, request) })
+	return status.Follow(x.w, func(w http.ResponseWriter) error { return x.readBackend().ServeHTTP(w, request) })
 }
 
 func (x *exchange) answer(result *fetch.Result) error {
