@@ -16,8 +16,8 @@ import (
 const (
 	// holdLimit is how long after its header a response is held back.
 	holdLimit = time.Second
-	// DetachLimit is how long a call goes on with no client to wait for it.
-	DetachLimit = 2 * time.Minute
+	// detachLimit is how long a call goes on with no client to wait for it.
+	detachLimit = 2 * time.Minute
 
 	// StatusClientClosedRequest is how reverse_proxy reports a client that has left.
 	StatusClientClosedRequest = 499
@@ -134,5 +134,5 @@ func (r *Response) Abandon() {
 
 // Detached is a context for a call that no client waits for.
 func Detached(parent context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(parent, DetachLimit)
+	return context.WithTimeout(parent, detachLimit)
 }

@@ -66,7 +66,7 @@ func TestACallOutlivesItsClientForAWhile(t *testing.T) {
 		call, _ := callOf(gone, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 		began := time.Now()
 		call.Run()
-		if time.Since(began) != DetachLimit {
+		if time.Since(began) != detachLimit {
 			t.Errorf("the call ended after %s", time.Since(began))
 		}
 	})

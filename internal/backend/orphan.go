@@ -17,7 +17,7 @@ var orphans = make(chan struct{}, MaxOrphans)
 // Orphan says what becomes of a call whose client leaves before the response is whole.
 type Orphan uint8
 
-// The fates of a call without a client. None goes on for longer than DetachLimit.
+// The fates of a call without a client. None goes on for longer than detachLimit.
 const (
 	// GoOn is for a write, whose purge has to follow its end.
 	GoOn Orphan = iota
@@ -35,7 +35,7 @@ func (w *writer) onClientLeft() {
 	case w.Client == nil, w.response.Streamed && !w.outlivesClient():
 		w.cancel()
 	default:
-		w.timers = append(w.timers, time.AfterFunc(DetachLimit, w.cancel))
+		w.timers = append(w.timers, time.AfterFunc(detachLimit, w.cancel))
 		w.decideFate()
 	}
 }

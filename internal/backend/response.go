@@ -73,7 +73,7 @@ func (r *Response) Relay(w http.ResponseWriter) error {
 	case r.Status == 0 || r.Err != nil:
 		return r.Err
 	default:
-		MergeHeader(w.Header(), r.Header)
+		mergeHeader(w.Header(), r.Header)
 		w.WriteHeader(r.Status)
 		_, _ = w.Write(r.Body)
 	}
@@ -86,8 +86,8 @@ func HasBody(code int) bool {
 	return code >= http.StatusOK && code != http.StatusNoContent && code != http.StatusNotModified
 }
 
-// MergeHeader adds a backend's header to what outer handlers have set, as reverse_proxy does.
-func MergeHeader(into, from http.Header) {
+// mergeHeader adds a backend's header to what outer handlers have set, as reverse_proxy does.
+func mergeHeader(into, from http.Header) {
 	if from["Server"] != nil || from["Via"] != nil {
 		delete(into, "Server")
 	}

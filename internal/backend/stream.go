@@ -22,7 +22,7 @@ func (w *writer) startStreaming(collect bool) {
 	response := &w.response
 	response.Streamed = true
 	response.Collected = collect
-	MergeHeader(w.Client.Header(), response.Header)
+	mergeHeader(w.Client.Header(), response.Header)
 	w.Client.WriteHeader(response.Status)
 	_ = w.send(response.Body) // the next Write reports a failure
 	if !collect {

@@ -17,10 +17,10 @@ import (
 // would let it into a sibling of the block that it is in.
 const routeGroups = caddy.CtxKey("route_group")
 
-// Fork copies a request, with the state that Caddy keeps for it, so that the
+// forkRequest copies a request, with the state that Caddy keeps for it, so that the
 // next handler can serve the copy beside the original or after it has ended.
 // With a ctx that does not descend from the request's, the copy is detached.
-func Fork(ctx context.Context, r *http.Request, body []byte) *http.Request {
+func forkRequest(ctx context.Context, r *http.Request, body []byte) *http.Request {
 	parent := r.Context()
 	server, _ := parent.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	replacer := caddy.NewReplacer()
@@ -34,9 +34,9 @@ func Fork(ctx context.Context, r *http.Request, body []byte) *http.Request {
 	return fork
 }
 
-// Again is Fork for asking the backend the same thing once more, as first received.
+// Again is forkRequest for asking the backend the same thing once more, as first received.
 func Again(ctx context.Context, r *http.Request, body []byte) *http.Request {
-	fork := Fork(ctx, r, body)
+	fork := forkRequest(ctx, r, body)
 	original := r.Context().Value(caddyhttp.OriginalRequestCtxKey)
 	ctx = context.WithValue(fork.Context(), caddyhttp.OriginalRequestCtxKey, original)
 	*fork = *fork.WithContext(ctx) // in place, since the fork's replacer is bound to it
@@ -53,7 +53,7 @@ func Get(r *http.Request, target *url.URL, header http.Header) *http.Request {
 	get.ContentLength = 0
 	get.TransferEncoding = nil
 	get.Trailer = nil
-	return Fork(r.Context(), &get, nil)
+	return forkRequest(r.Context(), &get, nil)
 }
 
 func inherit[M ~map[string]V, V any](parent context.Context, fork *http.Request, key caddy.CtxKey) {

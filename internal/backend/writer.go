@@ -150,7 +150,7 @@ func (w *writer) passInterim(code int) {
 	}
 	header := w.Client.Header()
 	outer := header.Clone()
-	MergeHeader(header, w.header)
+	mergeHeader(header, w.header)
 	w.Client.WriteHeader(code)
 	clear(header)
 	maps.Copy(header, outer)

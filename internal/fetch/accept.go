@@ -43,8 +43,8 @@ func matchRange(mediaRange, contentType string) (closeness int, weight float64) 
 		switch {
 		case name == "":
 		case strings.EqualFold(name, "q"):
-			weight, _ = strconv.ParseFloat(value, 64) // a bad one is 0
-		case !found && strings.EqualFold(name, "charset"): // JSON has none, yet clients ask for one
+			weight, _ = strconv.ParseFloat(value, 64) // a malformed weight counts as 0
+		case !found && strings.EqualFold(name, "charset"): // JSON has no charset, yet clients ask for one
 		case !strings.EqualFold(actual, value):
 			return noMatch, 0
 		case closeness == sameType:

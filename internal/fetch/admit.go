@@ -9,7 +9,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// bans are the reasons not to store that hold even in a hidden header.
+// bans are the reasons for which a backend forbids storing. They count even in a hidden header, which is one that
+// handle_response has dropped.
 var bans = []policy.Reason{policy.ReasonNoStore, policy.ReasonPrivate, policy.ReasonSetCookie, policy.ReasonVary}
 
 // admit decides whether a whole response may be stored, and on what terms.
@@ -20,7 +21,7 @@ func (r *Read) admit(response *backend.Response, now time.Time, delay time.Durat
 	return r.admitBy(&r.Rules, facts, response)
 }
 
-// mayAdmit judges a response by its header alone.
+// mayAdmit reports whether a response's header allows storing it. It is asked before the body has arrived.
 func (r *Read) mayAdmit(response *backend.Response) bool {
 	rules := r.Rules
 	rules.StoreIf = nil
@@ -56,7 +57,8 @@ func (r *Read) admitBy(
 	return narrowTerms(rules, &facts, terms)
 }
 
-// narrowTerms lets a hidden header forbid storing, or shorten a lifetime. It grants nothing.
+// narrowTerms applies a header that handle_response has dropped. That header may forbid storing or shorten the
+// lifetime, but never allows more than the header that the client sees.
 func narrowTerms(rules *policy.Rules, hidden *policy.Response, terms policy.Terms) (policy.Terms, policy.Reason) {
 	own, reason := rules.Admit(hidden)
 	controlled := hidden.Header["Cache-Control"] != nil || hidden.Header["Cdn-Cache-Control"] != nil
@@ -73,7 +75,7 @@ func narrowTerms(rules *policy.Rules, hidden *policy.Response, terms policy.Term
 	return terms, ""
 }
 
-// bodyToTest is what store_if and the test for GraphQL errors read.
+// bodyToTest returns the decoded body if store_if or the test for GraphQL errors needs it, and otherwise nil.
 func (r *Read) bodyToTest(response *backend.Response) []byte {
 	if r.Rules.StoreIf == nil && !r.GraphQL {
 		return nil

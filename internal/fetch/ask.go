@@ -11,13 +11,15 @@ var conditionalFields = []string{
 	"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range", "Range",
 }
 
-// Ask fetches the whole, unconditional, unencoded response. The caller streams or abandons one that spills.
+// Ask fetches the whole response, without conditions or compression. If the response spills, the caller must stream or
+// abandon it.
 func (r *Read) Ask() *backend.Response { return r.ask(nil) }
 
-// ask is Ask for a fill of the slots.
+// ask is Ask for a fill: while it holds a lease, the call may outlive its client.
 func (r *Read) ask(states slotStates) *backend.Response { return r.call(r.plainRequest(), states) }
 
-// askWhether asks whether the first slot's entry still holds (RFC 9111 section 4.3.1).
+// askWhether sends a conditional request, to learn whether the first slot's entry is still current (RFC 9111 section
+// 4.3.1).
 func (r *Read) askWhether(states slotStates) *backend.Response {
 	entry := states[0].Entry
 	request := r.plainRequest()
@@ -65,8 +67,8 @@ func (r *Read) call(request *http.Request, states slotStates) *backend.Response 
 	return call.Run()
 }
 
-// mayAskTwice reports whether a response that spills is of no use to the
-// client, whose own request is then passed on.
+// mayAskTwice reports whether the fill's response might turn out to be of no use to the client, so that the client's
+// own request has to be sent afterwards.
 func (r *Read) mayAskTwice() bool {
 	conditional := slices.ContainsFunc(conditionalFields, func(name string) bool {
 		return r.Request.Header[name] != nil

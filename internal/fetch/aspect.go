@@ -14,14 +14,14 @@ const digestBytes = 12
 
 // aspect is a request header that backends vary by without saying so in Vary.
 //
-// The first response to be stored takes the request's variant, as if nothing varied. A request that
-// it does not suit looks on, at that variant narrowed by its own value of the header.
+// The first response is stored at the request's variant, as if nothing varied. A request that it
+// does not suit looks at a second variant, which also covers that request's value of the header.
 type aspect struct {
 	name string
-	// normalize, if set, leaves what counts of a value.
+	// normalize, if set, reduces a value to the part that matters.
 	normalize func(value string) string
-	// shows reports whether an entry shows by itself that it suits a value.
-	// It also suits the value that fetched it, which is noted in it if need be.
+	// shows reports whether an entry's own response header proves that it is right for a value. Otherwise the entry
+	// serves only the value that fetched it, which noteAsker records.
 	shows func(entry *store.Entry, name, value string) bool
 }
 
@@ -43,7 +43,7 @@ func (a *aspect) valueIn(request http.Header) string {
 	return a.normalize(value)
 }
 
-// narrow is the variant for requests with the same value as this one.
+// narrow returns the variant for the requests that have the same value of this header as the given one.
 func (a *aspect) narrow(variant keys.Variant, request http.Header) keys.Variant {
 	if a.normalize == nil {
 		return variant.With(a.name).Varying([]string{a.name}, request)
@@ -63,7 +63,8 @@ func (a *aspect) suits(entry *store.Entry, request http.Header) bool {
 	return asked == string(digest[:digestBytes])
 }
 
-// unsuited returns an aspect in which an entry is for other clients than this one, if there is any.
+// unsuited returns a request header whose value rules this entry out for this request, or nil if the entry may serve
+// it.
 func (q *Query) unsuited(entry *store.Entry) *aspect {
 	if entry == nil || entry.IsSignpost() || entry.Prefetched || q.BodyOnly {
 		return nil
@@ -77,7 +78,8 @@ func (q *Query) unsuited(entry *store.Entry) *aspect {
 	return nil
 }
 
-// noteAsker makes an entry suit the request that fetched it.
+// noteAsker records in an entry the digests of the request's aspects, so that it serves later requests with the same
+// values.
 func (q *Query) noteAsker(entry *store.Entry) {
 	entry.Prefetched = q.Prefetch
 	for range aspects {
@@ -105,12 +107,14 @@ func has(fields store.Fields, name string) bool {
 	return found
 }
 
-// showsNone is for a header that leaves no trace in a response: both requests must lack it.
+// showsNone is for a header whose effect cannot be seen in a response. The entry suits only if neither this request
+// nor the one that fetched it had the header.
 func showsNone(entry *store.Entry, name, value string) bool {
 	return value == "" && !has(entry.Asked, name)
 }
 
-// showsNoPreference also knows the answer to a Prefer that the first release stored.
+// showsNoPreference is showsNone for Prefer. Entries of the first release did not record their request, so it also
+// looks for Preference-Applied.
 func showsNoPreference(entry *store.Entry, name, value string) bool {
 	return showsNone(entry, name, value) && !has(entry.Header, "Preference-Applied")
 }
@@ -119,10 +123,12 @@ func showsNoLanguage(entry *store.Entry, _, _ string) bool {
 	return !has(entry.Header, "Content-Language")
 }
 
-// showsOrigin takes a missing Access-Control-Allow-Origin for no more than the answer to one origin, or to none.
+// showsOrigin reports whether an entry's CORS fields are right for an origin. An entry without
+// Access-Control-Allow-Origin is right only for a request without Origin.
 func showsOrigin(entry *store.Entry, _, origin string) bool {
 	allowed, _ := valueOf(entry.Header, "Access-Control-Allow-Origin")
-	if allowed == "*" { // browsers refuse it with credentials, so such a backend names the origin if there is one
+	if allowed == "*" {
+		// Browsers refuse "*" with credentials, so a backend that allows them echoes the request's origin instead.
 		return origin == "" || !has(entry.Header, "Access-Control-Allow-Credentials")
 	}
 	return allowed == origin

@@ -10,8 +10,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// decode undoes the coding of a backend that encodes although it was asked not to.
-// The response is then like that of a backend which compresses on request.
+// decode decompresses a response that the backend compressed although it was asked not to. It adds Vary:
+// Accept-Encoding, so that clients which accept compression still get it.
 func (r *Read) decode(response *backend.Response) {
 	if !response.Whole() || response.Header["Content-Encoding"] == nil {
 		return
@@ -40,7 +40,7 @@ func (r *Read) isUnreadable(response *backend.Response) bool {
 	return forClient && !reply.Accepts(r.Request.Header, response.Header["Content-Encoding"])
 }
 
-// plainBody is nil for a body that cannot be decoded.
+// plainBody returns the body without its Content-Encoding, or nil if it cannot be decoded.
 func (r *Read) plainBody(response *backend.Response) []byte {
 	body, decoded := backend.Decoded(response.Header, response.Body, r.MaxBody)
 	if !decoded {
@@ -49,12 +49,12 @@ func (r *Read) plainBody(response *backend.Response) []byte {
 	return body
 }
 
-// compresses reports whether the backend would have compressed a response for a client that let it.
+// compresses reports whether the backend compresses this response for clients that accept it, as its Vary shows.
 func compresses(header http.Header) bool {
 	return httpguts.HeaderValuesContainsToken(header["Vary"], "Accept-Encoding")
 }
 
-// codingsOf lists the codings in which a response is offered.
+// codingsOf lists the codings in which the cache should compress a response.
 func (r *Read) codingsOf(response *backend.Response) []string {
 	switch {
 	case r.NeverEncode || !policy.Transformable(response.Header):

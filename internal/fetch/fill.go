@@ -11,7 +11,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// blankLife is how long a blank, a signpost that points nowhere, keeps its key alive.
+// blankLife is the lifetime of a blank: an empty entry that reads as a miss. One is committed to overwrite an entry,
+// or to learn from the commit whether a purge has come.
 const blankLife = time.Second
 
 // fill asks the backend, and stores its answer under the leases that are held.
@@ -53,7 +54,8 @@ func (r *Read) fill(states slotStates) Result {
 	return result
 }
 
-// forwardOf calls a fetch a bypass if nothing could have been stored at that moment.
+// forwardOf chooses the fwd value of Cache-Status. A fence or full buffers make it a bypass, since no response could
+// have been stored then.
 func forwardOf(states slotStates, notStored cachestatus.Detail) cachestatus.Forward {
 	if notStored == cachestatus.Writing || notStored == cachestatus.Buffers {
 		return cachestatus.Bypass
@@ -77,7 +79,8 @@ func (r *Read) servesOnError(states slotStates) bool {
 	return use >= policy.UseIfError
 }
 
-// fallBack serves the old entry in place of a failure. It looks again, since a purge may have come meanwhile.
+// fallBack serves the stale entry in place of a failed response. It looks the entry up again, since a purge may have
+// come during the fetch.
 func (r *Read) fallBack(states slotStates, failure *backend.Response) (Result, bool) {
 	if !r.servesOnError(states) {
 		return Result{}, false
@@ -95,8 +98,8 @@ func (r *Read) fallBack(states slotStates, failure *backend.Response) (Result, b
 	return Result{Kind: Entry, Reply: stale}, use >= policy.UseIfError
 }
 
-// retire takes the old entry out of use when its successor cannot be stored, or
-// it would go on serving stale. A request with credentials speaks only for itself.
+// retire overwrites the old entry when the new response cannot be stored. Otherwise the old one would go on serving in
+// its stale windows. A request with credentials retires nothing, since its response may differ from that of others.
 func (r *Read) retire(states slotStates, successor *backend.Response) {
 	state := &states[0]
 	code := successor.EffectiveStatus()
@@ -106,11 +109,12 @@ func (r *Read) retire(states slotStates, successor *backend.Response) {
 	case r.Prefetch && code >= http.StatusMultipleChoices:
 	default:
 		blank := store.Write{Variant: state.slot.Variant, Entry: &store.Entry{}}
-		_ = state.Lease.Commit(blankLife, blank) // else a purge has taken it, or Redis is away
+		_ = state.Lease.Commit(blankLife, blank) // it fails if the entry is purged or Redis is away
 	}
 }
 
-// Direct asks the backend without the store, for a caller that has to see the response even when it bypasses.
+// Direct asks the backend without using the store. It is for a bypass whose caller still needs the response, as a
+// filter does.
 func (r *Read) Direct(why cachestatus.Detail) Result {
 	response := r.Ask()
 	var result Result

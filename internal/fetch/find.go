@@ -14,10 +14,10 @@ import (
 // slotState is what the store has for one of a read's slots.
 type slotState struct {
 	store.Found
-	slot  store.Slot   // past any signpost
-	base  keys.Variant // before it
+	slot  store.Slot   // with the variant that a signpost has led to
+	base  keys.Variant // the variant before following the signpost
 	fresh bool
-	// passed counts the entries for other clients that were on the way to it.
+	// passed counts the entries that the lookup has skipped, because an aspect showed them to be for other clients.
 	passed int
 }
 
@@ -45,7 +45,7 @@ func (states slotStates) leased() bool {
 	return slices.ContainsFunc(states, func(s slotState) bool { return s.Lease != nil })
 }
 
-// forward is why the backend is asked: for a miss if any part is missing.
+// forward is the reason for asking the backend: a miss if any slot is empty, and otherwise a stale entry.
 func (states slotStates) forward() cachestatus.Forward {
 	if slices.ContainsFunc(states, func(s slotState) bool { return s.Entry == nil }) {
 		return cachestatus.Miss
@@ -53,7 +53,8 @@ func (states slotStates) forward() cachestatus.Forward {
 	return cachestatus.Stale
 }
 
-// blocked is the slot to wait for: the first that needs a fill, if another request is at it.
+// blocked returns the slot to wait for, or nil. That is the first slot without a fresh entry, if another request is
+// filling it.
 func (states slotStates) blocked() *slotState {
 	first := slices.IndexFunc(states, func(s slotState) bool { return !s.fresh })
 	if first < 0 || states[first].Busy == "" {
@@ -72,7 +73,8 @@ func (r *Read) find(maxAge time.Duration) (slotStates, error) {
 			return nil, err
 		}
 		if states[:i+1].blocked() != nil {
-			maxAge = store.NoLease // or two requests might each hold what the other needs
+			// Lease no later slot. Otherwise two requests could each hold the lease that the other waits for.
+			maxAge = store.NoLease
 		}
 	}
 	if why := r.bypassesAny(states); why != "" {
@@ -99,6 +101,8 @@ func (r *Read) bypassesAny(states slotStates) cachestatus.Detail {
 	return ""
 }
 
+// lookup finds one slot's entry, past any signposts and entries for other clients. If that entry is not fresh, it gets
+// the lease or the name of the fill that holds it.
 func (r *Read) lookup(state *slotState, maxAge time.Duration) (err error) {
 	asked := maxAge
 	for {
@@ -117,7 +121,7 @@ func (r *Read) lookup(state *slotState, maxAge time.Duration) (err error) {
 		if state.fresh || state.Lease != nil || state.Busy != "" || asked <= 0 {
 			return nil
 		}
-		asked = 0 // the store took it for usable, but it is not
+		asked = 0 // the store thought the entry usable and gave no lease, so ask for one
 	}
 }
 
@@ -129,7 +133,7 @@ func (r *Read) moveOn(state *slotState) bool {
 		return true
 	}
 	unsuited := r.unsuited(state.Entry)
-	// A prefetch replaces such an entry, since its own is for all.
+	// A prefetch overwrites an entry for other clients, since a prefetched entry serves them too.
 	if unsuited == nil || r.Prefetch || state.passed == len(aspects) {
 		return false
 	}

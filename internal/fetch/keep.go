@@ -52,7 +52,8 @@ func (r *Read) keep(response *backend.Response, states slotStates, delay time.Du
 	}}
 }
 
-// withWholeTrailer gives the client that fetched an entry the stripped trailers too.
+// withWholeTrailer returns the entry with all the response's trailers. The client that fetched it also gets those that
+// are not stored.
 func withWholeTrailer(entry *store.Entry, response *backend.Response) *store.Entry {
 	if response.Trailer == nil {
 		return entry
@@ -94,7 +95,7 @@ func (r *Read) commit(entry *store.Entry, states slotStates) (*store.Entry, cach
 	return seen, ""
 }
 
-// noteFill measures how often responses change, and how often a purge takes one that has not.
+// noteFill feeds the advice of status: how often a response changes, and how often a purge removed one that had not.
 func (r *Read) noteFill(states slotStates, entry *store.Entry) {
 	now := r.Now()
 	last, known := r.changes.Saw(states[0].slot.Variant, entry.ETag, now)
@@ -104,7 +105,8 @@ func (r *Read) noteFill(states slotStates, entry *store.Entry) {
 	}
 }
 
-// writesOf puts a response with Vary behind a signpost, at the place that the request's own headers select.
+// writesOf lists what to store for an entry. A response with Vary takes two writes: a signpost at the request's
+// variant, and the entry at the variant that also covers the Vary headers.
 func (r *Read) writesOf(entry *store.Entry, base keys.Variant) []store.Write {
 	if entry.Vary == nil {
 		return []store.Write{{Variant: base, Entry: entry}}

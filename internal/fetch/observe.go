@@ -79,8 +79,8 @@ func (r *Read) wouldServe(states slotStates) (cachestatus.Result, Snapshot) {
 	return cachestatus.ResultMiss, seen
 }
 
-// Plain is a copy of a response to the read's own request as a fill would have
-// got it. It reports false if the response is not the whole resource.
+// Plain returns a decoded copy of the response to the client's own request, which is what a fill would have fetched.
+// It reports false if the response is not the whole resource.
 func (r *Read) Plain(response *backend.Response) (*backend.Response, bool) {
 	if response.Status == backend.StatusClientClosedRequest {
 		return nil, false
@@ -99,7 +99,8 @@ func (r *Read) Plain(response *backend.Response) (*backend.Response, bool) {
 	return &plain, true
 }
 
-// Failed reports whether a response is the backend's failure, rather than its view of the resource.
+// Failed reports whether the backend has failed or is throttling, so that its response says nothing about the
+// resource.
 func (r *Read) Failed(response *backend.Response) bool {
 	return r.failed(response) || response.Status == http.StatusTooManyRequests
 }

@@ -14,12 +14,14 @@ type Parts interface {
 	Split(whole *store.Entry) ([]*store.Entry, bool)
 	// Join puts the response together, or reports that these parts do not determine it.
 	Join(parts []*store.Entry) (*store.Entry, bool)
-	// Compare holds new parts against those that are stored, and may change the new ones. It names a member of the
-	// last part on which two viewers disagree. replaces says that the new last part will be stored.
+	// Compare checks new parts against the stored ones, and may change the new ones. If two viewers got different
+	// values for a shared row, it returns the name of that JSON member. replaces says that the new shared part, which
+	// is the last, will be stored.
 	Compare(parts, held []*store.Entry, replaces bool) (member string)
 }
 
-// split makes an entry for each slot, and the whole as it looks when joined again. Both are nil if it cannot.
+// split makes one entry for each slot. It also returns them joined again, which is what later hits will send. Both are
+// nil if the response cannot be divided.
 func (r *Read) split(entry *store.Entry, states slotStates) (parts []*store.Entry, seen *store.Entry) {
 	if r.Parts == nil {
 		return []*store.Entry{entry}, entry
@@ -38,7 +40,8 @@ func (r *Read) split(entry *store.Entry, states slotStates) (parts []*store.Entr
 	return parts, seen
 }
 
-// compareParts keeps a viewer's shared rows from those who got other ones, with no purge between.
+// compareParts warns if this viewer got other shared rows than those stored, with no purge in between. Such rows must
+// not be served to other viewers.
 func (r *Read) compareParts(parts []*store.Entry, states slotStates) {
 	held := make([]*store.Entry, len(states))
 	for i := range states {

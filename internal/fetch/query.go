@@ -36,7 +36,8 @@ type Query struct {
 	Demands policy.Demands
 	// Credentialed requests may use and store only what the backend marked public.
 	Credentialed bool
-	// Prefetch says that no client is asking. The entry is for all, and a failure tells nothing of what they would get.
+	// Prefetch says that a prefetch is asking, not a client. Its entry serves every request, and its failure says
+	// nothing about what a client would get.
 	Prefetch bool
 	// Coverage is nil for a gate.
 	Coverage Coverage
@@ -44,7 +45,8 @@ type Query struct {
 	Fence Fence
 }
 
-// Peek answers from this process's memory, if that holds a fresh response. The slots need no marks.
+// Peek answers from this process's memory, if that holds a fresh response. It does not read the slots' marks, so the
+// caller can put off computing them.
 func (q *Query) Peek() (hit reply.Reply, found bool) {
 	var space [2]*store.Entry
 	entries := space[:0]
@@ -61,11 +63,11 @@ func (q *Query) Peek() (hit reply.Reply, found bool) {
 		hit.Entry = entries[0]
 		return hit, true
 	}
-	hit.Entry, found = q.Parts.Join(slices.Clone(entries)) // the clone keeps space off the heap
+	hit.Entry, found = q.Parts.Join(slices.Clone(entries)) // without the clone, space would escape to the heap
 	return hit, found
 }
 
-// peekSlot follows signposts, and passes the entries that are for other clients.
+// peekSlot finds a slot's entry in memory. It follows signposts, and skips the entries that are for other clients.
 func (q *Query) peekSlot(slot *store.Slot, now time.Time) *store.Entry {
 	base := slot.Variant
 	for range len(aspects) + 1 {
@@ -92,13 +94,13 @@ func (q *Query) mayUse(entry *store.Entry) bool {
 		return false
 	case q.Credentialed && !entry.Terms.Public:
 		return false
-	case isRedirect(entry.Status): // the first release stored those that loop
+	case isRedirect(entry.Status): // entries of the first release may be redirects that loop
 		return !q.leadsBack(entry.Header.Values("Location"))
 	}
 	return true
 }
 
-// bypasses says why the request must leave a usable entry alone, if it must.
+// bypasses gives the reason, if there is one, why this request may neither use nor replace an entry.
 func (q *Query) bypasses(entry *store.Entry) cachestatus.Detail {
 	switch {
 	case q.isFenced(entry.Groups):
@@ -111,7 +113,8 @@ func (q *Query) bypasses(entry *store.Entry) cachestatus.Detail {
 
 func (q *Query) isFenced(groups []string) bool { return q.Fence != nil && q.Fence.Covers(groups) }
 
-// judge says what an entry is good for, and makes the hit as old as its oldest part.
+// judge says how an entry may be used now. It also sets the hit's age and lifetime, which for a response in parts are
+// those of the part that expires first.
 func (q *Query) judge(entry *store.Entry, now time.Time, hit *reply.Reply) policy.Use {
 	age := entry.Age(now)
 	use, lifetime := q.Rules.Use(entry.Terms, age, q.Store.Clock(now), &q.Demands)
@@ -139,7 +142,7 @@ func (q *Query) judgeSlot(state *slotState, now time.Time, hit *reply.Reply) pol
 	return policy.UseToRevalidate
 }
 
-// assemble makes a hit of what the store holds, and says what it is good for.
+// assemble makes a reply from the entries that were found, and says how it may be used.
 func (q *Query) assemble(states slotStates) (reply.Reply, policy.Use) {
 	hit := newHit()
 	use := policy.UseAsIs

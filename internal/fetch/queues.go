@@ -9,17 +9,19 @@ import (
 )
 
 const (
-	// uncacheableFor is how long nobody waits for a variant after a response that could not be stored.
+	// uncacheableFor is how long requests do not wait for a variant's fills, after a response that could not be
+	// stored.
 	uncacheableFor = 2 * time.Minute
-	// contestedFor is how long it is remembered that a purge has voided a fill.
+	// contestedFor is how long a route remembers that a purge has voided a fill.
 	contestedFor = 5 * time.Second
-	// contestedAfter voided fills in a row, a variant is taken to be written faster than it fills.
+	// contestedAfter is the number of voided fills in a row after which requests stop waiting: the variant is then
+	// purged faster than it can be filled.
 	contestedAfter = 2
 	// maxNotes bounds the variants that one route remembers.
 	maxNotes = 4096
 )
 
-// queues is what one route knows, on this node, about waiting for its fills.
+// queues tracks, for one route on this node, who waits for which variant, and for which variants waiting is useless.
 type queues struct {
 	mu      sync.Mutex
 	waiters map[keys.Variant]int
@@ -31,7 +33,7 @@ type note struct {
 	until       time.Time
 	uncacheable bool
 	voided      int
-	lastVoided  string // the fill, which each of its waiters reports
+	lastVoided  string // the id of the last fill that was counted
 }
 
 func (q *queues) join(variant keys.Variant) {
@@ -79,7 +81,7 @@ func (q *queues) noteUncacheable(variant keys.Variant, now time.Time) {
 	q.put(variant, note{until: now.Add(uncacheableFor), uncacheable: true})
 }
 
-// noteVoided counts a fill that was waited for in vain.
+// noteVoided counts a fill that a purge has voided. Each fill counts once, however many waited for it.
 func (q *queues) noteVoided(variant keys.Variant, fill string, now time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -89,7 +91,8 @@ func (q *queues) noteVoided(variant keys.Variant, fill string, now time.Time) {
 	}
 }
 
-// notePurged keeps a variant contested while its fills go on losing to purges, with no waiter left to say so.
+// notePurged extends the note of a variant whose fill has lost to a purge. Once requests have stopped waiting, no
+// waiter is left to call noteVoided.
 func (q *queues) notePurged(variant keys.Variant, now time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -116,7 +119,7 @@ func (q *queues) put(variant keys.Variant, n note) {
 	if q.notes == nil {
 		q.notes = map[keys.Variant]note{}
 	}
-	for other := range q.notes { // any will do: it costs one more wait
+	for other := range q.notes { // evict at random: a lost note costs only one more wait
 		if len(q.notes) < maxNotes {
 			break
 		}

@@ -22,7 +22,7 @@ const maxRefreshes = 64
 
 // Session is the login that a read's params came from.
 type Session interface {
-	// Unchanged reports whether it still gives those params the same values.
+	// Unchanged reports whether the session still gives those params the same values.
 	Unchanged() bool
 }
 
@@ -49,8 +49,8 @@ type Read struct {
 	// Unidentified and GraphQL are as in policy.Response.
 	Unidentified bool
 	GraphQL      bool
-	// NeedsWhole says that the caller has to see a 2xx whole. It is waited
-	// for however slow, and given up if it is too large.
+	// NeedsWhole says that the caller must have the whole body of a 2xx, as a filter must. Such a body is waited for
+	// however slow it is, and dropped if it is too large.
 	NeedsWhole bool
 }
 
@@ -78,7 +78,7 @@ func (r *Read) Run() Result {
 	}
 }
 
-// maxAge is the age from which the store should lease an entry along with finding it.
+// maxAge is the age from which an entry needs a fill, so that the store hands out the lease in the same round trip.
 func (r *Read) maxAge() time.Duration {
 	if r.Demands.OnlyIfCached {
 		return store.NoLease
@@ -87,7 +87,7 @@ func (r *Read) maxAge() time.Duration {
 	return max(ttl-r.Demands.MinFresh, 0)
 }
 
-// answer serves what the store holds, if that is good enough.
+// answer serves what the store holds, if that is fresh or may be served while it is refreshed.
 func (r *Read) answer(states slotStates, waited *waits) (Result, bool) {
 	hit, use := r.assemble(states)
 	switch {
@@ -153,7 +153,7 @@ func (r *Read) Detach(ctx context.Context) *Read {
 	return &detached
 }
 
-// detailOf names an error of the store, and logs those that the user can mend.
+// detailOf turns an error of the store into a detail of Cache-Status, and logs those that the operator can fix.
 func (r *Read) detailOf(err error) cachestatus.Detail {
 	var bypass bypassError
 	switch {

@@ -35,7 +35,7 @@ type Settings struct {
 	GroupHeaders []string
 	// NeverEncode keeps a response plain even if its backend would have compressed it.
 	NeverEncode bool
-	BodyOnly    bool // no header is stored, and so none varies
+	BodyOnly    bool // for a gate: no header is stored, and Vary is ignored
 }
 
 // Environment is what a node gives to all its readers.

@@ -29,7 +29,7 @@ func (q *Query) leadsBack(location []string) bool {
 		return false
 	}
 	if target.RequestURI() == sent.RequestURI() && target.Scheme != "" && target.Scheme != schemeOf(q.Request) {
-		return false // a plain turn to https
+		return false // it only changes the scheme, as from http to https
 	}
 	// A proxy in front may have taken a prefix off the path.
 	prefix := strings.TrimSuffix(q.Request.Header.Get("X-Forwarded-Prefix"), "/")

@@ -20,8 +20,8 @@ const (
 	Entry
 	// Stream is a response that the backend is still sending. It must be sent or discarded.
 	Stream
-	// NoAnswer is an error of the next handler, or its silence.
-	NoAnswer
+	// noAnswer is an error of the next handler, or its silence.
+	noAnswer
 	// ClientGone says that the client left before there was a response.
 	ClientGone
 )
@@ -33,7 +33,7 @@ type Result struct {
 	// Request, if set, is what to pass on, since the client's own has been used.
 	Request *http.Request
 
-	response *backend.Response // of a Stream or NoAnswer
+	response *backend.Response // of a Stream or noAnswer
 	stream   *stream
 }
 
@@ -44,7 +44,7 @@ func (r *Result) Send(w http.ResponseWriter, request *http.Request) error {
 		r.Status.AddTo(r.response.Header)
 		r.stream.run(r.response)
 		return r.response.Relay(w)
-	case NoAnswer:
+	case noAnswer:
 		return r.Status.Follow(w, r.response.Relay)
 	case ClientGone:
 		r.Status.AddTo(w.Header())
@@ -55,7 +55,7 @@ func (r *Result) Send(w http.ResponseWriter, request *http.Request) error {
 	return nil
 }
 
-// Discard ends a result that is not sent.
+// Discard frees a result that will not be sent.
 func (r *Result) Discard() {
 	if r.Kind == Stream {
 		r.response.Abandon()
@@ -63,9 +63,9 @@ func (r *Result) Discard() {
 	}
 }
 
-// Err is the error of a NoAnswer, if it has one.
+// Err is the error of a noAnswer, if it has one.
 func (r *Result) Err() error {
-	if r.Kind != NoAnswer {
+	if r.Kind != noAnswer {
 		return nil
 	}
 	return r.response.Err
@@ -88,11 +88,11 @@ func notCached() Result {
 	}}
 }
 
-// notStored is the result of a response that only passes through.
+// notStored makes the result for a response that goes to its client but not into the store.
 func (r *Read) notStored(response *backend.Response, why cachestatus.Detail) Result {
 	status := cachestatus.Status{Detail: why}
 	if response.Err != nil || response.Status == 0 {
-		return Result{Kind: NoAnswer, Reply: reply.Reply{Status: status}, response: response}
+		return Result{Kind: noAnswer, Reply: reply.Reply{Status: status}, response: response}
 	}
 	header := response.Header.Clone()
 	delete(header, "Etag")

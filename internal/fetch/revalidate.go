@@ -9,8 +9,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// decisiveFields say for whom and how long a response is stored, and what
-// purges it. A 304 need not repeat them, so the entry has to hold them.
+// decisiveFields say for whom and how long a response is stored, and what purges it. A 304 need not repeat them, so a
+// route that strips one cannot revalidate.
 var decisiveFields = []string{
 	"cache-control", "cdn-cache-control", "expires", "vary", "cache-groups", "surrogate-key",
 }
@@ -22,7 +22,7 @@ func (r *Read) askOrRevalidate(states slotStates) *backend.Response {
 	}
 	entry := states[0].Entry
 	retry := *r
-	retry.Request = backend.Again(r.Request.Context(), r.Request, r.Body) // before the first call changes it
+	retry.Request = backend.Again(r.Request.Context(), r.Request, r.Body) // copied now, since a call changes it
 	response := r.askWhether(states)
 	switch {
 	case response.Status != http.StatusNotModified || !response.Whole():
@@ -38,7 +38,7 @@ func (r *Read) revalidates(state *slotState) bool {
 	switch {
 	case state.Entry == nil || !state.Entry.Terms.Validator:
 		return false
-	case state.Soft: // the write may fall within the second of its Last-Modified
+	case state.Soft: // Last-Modified counts whole seconds, so it may not show the write that purged the entry
 		return false
 	case r.Request.Method == http.MethodPost || r.Parts != nil || r.BodyOnly:
 		return false
@@ -48,7 +48,8 @@ func (r *Read) revalidates(state *slotState) bool {
 	return !slices.ContainsFunc(decisiveFields, r.Strip.Match) && r.showsItsGroups(state.Entry)
 }
 
-// showsItsGroups is false if a hidden header has named some of them, which a 304 would lose.
+// showsItsGroups reports whether all of an entry's groups can be read from the entry itself. Those that a hidden
+// header named cannot, and a revalidation would lose them.
 func (r *Read) showsItsGroups(entry *store.Entry) bool {
 	if len(entry.Groups) == 0 {
 		return true

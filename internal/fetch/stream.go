@@ -13,7 +13,7 @@ import (
 // slowestBody is how long a body may stream and still be stored.
 const slowestBody = 2 * time.Minute
 
-// streams reports whether a response cannot be held back, and goes on to the client.
+// streams reports whether a response that has spilled should be streamed to the client, rather than dropped.
 func (r *Read) streams(response *backend.Response, states slotStates) bool {
 	switch {
 	case response.Spilled == "" || r.Client == nil:
@@ -29,14 +29,14 @@ func (r *Read) streams(response *backend.Response, states slotStates) bool {
 	return !needsLess
 }
 
-// stream is the rest of a fill whose response goes to its client as it comes.
+// stream is the state of a fill whose response goes to its client while it arrives.
 type stream struct {
-	read  *Read // nil if it is no fill
+	read  *Read // nil if the request bypasses
 	began time.Time
 
 	// These are set if the body is stored once it has come.
 	state    slotState
-	header   http.Header // without what the client's copy gains
+	header   http.Header // as the backend sent it, without our Cache-Status
 	deadline *time.Timer
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// maxVoided bounds how many fills one request waits for in vain.
+// maxVoided is the most voided fills that one request waits for, before it asks the backend itself.
 const maxVoided = 5
 
 // waits is what one request has waited for.
@@ -36,7 +36,7 @@ func (r *Read) mayWait(busy *slotState, waited *waits) bool {
 	case busy.Entry == nil:
 		return !r.Credentialed // most answers to such requests are not public
 	}
-	return busy.Entry.Terms.Lifetime > 0 // or each use needs a validation of its own
+	return busy.Entry.Terms.Lifetime > 0 // with no lifetime, each request must revalidate for itself
 }
 
 func (r *Read) await(busy *slotState, waited *waits) {
@@ -53,7 +53,8 @@ func (r *Read) await(busy *slotState, waited *waits) {
 	}
 }
 
-// learn notes from a fetch whether the next one is worth waiting for. An empty reason says that it was stored.
+// learn notes whether the variant's next fill is worth waiting for, by how this one ended. notStored is empty if the
+// response was stored.
 func (r *Read) learn(states slotStates, response *backend.Response, notStored cachestatus.Detail) {
 	for i := range states {
 		variant := states[i].slot.Variant
@@ -71,7 +72,7 @@ func (r *Read) learn(states slotStates, response *backend.Response, notStored ca
 // willRecur reports whether the next response of a variant is likely to meet the same reason not to store it.
 func (r *Read) willRecur(response *backend.Response, why cachestatus.Detail) bool {
 	switch {
-	case r.Credentialed || r.Prefetch: // it speaks only for itself
+	case r.Credentialed || r.Prefetch: // other clients may get another response
 		return false
 	case response.Status == http.StatusTooManyRequests || response.Status >= http.StatusInternalServerError:
 		return false
