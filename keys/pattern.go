@@ -103,6 +103,9 @@ func (p *Pattern) String() string { return p.text }
 // Names lists the pattern's params in order.
 func (p *Pattern) Names() []string { return p.names }
 
+// HasTail reports whether the pattern ends in * or *name.
+func (p *Pattern) HasTail() bool { return p.tail }
+
 // Twin reports whether two patterns are the same but for a final slash and their params' names.
 func (p *Pattern) Twin(other *Pattern) bool {
 	return p.tail == other.tail && slices.Equal(p.segments, other.segments)

@@ -20,10 +20,35 @@ func (r *Rules) Lifetime(terms Terms, now time.Time) time.Duration {
 }
 
 func (r *Rules) offPeakTTL(terms Terms) time.Duration {
-	if r.TTL == 0 || terms.Lifetime != Unlimited {
+	switch {
+	case r.TTL == 0:
 		return terms.Lifetime
+	case terms.Lifetime == Unlimited:
+		return r.TTL
 	}
-	return r.TTL
+	// Only a status line gives more than the TTL. A longer lifetime is from before a reload that shortened it.
+	longest := r.TTL
+	for _, ttl := range r.Statuses {
+		longest = max(longest, ttl)
+	}
+	return min(terms.Lifetime, longest)
+}
+
+// longestLifetime is the most that Lifetime returns at any time of the week.
+func (r *Rules) longestLifetime(terms Terms) time.Duration {
+	longest := r.offPeakTTL(terms)
+	for _, peak := range r.Schedule.Peaks {
+		longest = max(longest, min(peak.ttl, terms.Lifetime))
+	}
+	return longest
+}
+
+// Shorten returns terms under which an entry is stale by the age of limit at the latest. It lengthens nothing.
+func (r *Rules) Shorten(terms Terms, limit time.Duration) Terms {
+	if limit < r.longestLifetime(terms) {
+		terms.Lifetime = min(max(limit, 0), r.offPeakTTL(terms))
+	}
+	return terms
 }
 
 func (r *Rules) staleIfError(terms Terms) time.Duration {

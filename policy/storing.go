@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"time"
@@ -23,6 +24,7 @@ const (
 	ReasonStoreIf       Reason = "store-if"
 	ReasonCredentials   Reason = "credentials"
 	ReasonNoFreshness   Reason = "no-freshness"
+	ReasonRetryAfter    Reason = "retry-after"
 	ReasonGraphQLErrors Reason = "graphql-errors"
 
 	ReasonPrecondition Reason = "precondition"
@@ -61,6 +63,8 @@ type Rules struct {
 
 	// These store a response despite Set-Cookie, private and no-store.
 	AllowSetCookie, AllowPrivate, AllowNoStore bool
+	// HeedsMaxAge lets the backend's max-age or s-maxage shorten the route's own TTL.
+	HeedsMaxAge bool
 }
 
 // Response is a backend's answer, and the facts of the request that matter to storing it.
@@ -110,6 +114,10 @@ func (r *Rules) Admit(response *Response) (Terms, Reason) {
 	if ttl := r.Statuses[response.Status]; ttl > 0 {
 		terms.Lifetime = ttl
 	}
+	maxAge := cmp.Or(control.seconds("s-maxage"), control.seconds("max-age"))
+	if r.TTL > 0 && r.HeedsMaxAge && maxAge > 0 {
+		terms = r.Shorten(terms, maxAge-ageValue(response.Header))
+	}
 	terms.Validator = response.Header["Etag"] != nil || response.Header["Last-Modified"] != nil
 	switch {
 	case response.Credentialed && !terms.Public:
@@ -141,6 +149,8 @@ func (r *Rules) forbids(response *Response, control directives) Reason {
 		return ReasonStoreIf
 	case response.GraphQL && graphql.HasErrors(response.Body):
 		return ReasonGraphQLErrors
+	case r.TTL > 0 && response.Status < http.StatusMultipleChoices && response.Header["Retry-After"] != nil:
+		return ReasonRetryAfter // a job in progress, whose end no write will announce
 	case control.has("no-store") && !mustUnderstand && !r.AllowNoStore:
 		return ReasonNoStore
 	case control.has("private") && (!r.AllowPrivate || response.Unidentified):
@@ -177,11 +187,7 @@ func (r *Rules) storesStatus(status int) bool {
 
 // Retention is how long a store should keep an entry: as long as it can be of any use.
 func (r *Rules) Retention(terms Terms) time.Duration {
-	longest := r.offPeakTTL(terms)
-	for _, peak := range r.Schedule.Peaks {
-		longest = max(longest, min(peak.ttl, terms.Lifetime))
-	}
-	kept := longest + max(r.staleIfError(terms), r.staleWhileRevalidate(terms)) - terms.InitialAge
+	kept := r.longestLifetime(terms) + max(r.staleIfError(terms), r.staleWhileRevalidate(terms)) - terms.InitialAge
 	if r.TTL == 0 && terms.Validator {
 		kept = max(kept, 0) + keptForRevalidation
 	}

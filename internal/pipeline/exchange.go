@@ -40,6 +40,7 @@ type exchange struct {
 	ungated bool
 
 	route  *routeState
+	path   string      // as the routes' patterns see it
 	loose  bool        // the route's path matched only loosely, as in another letter case
 	values []string    // the values of the route's params
 	cut    *filter.Cut // what the request asks of the route's filter

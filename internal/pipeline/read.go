@@ -12,17 +12,11 @@ import (
 
 // read answers a request on a route.
 func (x *exchange) read() error {
-	if reason := x.name(); reason != "" {
+	if reason := x.whyBypass(); reason != "" {
 		return x.bypass(reason)
-	}
-	if x.feedDown(x.route.tables) {
-		return x.bypass(cachestatus.FeedDown)
 	}
 	if x.route.Config.Observe {
 		return x.observe()
-	}
-	if x.isFenced() {
-		return x.bypass(cachestatus.Writing)
 	}
 	result := x.readThrough()
 	x.verifySometimes(&result)

@@ -79,6 +79,7 @@ func (r *Route) compilePath(*CompileContext) (err error) {
 	if r.Pattern, err = keys.ParsePattern(c.Path); err != nil {
 		return err
 	}
+	r.Fetch.Rules.HeedsMaxAge = r.IsCatchAll() && !slices.Contains(c.Force, "max-age")
 	if len(c.Methods) == 0 {
 		c.Methods = []string{http.MethodGet}
 	}

@@ -76,7 +76,7 @@ type Settings struct {
 	Vary []string `json:"vary,omitempty"`
 	// What the variant leaves out.
 	Ignore Ignore `json:"ignore,omitzero"`
-	// Store despite "set-cookie", "private" or "no-store".
+	// Store despite "set-cookie", "private" or "no-store"; or keep the whole TTL despite a shorter "max-age".
 	Force []string `json:"force,omitempty"`
 	// Further response headers that hits do not replay.
 	Strip []string `json:"strip,omitempty"`

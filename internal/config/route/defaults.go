@@ -23,6 +23,7 @@ func (s *Settings) table() map[string]setting {
 		Repeats: true,
 		Set:     s.Ignore.parse,
 	}
+	force := conf.Words("set-cookie|private|no-store|max-age...", &s.Force)
 	verify := conf.Option{Usage: "N% [ignore PATH...]", Min: 1, Max: conf.Many, Set: s.parseVerify}
 	return map[string]setting{
 		"ttl":                    {conf.Parsed("DURATION|origin", &s.TTL, parseTTL), one(&s.TTL)},
@@ -36,7 +37,7 @@ func (s *Settings) table() map[string]setting {
 		"credentials":            {conf.List("HEADER...", &s.Credentials), sums{&s.Credentials}},
 		"vary":                   {conf.List("HEADER...", &s.Vary), sums{&s.Vary}},
 		"ignore":                 {ignore, sums{&s.Ignore.Query, &s.Ignore.Body, &s.Ignore.Cookie}},
-		"force":                  {conf.Words("set-cookie|private|no-store...", &s.Force), list(&s.Force)},
+		"force":                  {force, list(&s.Force)},
 		"strip":                  {conf.List("HEADER...", &s.Strip), sums{&s.Strip}},
 		"browser_cache":          {conf.Word("public|private", &s.BrowserCache), one(&s.BrowserCache)},
 		"encode":                 {conf.Words("zstd|gzip...", &s.Encode), list(&s.Encode)},

@@ -65,6 +65,9 @@ func EveryURL(defaults Settings, cc *CompileContext) (*Route, error) {
 	return compile(r, defaults, cc)
 }
 
+// IsCatchAll reports whether the route ends in a *, and so takes paths that its author may not have thought of.
+func (r *Route) IsCatchAll() bool { return r.Pattern.HasTail() }
+
 // The params of EveryURL, after the host.
 const (
 	urlPath  = 1

@@ -55,7 +55,7 @@ func (s *Settings) rules() (policy.Rules, error) {
 	}
 	err := cmp.Or(
 		s.oneOf("scope", []string{s.Scope}, Anonymous, Private, Shared),
-		s.oneOf("force", s.Force, "set-cookie", "private", "no-store"),
+		s.oneOf("force", s.Force, "set-cookie", "private", "no-store", "max-age"),
 		s.oneOf("browser_cache", []string{cmp.Or(s.BrowserCache, "private")}, "public", "private"),
 		s.oneOf("encode", s.Encode, "zstd", "gzip"),
 		s.headerNames("credentials", s.Credentials),

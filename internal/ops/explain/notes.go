@@ -20,6 +20,8 @@ var bypassNotes = map[cachestatus.Detail]string{
 	cachestatus.Ambiguous: "backends differ on what the request means: " +
 		"a repeated name, broken JSON, a param that is an array or object, " +
 		"a path that is not canonical or a method override",
+	cachestatus.Health: "the path looks like a health check, which a route that ends in * never caches: " +
+		"to cache it, give it a route without a *",
 	cachestatus.Gate:           "a gate with otherwise bypass has no yes for the request, so the backend decides",
 	cachestatus.SessionUnknown: "a param needs the session, which cannot be read",
 	cachestatus.TooLarge:       "the request is past max_body, or past the limit on query pairs or JSON depth",

@@ -1,0 +1,51 @@
+package pipeline
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
+)
+
+// healthSegments mark the paths that report on the backend itself. A stored answer would hide an outage.
+var healthSegments = []string{
+	"health", "healthz", "healthcheck", "health-check", "livez", "readyz", "ping", "up", "metrics",
+}
+
+// whyBypass names the request, and returns the reason to leave it to the backend, if there is one.
+func (x *exchange) whyBypass() cachestatus.Detail {
+	if reason := x.whyRequestBypasses(); reason != "" {
+		return reason
+	}
+	switch {
+	case x.feedDown(x.route.tables):
+		return cachestatus.FeedDown
+	case x.route.Config.Observe: // the backend answers in any case
+		return ""
+	case x.isFenced():
+		return cachestatus.Writing
+	}
+	return ""
+}
+
+// whyRequestBypasses has the reasons that lie in the request and the config alone, which a dry run can find too.
+func (x *exchange) whyRequestBypasses() cachestatus.Detail {
+	x.path = x.request.HTTP.URL.Path
+	if reason := x.name(); reason != "" {
+		return reason
+	}
+	if x.route.IsCatchAll() && isHealthCheck(x.path) {
+		return cachestatus.Health
+	}
+	return ""
+}
+
+func isHealthCheck(path string) bool {
+	for segment := range strings.SplitSeq(path, "/") {
+		matches := func(word string) bool { return len(word) == len(segment) && strings.EqualFold(word, segment) }
+		if slices.ContainsFunc(healthSegments, matches) {
+			return true
+		}
+	}
+	return false
+}
