@@ -7,7 +7,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 )
 
-// Check holds the database against what the rules need. It changes nothing. The findings' SQL is to be run in order.
+// Check compares the database with what the rules need. It changes nothing. The findings' SQL is to be run in order.
 func Check(ctx context.Context, settings Settings, needs catalog.Needs) ([]catalog.Finding, error) {
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
@@ -40,7 +40,7 @@ func Check(ctx context.Context, settings Settings, needs catalog.Needs) ([]catal
 	return append(findings, tables.Findings(needs)...), nil
 }
 
-// checkReplication tries the kind of connection that a pooler or a host may refuse. It makes no slot.
+// checkReplication opens a replication connection, since a pooler or a host may refuse one. It makes no slot.
 func checkReplication(ctx context.Context, settings Settings) []catalog.Finding {
 	conn, err := settings.connectForLog(ctx)
 	if err == nil {

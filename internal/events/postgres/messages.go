@@ -14,13 +14,14 @@ import (
 
 const resubscribeAfter = 100 * time.Millisecond
 
-// message is what the nodes tell each other. One that is lost costs time only, since a later answer covers each
+// message is what the nodes tell each other about the feed. A node asks the reader whether all commits so far have been
+// purged, and the reader answers once they have. A lost message only costs time, since a later answer covers each
 // earlier question.
 type message struct {
 	Kind    kind   `json:"kind"`
 	From    string `json:"from"`
 	RuleSet string `json:"group,omitempty"`
-	// Asked is when each node that the message concerns put its question.
+	// Asked holds the sender's question, or all the questions that an answer covers.
 	Asked questions `json:"asked,omitempty"`
 	// Urgent marks a question for which a write waits.
 	Urgent bool `json:"urgent,omitempty"`
@@ -37,7 +38,7 @@ const (
 	kindStopped  kind = "stopped"
 )
 
-// questions are the latest of each node.
+// questions maps a node to the time of its latest question, on that node's own clock.
 type questions map[string]stamp
 
 func (q questions) merge(other questions) {
@@ -46,7 +47,7 @@ func (q questions) merge(other questions) {
 	}
 }
 
-// keepAsking renews this node's proof, on time and for each write that waits.
+// keepAsking sends this node's questions to the reader: at regular times, and at once when a write waits.
 func (f *Feed) keepAsking(ctx context.Context) {
 	for f.askSoon.wait(ctx, f.rules.Load().askGap()) {
 		rules := f.rules.Load()
@@ -69,7 +70,7 @@ func (f *Feed) keepAsking(ctx context.Context) {
 	}
 }
 
-// tell sends a reader's message to each node that it concerns.
+// tell delivers a reader's message to this node, and through Redis to the others unless it is for this node alone.
 func (f *Feed) tell(m message) {
 	m.From = f.node
 	f.receive(m)
@@ -103,10 +104,10 @@ func (f *Feed) publish(m message) {
 		return
 	}
 	encoded, _ := json.Marshal(m)                                       // it holds only text and numbers
-	_ = f.redis.Run(redisconn.Command("publish", f.channel(), encoded)) // without it, proofs run out
+	_ = f.redis.Run(redisconn.Command("publish", f.channel(), encoded)) // if it is lost, routes bypass
 }
 
-// listen hears the other nodes until the context ends.
+// listen receives the other nodes' messages until the context ends.
 func (f *Feed) listen(ctx context.Context) {
 	for {
 		if !f.redisIsDown() {

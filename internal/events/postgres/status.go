@@ -25,7 +25,7 @@ type Status struct {
 	// Reader is the host name and id of the node that reads the log.
 	Reader   string `json:"reader,omitempty"`
 	IsReader bool   `json:"is_reader"`
-	// LagSeconds is the age of the latest proof that the feed had caught up, or of the feed if there was none.
+	// LagSeconds is how long ago the reader was last known to have caught up. If it never was, it is the feed's age.
 	LagSeconds    float64 `json:"lag_seconds"`
 	MaxLagSeconds float64 `json:"max_lag_seconds"`
 	// Unpublished are the tables, as the rules name them, whose routes bypass.
@@ -40,7 +40,7 @@ type Status struct {
 type BarrierStatus struct {
 	// Results counts the barriers that passed, were late, or found the feed down.
 	Results map[string]uint64 `json:"results"`
-	// MedianSeconds and LongestSeconds are of the latest waits.
+	// MedianSeconds and LongestSeconds describe the most recent waits.
 	MedianSeconds  float64 `json:"median_seconds"`
 	LongestSeconds float64 `json:"longest_seconds"`
 }

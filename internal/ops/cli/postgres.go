@@ -30,7 +30,7 @@ func postgresCommand(o *options) *cobra.Command {
 func checkCommand(o *options) *cobra.Command {
 	return &cobra.Command{
 		Use:   "check",
-		Short: "Holds the database against a config, and prints the SQL that it lacks",
+		Short: "Compares the database with a config, and prints the SQL that it lacks",
 		Long: `Connects as the config's postgres line says, and checks the version, wal_level,
 the role, free slots, the publication, and the tables, columns and replica
 identities that the rules need. It changes nothing.

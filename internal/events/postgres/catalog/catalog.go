@@ -1,4 +1,4 @@
-// Package catalog reads how a PostgreSQL database is set up, and holds that against what the table rules need.
+// Package catalog reads how a PostgreSQL database is set up, and compares that with what the table rules need.
 // It only reads: the SQL in its findings is for the user to run.
 package catalog
 
@@ -60,7 +60,7 @@ type Catalog struct {
 	byID map[uint32]*Table
 }
 
-// Publication is the one that the feed reads.
+// Publication is the list of tables whose changes the server sends to the feed.
 type Publication struct {
 	Name   string
 	Exists bool
@@ -105,7 +105,7 @@ const (
 
 const identityFull = "f"
 
-// Column is one of a Table.
+// Column is a column of a Table.
 type Column struct {
 	Name string
 	// IsKey says that it is in the index of the replica identity.
@@ -143,7 +143,7 @@ func Read(ctx context.Context, conn *pgx.Conn, publication string) (*Catalog, er
 	return c, nil
 }
 
-// ReadColumns adds the columns, which only Findings needs.
+// ReadColumns adds each table's columns to the catalog. Only Findings needs them.
 func (c *Catalog) ReadColumns(ctx context.Context, conn *pgx.Conn) error {
 	var columns map[uint32][]Column
 	if err := conn.QueryRow(ctx, columnsQuery, c.Publication.Name).Scan(&columns); err != nil {
@@ -155,12 +155,12 @@ func (c *Catalog) ReadColumns(ctx context.Context, conn *pgx.Conn) error {
 	return nil
 }
 
-// Lineage is what one table is part of.
+// Lineage says which tables one table inherits from, or is a partition of.
 type Lineage struct {
 	Exists bool
 	// Ancestors are the tables that it is a partition or a child of, the nearest first.
 	Ancestors []Name
-	// Snapshot is the one in which the catalog was read.
+	// Snapshot says which transactions were visible to the query, as the text of a pg_snapshot.
 	Snapshot string
 }
 

@@ -5,11 +5,11 @@ import (
 	"slices"
 )
 
-// Findings holds the publication, the tables and their columns against the rules. It follows ReadColumns.
+// Findings compares the publication, the tables and their columns with what the rules need. Call ReadColumns first.
 func (c *Catalog) Findings(needs Needs) []Finding {
 	var found findings
 	if !c.Publication.Exists {
-		c.Publication.AllTables = needs.All // as it will be, for the statements that follow
+		c.Publication.AllTables = needs.All // later cures assume that this one has run
 		text := "the publication " + c.Publication.Name + " does not exist"
 		if needs.All {
 			text += "; once it does, each new table needs a primary key or a replica identity to be updated"
@@ -47,7 +47,7 @@ func (c *Catalog) checkPublication(needs Needs, found *findings) {
 	}
 }
 
-// checkColumn says where {row.COLUMN} will stand for any value.
+// checkColumn warns where the log will lack the value of {row.COLUMN}, which makes a rule purge more.
 func (c *Catalog) checkColumn(name, columnName string, found *findings) {
 	for _, table := range c.named(name) {
 		if table.Kind != kindTable {

@@ -8,6 +8,7 @@ import (
 // The statements here first give a replica identity to each table that they publish, since without one the
 // application's own UPDATE and DELETE would fail.
 
+// identify gives a full replica identity to each of the tables that has none.
 func identify(tables ...*Table) (sql []string) {
 	for _, table := range tables {
 		if table.lacksIdentity() {
@@ -20,7 +21,7 @@ func identify(tables ...*Table) (sql []string) {
 const noFullIdentity = "; there is no SQL for this yet, as a full replica identity would make UPDATE fail on %s, " +
 	"which %s: give it a primary key, or a unique index on the columns that rules read and REPLICA IDENTITY USING INDEX"
 
-// withoutHarm takes the SQL off each finding that rests on a full replica identity for a table that cannot have one.
+// withoutHarm removes a finding's SQL if it sets a full replica identity that would make UPDATE fail on that table.
 func (c *Catalog) withoutHarm(found findings) findings {
 	for _, table := range c.Tables {
 		obstacle := c.obstacleToFullIdentity(table)
@@ -51,7 +52,7 @@ func (c *Catalog) alter(action string) string {
 	return "ALTER PUBLICATION " + quote(c.Publication.Name) + " " + action + ";"
 }
 
-// create makes the publication: of all tables under table *, and else of those that the rules name.
+// create makes the publication. Under table * it has all tables, and otherwise those that the rules name.
 func (c *Catalog) create(needs Needs) []string {
 	statement := "CREATE PUBLICATION " + quote(c.Publication.Name)
 	if needs.All {
@@ -99,8 +100,8 @@ func (c *Catalog) publishWhole(table *Table) []string {
 		c.alter("ADD TABLE ONLY "+table.quoted()) + " COMMIT;"}
 }
 
-// publishEachOperation also takes off the filters and column lists, which may stand on an insert alone but make an
-// UPDATE fail unless they agree with the replica identity.
+// publishEachOperation makes the publication send updates, deletions and truncations too. It first removes row filters
+// and column lists, because once updates are published, one that disagrees with the replica identity makes them fail.
 func (c *Catalog) publishEachOperation() []string {
 	published := c.where(func(table *Table) bool { return c.publisher(table) != nil })
 	sql := identify(published...)
@@ -116,7 +117,8 @@ func (c *Catalog) publishAsPartitions() string {
 	return c.alter("SET (publish_via_partition_root = false)")
 }
 
-// logOldValues makes a table's whole row its identity, which no column list may then narrow.
+// logOldValues makes a table's whole row its replica identity. It first removes the table's column list, because
+// PostgreSQL refuses to update a table that has both.
 func (c *Catalog) logOldValues(table *Table) (sql []string) {
 	if publisher := c.publisher(table); publisher != nil && publisher.ColumnList {
 		sql = c.publishWhole(publisher)

@@ -11,7 +11,7 @@ type Finding struct {
 	// Fatal says that the feed could not work, or that some route would always bypass.
 	Fatal bool   `json:"fatal"`
 	Text  string `json:"text"`
-	// SQL are the statements that mend it, if any can.
+	// SQL lists the statements that fix the problem. It is empty if SQL cannot.
 	SQL []string `json:"sql,omitempty"`
 }
 
@@ -38,7 +38,7 @@ func (f findings) withoutRepeats() []Finding {
 	return f
 }
 
-// LogWholeRows is the statement after which the log carries each old value of a table.
+// LogWholeRows returns the statement that makes the log carry all old values of a table's rows.
 func LogWholeRows(table Name) string {
 	return "ALTER TABLE " + table.quoted() + " REPLICA IDENTITY FULL;"
 }
