@@ -1,5 +1,5 @@
-// Package compat tests the promises made to users of version 1: its exported
-// names stay, its entries are hits, and its nodes and today's hear each other's purges.
+// Package compat tests the promises that an upgrade rests on: what each release stored still hits, and nodes of
+// the last release share purges, fences and claims with today's.
 //
-// Version 1 is built from the git history. CADDY_V1_BINARY names a ready one to use instead.
+// The releases are built from the git history.
 package compat

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"maps"
 	"net/http"
 	"testing"
 
@@ -46,6 +47,15 @@ var storedReads = map[string][]read{
 		{target: "/profile", header: bearer("carl")},
 		{target: "/profile", header: []string{"Cookie", "sid=bob"}},
 	},
+	"a large body": {
+		{target: "/large"},
+	},
+	"a response's group": {
+		{target: "/tagged"},
+	},
+	"a gate": {
+		{target: "/gated/news", header: bearer("ann")},
+	},
 	"personal rows": {
 		{target: "/homework", header: account("7")},
 		{target: "/homework", header: account("8")},
@@ -53,26 +63,57 @@ var storedReads = map[string][]read{
 	},
 }
 
-func (f *fleet) testEntries(t *testing.T) {
-	for name, reads := range storedReads {
-		t.Run(name, func(t *testing.T) { f.wantHits(t, reads...) })
-	}
-	t.Run("a gate", func(t *testing.T) {
-		f.wantHits(t, read{target: "/gated/news", header: bearer("ann")})
-		f.backend.WantCalls(t, "GET /internal/me", 1)
-	})
+var readsUnderOutsideRules = map[string][]read{
+	"a route that a rule binds": {
+		{target: "/repos/ann/issues"},
+		{target: "/repos/Bob/issues/007"},
+	},
+	"a catch-all": {
+		{target: "/about"},
+		{target: "/about", header: bearer("ann")},
+		{target: "/about", header: bearer("bob")},
+	},
 }
 
-// wantHits has version 1 store each read, and checks that today's build hits it at the first try.
-func (f *fleet) wantHits(t *testing.T, reads ...read) {
-	t.Helper()
-	var bodies []string
-	for _, r := range reads {
-		f.backend.Version.Add(1)
-		bodies = append(bodies, r.send(t, f.old).WantStatus(t, http.StatusOK).Body)
+func TestEntriesOfTheFirstReleaseHit(t *testing.T) {
+	t.Parallel()
+	wantHitsAfterUpgrade(t, firstRelease, routes, storedReads)
+}
+
+func TestEntriesOfTheLastReleaseHit(t *testing.T) {
+	t.Parallel()
+	wantHitsAfterUpgrade(t, lastRelease, routes, storedReads)
+}
+
+func TestEntriesOfTheLastReleaseHitUnderOutsideRules(t *testing.T) {
+	t.Parallel()
+	reads := maps.Clone(storedReads)
+	maps.Copy(reads, readsUnderOutsideRules)
+	// The backend's version moves with no write, which a spot check would rightly take for a deploy.
+	wantHitsAfterUpgrade(t, lastRelease, routes+outsideRules+"\nverify off", reads)
+}
+
+// wantHitsAfterUpgrade has a release store each read and stop. Today's build must hit each at the first try.
+func wantHitsAfterUpgrade(t *testing.T, from *release, directive string, cases map[string][]read) {
+	site := startSite(t, directive)
+	old := startReady(t, from.binary(t), site)
+	bodies := map[string][]string{}
+	for name, reads := range cases {
+		for _, r := range reads {
+			site.Backend.Version.Add(1)
+			bodies[name] = append(bodies[name], r.send(t, old).WantStatus(t, http.StatusOK).Body)
+		}
 	}
-	f.backend.Version.Add(1)
-	for i, r := range reads {
-		r.send(t, f.today).Want(t, "hit").WantBody(t, bodies[i])
+	old.Stop(t)
+
+	site.Backend.Version.Add(1)
+	today := startReady(t, rig.Binary(t), site)
+	for name, reads := range cases {
+		t.Run(name, func(t *testing.T) {
+			for i, r := range reads {
+				r.send(t, today).Want(t, "hit").WantBody(t, bodies[name][i])
+			}
+		})
 	}
+	site.Backend.WantCalls(t, "GET /internal/me", 1)
 }

@@ -7,80 +7,73 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
-const directive = `
-	ttl 1h
-	gate token /gated/* {
-		check /internal/me
-		ttl 1h
-		purge_on POST /logout
-	}
-	route /plain
-	route /varied
-	route /tagged
-	route /gated/news {
-		scope shared
-	}
-	route /shops/:shop/items/:id {
-		code item
-		param id as=int
-		key item:{shop}:{id}
-		group shelf:{id}
-		purge_on POST /shops/:shop/sale
-		purge_on POST /inventory
-	}
-	route /search/:kind {
-		param page {query.page} default=1 as=int
-		key search:{kind}:{page}
-	}
-	route POST /quotes {
-		param from {body.from}
-		key quote:{from}
-	}
-	route /profile {
-		scope private
-	}
-	route /homework {
-		personal {
-			account {header.X-Account}
-			owner by
-			sort id
-		}
-		purge_on POST /homework/rows account={body.by}
-	}`
-
-// A fleet is a node of each release, with one config, one Redis and one backend.
+// A fleet is the backend that a node of the last release and one of today's share, with one config and one Redis.
 type fleet struct {
 	backend *rig.Backend
-	old     *rig.Node
-	today   *rig.Node
 }
 
-func startFleet(t *testing.T, oldBinary string) *fleet {
-	t.Helper()
-	site := rig.Site{Directive: rig.ReadyRoute + directive}.Using(t, rig.StartRedis(t))
-	f := &fleet{
-		backend: site.Backend,
-		old:     rig.StartBinary(t, oldBinary, site),
-		today:   rig.StartNode(t, site),
+// bothWays runs a test with the last release first and today's build second, and the other way round.
+func bothWays(t *testing.T, test func(t *testing.T, first, second string)) {
+	t.Parallel()
+	old, today := lastRelease.binary(t), rig.Binary(t)
+	t.Run("from the last release", func(t *testing.T) {
+		t.Parallel()
+		test(t, old, today)
+	})
+	t.Run("to the last release", func(t *testing.T) {
+		t.Parallel()
+		test(t, today, old)
+	})
+}
+
+func TestAMixedFleet(t *testing.T) {
+	bothWays(t, func(t *testing.T, first, second string) {
+		site := startSite(t, routes+outsideRules+"\nverify off")
+		f := &fleet{backend: site.Backend}
+		a, b := startReady(t, first, site), startReady(t, second, site)
+		t.Run("purges", func(t *testing.T) { f.testPurges(t, a, b) })
+		t.Run("a fence", func(t *testing.T) { f.testFence(t, a, b) })
+		t.Run("a purge voids a fill", func(t *testing.T) { f.testVoidedFill(t, a, b) })
+		t.Run("one waiter fetches beside a slow fill", func(t *testing.T) { f.testSlowFill(t, a, b) })
+	})
+}
+
+func (f *fleet) testFence(t *testing.T, writer, reader *rig.Node) {
+	reader.WarmMemory(t, "/fenced/1")
+	hold := f.backend.Hold("PUT /fenced/1")
+	write := writer.Begin(http.MethodPut, "/fenced/1", nil)
+	hold.AwaitReached(t)
+	committed := f.backend.Version.Load()
+	reader.Get(t, "/fenced/1").Want(t, "fwd=bypass", "detail=writing").WantVersion(t, committed)
+
+	hold.Release()
+	write.Reply(t)
+	reader.Warm(t, "/fenced/1").WantVersion(t, committed)
+}
+
+func (f *fleet) testVoidedFill(t *testing.T, writer, filler *rig.Node) {
+	const item = "/shops/east/items/1"
+	hold := f.backend.Hold("GET " + item)
+	fill := filler.Begin(http.MethodGet, item, nil)
+	hold.AwaitReached(t)
+	version := writer.Send(t, http.MethodPut, item, nil).Version()
+
+	hold.Release()
+	fill.Reply(t).Want(t, "!stored")
+	filler.Get(t, item).WantVersion(t, version)
+}
+
+// testSlowFill has both nodes wait for a fill that hangs. They must agree on one request that fetches beside it.
+func (f *fleet) testSlowFill(t *testing.T, filler, other *rig.Node) {
+	const item = "/shops/west/items/1"
+	hung := f.backend.Hold("GET " + item)
+	defer hung.Release()
+	filler.Begin(http.MethodGet, item, nil)
+	hung.AwaitReached(t)
+
+	waiters := []*rig.Pending{filler.Begin(http.MethodGet, item, nil), other.Begin(http.MethodGet, item, nil)}
+	for _, waiter := range waiters {
+		waiter.Reply(t).WantStatus(t, http.StatusOK)
 	}
-	f.backend.Handle("GET /varied", f.backend.EchoWith("Vary", "Accept-Language"))
-	f.backend.Handle("GET /tagged", f.backend.EchoWith("Cache-Groups", `"tag"`))
-	f.backend.Handle("GET /homework", f.serveHomework)
-	f.old.WarmMemory(t, "/ready")
-	f.today.WarmMemory(t, "/ready")
-	return f
+	f.backend.WantCalls(t, "GET "+item, 2)
 }
-
-// serveHomework answers a shared row, and one of the viewer's own.
-func (f *fleet) serveHomework(w http.ResponseWriter, r *http.Request) {
-	version := f.backend.Version.Load()
-	rows := []map[string]any{{"id": 1, "by": nil}}
-	if account := r.Header.Get("X-Account"); account != "" {
-		rows = append(rows, map[string]any{"id": 2, "by": account, "v": version})
-	}
-	rig.Respond(http.StatusOK, rows)(w, r)
-}
-
-func bearer(token string) []string { return []string{"Authorization", "Bearer " + token} }
-
-func account(id string) []string { return []string{"X-Account", id} }

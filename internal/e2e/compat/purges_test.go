@@ -9,14 +9,16 @@ import (
 )
 
 const (
-	north1 = "/shops/north/items/1"
-	north2 = "/shops/north/items/2"
-	south1 = "/shops/south/items/1"
-	tagged = "/tagged"
-	plain  = "/plain"
+	north1   = "/shops/north/items/1"
+	north2   = "/shops/north/items/2"
+	south1   = "/shops/south/items/1"
+	tagged   = "/tagged"
+	plain    = "/plain"
+	annsRepo = "/repos/ann/issues"
+	bobsRepo = "/repos/bob/issues"
 )
 
-var watchedPaths = []string{north1, north2, south1, tagged, plain}
+var watchedPaths = []string{north1, north2, south1, tagged, plain, annsRepo, bobsRepo}
 
 type purge func(t *testing.T, sender *rig.Node)
 
@@ -47,6 +49,9 @@ var purges = []struct {
 	{"a route, by name", adminCall(`{"routes":["item"]}`), []string{north1, north2, south1}},
 	{"a route's group", adminCall(`{"groups":["shelf:1"]}`), []string{north1, south1}},
 	{"a response's group", adminCall(`{"groups":["tag"]}`), []string{tagged}},
+	{"a rule outside the routes", write(http.MethodPost, "/deploy"), watchedPaths},
+	{"a param of a rule outside the routes", write(http.MethodPost, "/repos/ann/stars"),
+		[]string{north1, north2, south1, tagged, plain, annsRepo}},
 	{"everything", adminCall(`{"all":true}`), watchedPaths},
 }
 
@@ -64,6 +69,16 @@ func (f *fleet) testPurges(t *testing.T, sender, hearer *rig.Node) {
 		sender.Send(t, http.MethodPost, "/homework/rows", `{"by":"7"}`).WantStatus(t, http.StatusOK)
 		hearer.Get(t, "/homework", account("8")...).Want(t, "hit").WantBody(t, other.Body)
 		hearer.Get(t, "/homework", account("7")...).WantJSON(t, "1.v", version)
+	})
+	t.Run("each user of a key", func(t *testing.T) {
+		users := []string{"a", "b", "c"}
+		for _, user := range users {
+			hearer.WarmMemory(t, "/profile", bearer(user)...)
+		}
+		version := sender.Send(t, http.MethodPut, "/profile", nil).Version()
+		for _, user := range users {
+			hearer.Get(t, "/profile", bearer(user)...).WantVersion(t, version)
+		}
 	})
 	t.Run("a gate", func(t *testing.T) {
 		f.backend.Handle("GET /internal/me", f.backend.Echo)

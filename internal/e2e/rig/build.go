@@ -35,14 +35,8 @@ func Binary(t testing.TB) string {
 // Build builds a second Caddy with further `go build` flags, such as -overlay.
 func Build(t testing.TB, flags ...string) string {
 	t.Helper()
-	return BuildFrom(t, Root(), flags...)
-}
-
-// BuildFrom is Build for the source in another folder, such as an earlier release's.
-func BuildFrom(t testing.TB, source string, flags ...string) string {
-	t.Helper()
 	path := filepath.Join(t.TempDir(), "caddy")
-	Must(t, build(source, path, flags...))
+	Must(t, build(path, flags...))
 	return path
 }
 
@@ -78,13 +72,13 @@ var sharedBinary = sync.OnceValues(func() (string, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", err
 	}
-	return path, build(Root(), path)
+	return path, build(path)
 })
 
-func build(source, path string, flags ...string) error {
+func build(path string, flags ...string) error {
 	common := []string{"build", "-buildvcs=false", RaceFlag(), "-o", path}
 	cmd := exec.Command("go", slices.Concat(common, flags, []string{"./cmd/caddy"})...)
-	cmd.Dir = source
+	cmd.Dir = Root()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building Caddy: %w\n%s", err, out)
 	}
