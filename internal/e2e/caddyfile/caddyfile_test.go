@@ -74,9 +74,11 @@ func setCertificate(t *testing.T) {
 		t.Fatal(err)
 	}
 	der, _ := x509.MarshalPKCS8PrivateKey(key)
+	public, _ := x509.MarshalPKIXPublicKey(key.Public())
 	for variable, block := range map[string]*pem.Block{
-		"TEST_CERT": {Type: "CERTIFICATE", Bytes: cert},
-		"TEST_KEY":  {Type: "PRIVATE KEY", Bytes: der},
+		"TEST_CERT":       {Type: "CERTIFICATE", Bytes: cert},
+		"TEST_KEY":        {Type: "PRIVATE KEY", Bytes: der},
+		"TEST_PUBLIC_KEY": {Type: "PUBLIC KEY", Bytes: public},
 	} {
 		t.Setenv(variable, filepath.Join(t.TempDir(), variable))
 		if err := os.WriteFile(os.Getenv(variable), pem.EncodeToMemory(block), 0o600); err != nil {
