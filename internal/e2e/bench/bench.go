@@ -15,6 +15,8 @@ import (
 type bench struct {
 	testing.TB
 	options
+	// caddy is the binary that a new cache node runs.
+	caddy string
 
 	rows     []row
 	tables   []string // of the scenarios that rows do not fit

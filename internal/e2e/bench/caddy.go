@@ -40,7 +40,7 @@ func (b *bench) cache(site rig.Site, o *origin, requests []request, tier string)
 func (b *bench) startNode(site rig.Site, redis *rig.Redis, o *origin) *rig.Node {
 	site.Store = redis
 	site.Before += "\nreverse_proxy " + o.addr
-	return rig.StartNode(b, site)
+	return rig.StartBinary(b, b.caddy, site)
 }
 
 // responding has no braces in its body, which Caddy would search for placeholders.

@@ -52,15 +52,20 @@ type cpuSide struct {
 }
 
 func measureCPU(b *bench) {
+	b.compareCPU("`reverse_proxy`", func(c cpuCase, o *origin) *cpuSide {
+		return &cpuSide{cpuCase: c, node: rig.StartNode(b, rig.Caddyfile(fmt.Sprintf(plainProxy, o.addr)))}
+	})
+}
+
+// compareCPU reports the CPU that each case costs the cache, as a ratio to what it costs a baseline.
+func (b *bench) compareCPU(baselineName string, startBaseline func(cpuCase, *origin) *cpuSide) {
 	for _, c := range cpuCases {
 		c.count *= b.seconds
 		o := b.startOrigin(precomputed(productJSON(c.size)))
-		plain := &cpuSide{cpuCase: c, node: rig.StartNode(b, rig.Caddyfile(fmt.Sprintf(plainProxy, o.addr)))}
-		ours := &cpuSide{cpuCase: c, redis: rig.StartRedis(b)}
-		ours.node = b.startNode(rig.Site{Options: rig.LongTimeout, Directive: itemRoute}, ours.redis, o)
-		ours.node.WarmMemory(b, spareItem)
+		baseline := startBaseline(c, o)
+		ours := b.startCachingSide(c, o)
 
-		order := []*cpuSide{plain, ours}
+		order := []*cpuSide{baseline, ours}
 		for _, side := range order {
 			side.run(b, func(load func()) { load() }) // The heap and the pools grow to their size.
 		}
@@ -68,18 +73,26 @@ func measureCPU(b *bench) {
 			for _, side := range order {
 				side.run(b, func(load func()) { side.meter(b, load) })
 			}
-			log.Printf("round %d: %s: %.0f against %.0f µs", round+1, c.name, ours.total[round], plain.total[round])
+			log.Printf("round %d: %s: %.0f against %.0f µs",
+				round+1, c.name, ours.total[round], baseline.total[round])
 			slices.Reverse(order)
 		}
 		b.report(c.measure, "%s; %s µs, of which Redis %s, against %s µs",
-			ratio(ours.total, plain.total, "`reverse_proxy`"),
-			whole(median(ours.total)), whole(median(ours.inRedis)), whole(median(plain.total)))
+			ratio(ours.total, baseline.total, baselineName),
+			whole(median(ours.total)), whole(median(ours.inRedis)), whole(median(baseline.total)))
 		if b.profiles != "" {
 			ours.profile(b, "cpu-"+c.name)
-			plain.profile(b, "cpu-"+c.name+"-plain")
+			baseline.profile(b, "cpu-"+c.name+"-baseline")
 		}
 		b.cleanUp()
 	}
+}
+
+func (b *bench) startCachingSide(c cpuCase, o *origin) *cpuSide {
+	side := &cpuSide{cpuCase: c, redis: rig.StartRedis(b)}
+	side.node = b.startNode(rig.Site{Options: rig.LongTimeout, Directive: itemRoute}, side.redis, o)
+	side.node.WarmMemory(b, spareItem)
+	return side
 }
 
 // run hands one round's load to the observer. What prepares and checks the load stays outside it.

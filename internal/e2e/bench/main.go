@@ -48,6 +48,7 @@ var scenarios = []scenario{
 	{name: "groups", measure: measureGroups, comparisons: []comparison{
 		{"Redis hit that names 200 groups", groupedHit, redisHit},
 	}},
+	{name: "release", measure: measureAgainstRelease},
 	{name: "gitea", measure: measureGitea},
 	{name: "allocs", measure: measureAllocations},
 	{name: "trips", measure: measureRoundTrips},
@@ -69,12 +70,13 @@ type options struct {
 	profiles        string
 	caddyfiles      []string
 	chart           string
+	release         string
 }
 
 func main() {
 	log.SetFlags(log.Ltime)
 	b := &bench{options: parseFlags()}
-	rig.Binary(b)
+	b.caddy = rig.Binary(b)
 	unwanted := func(s scenario) bool { return !slices.Contains(b.only, s.name) }
 	chosen := slices.DeleteFunc(slices.Clone(scenarios), unwanted)
 
@@ -107,6 +109,7 @@ func parseFlags() options {
 	flag.StringVar(&o.profiles, "profiles", "",
 		"save a CPU profile of each Caddy under load in this `folder`, from a run that is not counted")
 	flag.StringVar(&o.chart, "chart", "", "save an SVG chart of the gitea scenario in this `file`")
+	flag.StringVar(&o.release, "release", "", "the `binary` of an earlier release, for the release scenario")
 	caddyfiles := flag.String("caddyfiles", "examples/gitea/Caddyfile,examples/gitea/Caddyfile.narrowed",
 		"our `files` in the gitea scenario")
 	flag.Func("caddy", "measure this `binary` instead of building ./cmd/caddy", func(path string) error {
