@@ -9,6 +9,7 @@ import (
 )
 
 func TestWagtailPurgesAPage(t *testing.T) {
+	rig.NeedApps(t)
 	t.Parallel()
 	python := strings.TrimSpace(rig.Run(t, rig.Root(), filepath.Join(rig.Root(), "scripts", "setup-wagtail")))
 	site := rig.Site{Directive: "ttl 1h\npurge_requests remote_ip 127.0.0.1"}.Using(t, rig.StartRedis(t))

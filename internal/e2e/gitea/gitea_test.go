@@ -9,6 +9,7 @@ import (
 )
 
 func TestNoReadThroughTheCacheDiffersFromGiteasOwnAnswer(t *testing.T) {
+	rig.NeedApps(t)
 	gitea := rig.StartGitea(t)
 	redis := rig.StartRedis(t)
 	for repo, caddyfile := range map[string]string{"first": "Caddyfile", "narrowed": "Caddyfile.narrowed"} {

@@ -37,6 +37,9 @@ type Postgres struct {
 // StartPostgres starts a server that does not sync to disk. The settings are further ones, as in "fsync=on".
 func StartPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
+	if testing.Testing() && testing.Short() {
+		t.Skip("it needs Postgres: run scripts/test without --quick")
+	}
 	p := &Postgres{Addr: FreeAddr(), Database: "postgres", dir: postgresDir(t), settings: settings}
 	initdb := p.command(t, "initdb",
 		"--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C")
