@@ -29,7 +29,7 @@ func TestNamedGroups(t *testing.T) {
 		{[]string{`("a")`}, nil, "", false},
 		{[]string{`"a`}, []string{"b"}, "", false},
 	} {
-		marks, ok := invalidate.NamedGroups(http.Header{"Cache-Groups": c.groups, "Surrogate-Key": c.surrogate})
+		marks, ok := invalidate.NamedGroups(http.Header{"Cache-Groups": c.groups, "Surrogate-Key": c.surrogate}, nil)
 		if got := strings.Join(marks, " "); got != c.want || ok != c.ok {
 			t.Errorf("%q and %.20q: got %q, %t", c.groups, c.surrogate, got, ok)
 		}
@@ -59,7 +59,7 @@ func TestInvalidatedGroups(t *testing.T) {
 func TestABackendCanNameTheGroupOfATemplate(t *testing.T) {
 	target := route{path: "/users/:id", key: "user:{id}", groups: []string{"team:{query.team}"}}.target(t)
 	for _, team := range []string{"red", "a b", "100%", "a%20b", "{x}/y", strings.Repeat(" ", 128)} {
-		want := append([]string{"route:r"}, (&invalidate.Purge{Groups: []string{"team:" + team}}).Marks()...)
+		want := append([]string{"route:r"}, invalidate.GroupMark("team:"+team).String())
 		if got := target.MarksOf([]string{"7", team}); !slices.Equal(got, want) {
 			t.Errorf("the entry carries %q, want %q", got, want)
 		}
@@ -75,8 +75,8 @@ func FuzzGroupMarksAreShortAndPlain(f *testing.F) {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		marks, _ := invalidate.NamedGroups(http.Header{"Cache-Groups": {line}})
-		for _, mark := range append(marks, invalidate.GroupMark(line)) {
+		marks, _ := invalidate.NamedGroups(http.Header{"Cache-Groups": {line}}, nil)
+		for _, mark := range append(marks, invalidate.GroupMark(line).String()) {
 			if len(mark) > 800 || strings.ContainsAny(mark, "{}") {
 				t.Errorf("%q has the mark %q", line, mark)
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/override"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -77,7 +78,7 @@ func (w write) plan(target *invalidate.Target) invalidate.Plan {
 	}
 	request.SetBody([]byte(w.body))
 	plan := invalidate.Plan{}
-	for _, match := range target.OnWrite(request.HTTP, nil) {
+	for _, match := range target.OnWrite(request.HTTP, override.InHead(request.HTTP), nil) {
 		plan.Add(match, request, w.stranger)
 	}
 	return plan
@@ -89,7 +90,7 @@ func (w write) purge(target *invalidate.Target) *invalidate.Purge {
 
 // names spells a purge's keys and then its marks.
 func names(purge *invalidate.Purge) string {
-	names := slices.Concat(purge.Keys, purge.Marks())
+	names := slices.Concat(purge.Keys, invalidate.Spell(purge.Marks))
 	if purge.All {
 		names = append(names, "ALL")
 	}

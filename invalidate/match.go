@@ -15,13 +15,8 @@ type Match struct {
 	Target *Target
 }
 
-// OnWrite appends the rules that a write matches, by its method or one that its headers or query name.
-func (t *Target) OnWrite(r *http.Request, into []Match) []Match {
-	return t.OnWriteAs(r, override.InHead(r), into)
-}
-
-// OnWriteAs appends the rules that a write matches, by its method or an override. In doubt, a rule matches.
-func (t *Target) OnWriteAs(r *http.Request, overrides override.Methods, into []Match) []Match {
+// OnWrite appends the rules that a write matches, by its method or an override. In doubt, a rule matches.
+func (t *Target) OnWrite(r *http.Request, overrides override.Methods, into []Match) []Match {
 	method := strings.ToUpper(r.Method)
 	before := len(into)
 	for _, trigger := range t.Triggers {

@@ -44,7 +44,7 @@ func TestAnUnknownMethodFiresEachRuleOfThePath(t *testing.T) {
 	target := user.target(t, "PUT /users/:id id=put", "DELETE /users/:id id=delete", "PUT /other id=other", "event A")
 	request := &keys.Request{HTTP: httptest.NewRequest(http.MethodPost, "/users/7", nil)}
 	plan := invalidate.Plan{}
-	for _, match := range target.OnWriteAs(request.HTTP, override.Methods{Any: true}, nil) {
+	for _, match := range target.OnWrite(request.HTTP, override.Methods{Any: true}, nil) {
 		plan.Add(match, request, false)
 	}
 	if got := names(plan.Whole("", false)); got != "user:7 user:delete user:put" {

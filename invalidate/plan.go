@@ -128,20 +128,21 @@ func combine(combinations [][]string, param int, texts []string) (product [][]st
 
 // purge adds the narrowest name for the entries that agree on the known params.
 func (t *Target) purge(p *Purge, known paramSet, values []string) {
-	part := t.narrowest(known)
+	set := t.narrowest(known)
 	switch {
-	case t.isKey(part):
+	case t.isKey(set):
 		key := t.KeyOf(values)
 		p.addKey(key, t.Code)
 		if t.Observed { // other nodes may serve the route already
 			p.addKey(strings.TrimPrefix(key, ObservePrefix), t.Code)
 		}
-	case part == 0:
-		p.Routes = append(p.Routes, t.Code)
-	case part&t.fromResponse() != 0:
-		p.Groups = append(p.Groups, t.groupsToPurge(part, values)...)
+	case set == 0:
+		p.AddRoutes(t.Code)
+	case set&t.fromResponse() != 0:
+		p.AddGroups(t.groupsToPurge(set, values)...)
 	default:
-		p.parts = append(p.parts, t.markOf(part, values))
+		mark, _ := ParseMark(t.markOf(set, values))
+		p.Marks = append(p.Marks, mark)
 	}
 }
 
@@ -150,9 +151,9 @@ func (t *Target) narrowest(known paramSet) (best paramSet) {
 	if key := known & t.inKey(); t.isKey(key) {
 		best = key
 	}
-	for _, part := range t.parts {
-		if part&^known == 0 && part.size() > best.size() {
-			best = part
+	for _, set := range t.paramSets {
+		if set&^known == 0 && set.size() > best.size() {
+			best = set
 		}
 	}
 	return best

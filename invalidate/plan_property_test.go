@@ -102,7 +102,7 @@ func (w world) agrees(entry []string) bool {
 }
 
 func (w world) reaches(purge *invalidate.Purge, entry []string) bool {
-	marks := purge.Marks()
+	marks := invalidate.Spell(purge.Marks)
 	return purge.All || slices.Contains(purge.Keys, w.target.KeyOf(entry)) ||
 		slices.ContainsFunc(w.target.MarksOf(entry), func(mark string) bool { return slices.Contains(marks, mark) })
 }
@@ -113,7 +113,7 @@ func TestAPurgeReachesEachEntryThatAgrees(t *testing.T) {
 		w := newWorld(t, rand.New(rand.NewPCG(seed, 1)), 5, int(seed%6))
 		purge := w.write.purge(w.target)
 		widened := w.write.purge(w.target)
-		widened.Widen()
+		widened.Bound(0)
 		for _, entry := range w.entries() {
 			if w.agrees(entry) && (!w.reaches(purge, entry) || !w.reaches(widened, entry)) {
 				t.Fatalf("seed %d: %q or %q misses the entry %q, which agrees with %q",

@@ -176,9 +176,9 @@ func TestArraysAreCapped(t *testing.T) {
 		w := save(fmt.Sprintf(`{"id":%s,"buyer":%s}`, numbers(c.ids), numbers(c.buyers)))
 		w.stranger = c.stranger
 		purge := w.purge(tickets.target(t, byBoth))
-		if len(purge.Keys) != c.keys || len(purge.Marks()) != c.marks || len(purge.Routes) != 0 {
+		if len(purge.Keys) != c.keys || len(purge.Marks) != c.marks || len(purge.Routes()) != 0 {
 			t.Errorf("%+v: purged %d keys, %d marks and the routes %v",
-				c, len(purge.Keys), len(purge.Marks()), purge.Routes)
+				c, len(purge.Keys), len(purge.Marks), purge.Routes())
 		}
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// A param from the response is known only after the fetch. So a part that has one is
+// A param from the response is known only after the fetch. So a set of params that has one is
 // spelled as a group, whose purges are logged for the fills in flight. An entry with no
 // value for it is in the group with an empty one, which each such purge names too.
 
@@ -51,35 +51,35 @@ func textsIn(param *keys.Param, value keys.Value) (texts []string) {
 
 func (t *Target) appendGroups(groups []string, lists [][]string) []string {
 	fromResponse := t.fromResponse()
-	for _, part := range t.parts {
-		if part&fromResponse == 0 {
+	for _, set := range t.paramSets {
+		if set&fromResponse == 0 {
 			continue
 		}
 		combinations := [][]string{make([]string, len(t.Params))}
 		for i, texts := range lists {
 			// Past the limit a param has no value, and the entry is purged more often.
-			if part.has(i) && len(texts)*len(combinations) <= maxCombinations {
+			if set.has(i) && len(texts)*len(combinations) <= maxCombinations {
 				combinations = combine(combinations, i, texts)
 			}
 		}
 		for _, values := range combinations {
-			groups = append(groups, GroupMark(t.markOf(part, values)))
+			groups = append(groups, GroupMark(t.markOf(set, values)).String())
 		}
 	}
 	return groups
 }
 
 // groupsToPurge names the entries that have these values, or none, for each param from the response.
-func (t *Target) groupsToPurge(part paramSet, values []string) (groups []string) {
+func (t *Target) groupsToPurge(set paramSet, values []string) (groups []string) {
 	combinations := [][]string{values}
-	fromResponse := part & t.fromResponse()
+	fromResponse := set & t.fromResponse()
 	for i := range t.Params {
 		if fromResponse.has(i) {
 			combinations = combine(combinations, i, []string{values[i], ""})
 		}
 	}
 	for _, values := range combinations {
-		groups = append(groups, t.markOf(part, values))
+		groups = append(groups, t.markOf(set, values))
 	}
 	return groups
 }

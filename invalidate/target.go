@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	maxParts          = 16 // of one route; a purge past them is wider
-	maxUncertainExact = 3  // params of one rule for which each combination of missing values has a part
+	maxParamSets      = 16 // of one route; a purge past them is wider
+	maxUncertainExact = 3  // params of one rule for which each combination of missing values has a set
 
 	personalInfix = ":acc:"
 	// ObservePrefix starts the keys of a dry run. No template can spell it.
@@ -38,10 +38,10 @@ type Target struct {
 	// Again repeats each purge after a while.
 	Again time.Duration
 
-	Triggers []*Trigger
-	ownPath  *Trigger
-	parts    []paramSet
-	classes  []membership
+	Triggers  []*Trigger
+	ownPath   *Trigger
+	paramSets []paramSet
+	classes   []membership
 }
 
 // inKey is the set of params that tell the target's keys apart.
@@ -75,7 +75,7 @@ func (t *Target) AddRule(rule Rule) (*Trigger, error) {
 		return nil, err
 	}
 	t.Triggers = append(t.Triggers, trigger)
-	t.addParts(trigger)
+	t.addParamSets(trigger)
 	return trigger, nil
 }
 
@@ -87,9 +87,9 @@ func (t *Target) SetOwnPath(path string, bind map[string]string) (err error) {
 		return err
 	}
 	if bind != nil { // values that every request has
-		t.addPart(t.boundBy(t.ownPath, anySource))
+		t.addParamSet(t.boundBy(t.ownPath, anySource))
 	} else {
-		t.addParts(t.ownPath)
+		t.addParamSets(t.ownPath)
 	}
 	return nil
 }
@@ -112,38 +112,38 @@ func (t *Target) boundBy(trigger *Trigger, counts func(keys.Source) bool) (set p
 	return set & t.selecting()
 }
 
-// addParts makes entries carry a mark for each set of params that the rule may find values for.
-func (t *Target) addParts(trigger *Trigger) {
-	t.addPartsBetween(t.boundBy(trigger, trigger.alwaysHas), t.boundBy(trigger, anySource))
+// addParamSets makes entries carry a mark for each set of params that the rule may find values for.
+func (t *Target) addParamSets(trigger *Trigger) {
+	t.addParamSetsBetween(t.boundBy(trigger, trigger.alwaysHas), t.boundBy(trigger, anySource))
 }
 
-func (t *Target) addPartsBetween(certain, bound paramSet) {
+func (t *Target) addParamSetsBetween(certain, bound paramSet) {
 	uncertain := bound &^ certain
-	t.addPart(bound)
-	t.addPart(certain)
+	t.addParamSet(bound)
+	t.addParamSet(certain)
 	if uncertain.size() <= maxUncertainExact {
 		for found := uncertain; found != 0; found = (found - 1) & uncertain {
-			t.addPart(certain | found)
+			t.addParamSet(certain | found)
 		}
 	}
 }
 
-func (t *Target) addPart(part paramSet) {
-	if part&t.fromResponse() != 0 && t.Account >= 0 {
-		part &^= 1 << t.Account // the shared part and the viewer's have the same groups
+func (t *Target) addParamSet(set paramSet) {
+	if set&t.fromResponse() != 0 && t.Account >= 0 {
+		set &^= 1 << t.Account // the shared part and the viewer's have the same groups
 	}
-	if part != 0 && !t.isKey(part) && len(t.parts) < maxParts && !slices.Contains(t.parts, part) {
-		t.parts = append(t.parts, part)
-		slices.Sort(t.parts)
+	if set != 0 && !t.isKey(set) && len(t.paramSets) < maxParamSets && !slices.Contains(t.paramSets, set) {
+		t.paramSets = append(t.paramSets, set)
+		slices.Sort(t.paramSets)
 	}
 }
 
-// Parts names the sets of params, short of the whole key, that entries can be purged by.
-func (t *Target) Parts() (parts []string) {
-	for _, part := range t.parts {
-		parts = append(parts, t.markOf(part, make([]string, len(t.Params))))
+// ParamSets names the sets of params, short of the whole key, that entries can be purged by.
+func (t *Target) ParamSets() (marks []string) {
+	for _, set := range t.paramSets {
+		marks = append(marks, t.markOf(set, make([]string, len(t.Params))))
 	}
-	return parts
+	return marks
 }
 
 // KeyOf spells the key, without the prefix, of the entry with these param values.
@@ -163,26 +163,26 @@ func (t *Target) KeyOf(values []string) string {
 
 // MarksOf lists the marks of the entry with these param values.
 func (t *Target) MarksOf(values []string) []string {
-	marks := make([]string, 0, 1+len(t.parts)+len(t.Groups))
-	marks = append(marks, routeMark+t.Code)
+	marks := make([]string, 0, 1+len(t.paramSets)+len(t.Groups))
+	marks = append(marks, routePrefix+t.Code)
 	fromResponse := t.fromResponse()
-	for _, part := range t.parts {
-		if part&fromResponse == 0 {
-			marks = append(marks, t.markOf(part, values))
+	for _, set := range t.paramSets {
+		if set&fromResponse == 0 {
+			marks = append(marks, t.markOf(set, values))
 		}
 	}
 	for _, group := range t.Groups {
 		if name, ok := group.Append(nil, t.Params, values); ok {
-			marks = append(marks, GroupMark(string(name)))
+			marks = append(marks, GroupMark(string(name)).String())
 		}
 	}
 	return t.appendClassMarks(marks, values)
 }
 
-func (t *Target) markOf(part paramSet, values []string) string {
-	mark := []byte(partMark + t.Code)
+func (t *Target) markOf(set paramSet, values []string) string {
+	mark := []byte(paramsPrefix + t.Code)
 	for i := range t.Params {
-		if part.has(i) {
+		if set.has(i) {
 			mark = append(mark, ":"+t.Params[i].Name+"="...)
 			if values[i] != "" {
 				mark = t.Params[i].AppendValue(mark, values[i])

@@ -13,7 +13,7 @@ func (t *Target) AllowURLPurges() {
 			certain |= 1 << i
 		}
 	}
-	t.addPartsBetween(certain&t.selecting(), bound&t.selecting())
+	t.addParamSetsBetween(certain&t.selecting(), bound&t.selecting())
 }
 
 // AddValues purges a target's entries that agree with the values, which are by the index of their param.

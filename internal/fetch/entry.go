@@ -78,7 +78,7 @@ func (r *Read) isStripped(field store.Field) bool {
 
 // groupsOf lists the marks of a response's groups. It reports false if it cannot tell them all.
 func (r *Read) groupsOf(response *backend.Response) ([]string, bool) {
-	groups, known := invalidate.NamedGroupsWith(response.Said(), r.GroupHeaders)
+	groups, known := invalidate.NamedGroups(response.Said(), r.GroupHeaders)
 	if !known || r.Tagger == nil {
 		return groups, known
 	}

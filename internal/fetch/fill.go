@@ -108,7 +108,7 @@ func (r *Read) retire(states slotStates, successor *backend.Response) {
 	case r.Credentialed || !policy.Supersedes(code):
 	case r.Prefetch && code >= http.StatusMultipleChoices:
 	default:
-		blank := store.Write{Variant: state.slot.Variant, Entry: &store.Entry{}}
+		blank := store.Put{Variant: state.slot.Variant, Entry: &store.Entry{}}
 		_ = state.Lease.Commit(blankLife, blank) // it fails if the entry is purged or Redis is away
 	}
 }

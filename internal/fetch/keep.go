@@ -81,7 +81,7 @@ func (r *Read) commit(entry *store.Entry, states slotStates) (*store.Entry, cach
 			continue
 		}
 		r.noteAsker(parts[i])
-		err := lease.Commit(r.Rules.Retention(entry.Terms), r.writesOf(parts[i], states[i].base)...)
+		err := lease.Commit(r.Rules.Retention(entry.Terms), r.putsOf(parts[i], states[i].base)...)
 		if err != nil {
 			failure = r.detailOf(err)
 			continue
@@ -105,13 +105,13 @@ func (r *Read) noteFill(states slotStates, entry *store.Entry) {
 	}
 }
 
-// writesOf lists what to store for an entry. A response with Vary takes two writes: a signpost at the request's
+// putsOf lists what to store for an entry. A response with Vary takes two writes: a signpost at the request's
 // variant, and the entry at the variant that also covers the Vary headers.
-func (r *Read) writesOf(entry *store.Entry, base keys.Variant) []store.Write {
+func (r *Read) putsOf(entry *store.Entry, base keys.Variant) []store.Put {
 	if entry.Vary == nil {
-		return []store.Write{{Variant: base, Entry: entry}}
+		return []store.Put{{Variant: base, Entry: entry}}
 	}
-	return []store.Write{
+	return []store.Put{
 		{Variant: base, Entry: &store.Entry{Vary: entry.Vary}},
 		{Variant: base.Varying(entry.Vary, r.Request.Header), Entry: entry},
 	}

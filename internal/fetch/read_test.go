@@ -89,7 +89,9 @@ type taggerFunc func(body []byte) []string
 func (f taggerFunc) Groups(body []byte) []string { return f(body) }
 
 func tagByBody(read *Read) {
-	read.Tagger = taggerFunc(func(body []byte) []string { return []string{invalidate.GroupMark(string(body))} })
+	read.Tagger = taggerFunc(func(body []byte) []string {
+		return []string{invalidate.GroupMark(string(body)).String()}
+	})
 }
 
 func TestA304RenewsAnEntryWithAllItsGroups(t *testing.T) {
@@ -123,7 +125,7 @@ func TestASlowBodyIsStoredUnlessItHasToBeTagged(t *testing.T) {
 type fence string
 
 func (f fence) Covers(groups []string) bool {
-	return slices.Contains(groups, invalidate.GroupMark(string(f)))
+	return slices.Contains(groups, invalidate.GroupMark(string(f)).String())
 }
 
 func TestWhatAFenceCoversIsNotServedReplacedOrStored(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 type Store interface {
 	Peek(key string, variant keys.Variant, now time.Time) *store.Entry
 	Lookup(slot *store.Slot, maxAge time.Duration) (store.Found, error)
-	Await(ctx context.Context, slot *store.Slot, fill string) store.Outcome
+	Await(ctx context.Context, slot *store.Slot, fill string) store.FillEnd
 	Clock(now time.Time) time.Time
 }
 

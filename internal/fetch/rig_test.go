@@ -181,7 +181,7 @@ func (s *site) plant(path string, status int, header ...string) {
 	addPairs(fields, header)
 	entry := &store.Entry{Status: status, Header: store.FieldsOf(fields), Terms: policy.Terms{Lifetime: time.Hour}}
 	found, _ := s.store.Lookup(&slot, 0)
-	if err := found.Lease.Commit(time.Hour, store.Write{Variant: slot.Variant, Entry: entry}); err != nil {
+	if err := found.Lease.Commit(time.Hour, store.Put{Variant: slot.Variant, Entry: entry}); err != nil {
 		s.Fatal(err)
 	}
 }
@@ -192,8 +192,10 @@ func (s *site) purge(purge invalidate.Purge) {
 	}
 }
 
-func (s *site) purgeKey()               { s.purge(invalidate.Purge{Keys: []string{"/"}}) }
-func (s *site) purgeGroup(group string) { s.purge(invalidate.Purge{Groups: []string{group}}) }
+func (s *site) purgeKey() { s.purge(invalidate.Purge{Keys: []string{"/"}}) }
+func (s *site) purgeGroup(group string) {
+	s.purge(invalidate.Purge{Marks: invalidate.GroupMarks(group)})
+}
 
 func (s *site) wantCalls(want int64) {
 	s.Helper()

@@ -67,7 +67,7 @@ func (s *stream) takeOver(state *slotState, response *backend.Response) {
 		return
 	}
 	// The old lease commits only if no purge has come since the fetch began, and the new one sees any from here on.
-	blank := store.Write{Variant: beside.Variant, Entry: &store.Entry{Groups: groups}}
+	blank := store.Put{Variant: beside.Variant, Entry: &store.Entry{Groups: groups}}
 	if state.Lease.Commit(blankLife, blank) != nil {
 		found.Lease.Release()
 		return

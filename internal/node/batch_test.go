@@ -50,8 +50,8 @@ func TestALargeBatchWidensToTheRoute(t *testing.T) {
 		if c.wide {
 			wantKeys = 0
 		}
-		if len(purge.Keys) != wantKeys || c.wide && !slices.Contains(purge.Routes, "products") {
-			t.Errorf("%+v purges %d keys and the routes %q", c, len(purge.Keys), purge.Routes)
+		if len(purge.Keys) != wantKeys || c.wide && !slices.Contains(purge.Routes(), "products") {
+			t.Errorf("%+v purges %d keys and the routes %q", c, len(purge.Keys), purge.Routes())
 		}
 	}
 }

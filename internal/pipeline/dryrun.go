@@ -129,7 +129,7 @@ func (x *exchange) forecastRead(f *Forecast) {
 func (x *exchange) forecastWrite(f *Forecast, assumed Assumptions) {
 	effects := x.matchRules()
 	if effects.purges.Fenced() {
-		f.Fence = x.scopeOf(effects)
+		f.Fence = x.expectedPurge(effects)
 	}
 	x.request.Response = assumed.Response
 	x.request.ResponseHeader = assumed.ResponseHeader

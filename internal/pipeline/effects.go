@@ -6,7 +6,6 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/override"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -55,7 +54,6 @@ func (x *exchange) matchRules() *effects {
 	if overrides.Contradicts(r.Method) {
 		e = new(effects)
 	}
-	e.name = advice.FoldedName(r.Method, r.URL.EscapedPath())
 	e.purges = x.Rules.MatchWrite(r, overrides)
 	e.changesTables = x.Rules.FollowsTables() && !e.purges.Harmless
 	for _, match := range e.purges.All() {

@@ -26,7 +26,7 @@ func (x *exchange) purge(effects *effects, response *backend.Response, outcome O
 	}
 	apply := x.node.Purger.Apply
 	if mayCommitLater(response, outcome) {
-		apply = x.node.Purger.ApplyUnsettled
+		apply = x.node.Purger.ApplyUncommitted
 	}
 	_ = apply(plan, x.causeOf(effects), outcome == Unknown) // one that fails is owed
 }
@@ -61,14 +61,14 @@ func (x *exchange) causeOf(effects *effects) string {
 func (x *exchange) addNamedGroups(plan invalidate.Plan, header http.Header) {
 	purge := plan.Repeated(x.PurgeAgain)
 	if groups, ok := invalidate.InvalidatedGroups(header); ok {
-		purge.Groups = append(purge.Groups, groups...)
+		purge.AddGroups(groups...)
 		return
 	}
 	x.node.Telemetry.Quiet().Warn(
 		`Cache-Group-Invalidation is not a list of up to 2000 strings, such as "a", "b": ` +
 			"purging each route of the directive")
 	for _, target := range x.Targets {
-		purge.Routes = append(purge.Routes, target.Code)
+		purge.AddRoutes(target.Code)
 	}
 }
 

@@ -41,7 +41,7 @@ func (x *exchange) requestedPurge() (invalidate.Plan, error) {
 	plan := invalidate.Plan{}
 	switch scope, groups := purgereq.Read(x.r, x.GroupHeaders); scope {
 	case purgereq.Groups:
-		plan.Repeated(x.PurgeAgain).Groups = groups
+		plan.Repeated(x.PurgeAgain).AddGroups(groups...)
 	case purgereq.Directive:
 		x.addEveryTarget(plan)
 	case purgereq.URL:

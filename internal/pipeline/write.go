@@ -4,37 +4,39 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
 // write passes a write on, and acts on its response before the client sees it.
 func (x *exchange) write() error {
-	end := x.node.Store.BeginWrite()
-	defer end()
+	open := x.node.Store.BeginWrite(advice.FoldedName(x.r.Method, x.request.HTTP.URL.EscapedPath()))
+	defer open.End()
 
 	effects := x.matchRules()
-	noted := x.node.Telemetry.Advice.BeginWrite(effects.name)
-	defer noted.End()
-	fence := x.raiseFence(effects)
-	defer fence.lift()
+	effects.name = open.Name()
+	x.raiseFence(open, effects)
 
 	response := x.callBackend(effects)
 	defer response.Abandon()
 	outcome := x.judge(effects, response)
-	noted.Refused = outcome == Refused
+	if outcome != Refused {
+		defer x.node.Telemetry.Advice.WriteEnded(open.Name())
+	}
 
-	x.destroySessions(effects, outcome) // first: once a gate's yes is purged, one of them could get it back
+	// Destroy sessions before purging. Otherwise a live session could pass the gate and be cached again.
+	x.destroySessions(effects, outcome)
 	x.purge(effects, response, outcome)
 	x.awaitFeed(effects, outcome)
 	x.enqueue(effects, outcome) // last, so that the workers read nothing old
 
 	if outcome == Refused {
-		fence.lift() // its client may read slowly
+		open.Lift() // its client may read slowly
 	}
 	if response.Spilled != "" {
 		x.stream(effects, response)
 	}
-	fence.lift()
+	open.Lift()
 	return x.relay(effects, response)
 }
 

@@ -26,7 +26,7 @@ func (f fleet) sharedMarks(t *testing.T) {
 	carriers := []string{"a", "b", "c", ""}
 	holds := map[string]string{}
 	for range 60 {
-		purge := invalidate.Purge{Routes: []string{"*" + t.Name()}, Soft: r.IntN(3) == 0}
+		purge := invalidate.Purge{Marks: invalidate.RouteMarks("*" + t.Name()), Soft: r.IntN(3) == 0}
 		for _, carrier := range carriers {
 			if r.IntN(2) == 0 && holds[carrier] != "v" {
 				f.a.Fill(t, carrying(t, carrier), entryOf("v"))
@@ -57,7 +57,8 @@ func (f fleet) sparedFill(t *testing.T) {
 	for _, soft := range []bool{false, true} {
 		sparedLease := f.a.Lease(t, spared)
 		reachedLease := f.a.Lease(t, reached)
-		f.b.MustPurge(t, invalidate.Purge{Routes: []string{"*" + t.Name()}, Spared: []string{"spared"}, Soft: soft})
+		class := invalidate.RouteMarks("*" + t.Name())
+		f.b.MustPurge(t, invalidate.Purge{Marks: class, Spared: []string{"spared"}, Soft: soft})
 		rig.Must(t, commit(sparedLease, spared, entryOf("v")))
 		wantError(t, commit(reachedLease, reached, entryOf("v")), store.ErrPurged)
 		f.b.Want(t, spared, "v")
@@ -71,17 +72,17 @@ func (f fleet) entryInManyGroups(t *testing.T) {
 	}
 	slot := slotOf(t.Name(), "")
 	lease := f.a.Lease(t, slot)
-	f.b.MustPurge(t, invalidate.Purge{Groups: []string{"another, during the fill"}})
+	f.b.MustPurge(t, invalidate.Purge{Marks: invalidate.GroupMarks("another, during the fill")})
 	rig.Must(t, commit(lease, slot, entryOf("v", groups...)))
 	f.warm(t, slot)
 	for _, c := range []struct {
 		purge invalidate.Purge
 		left  string
 	}{
-		{invalidate.Purge{Groups: []string{"another"}}, "v"},
-		{invalidate.Purge{Groups: groups[1999:], Soft: true}, "soft v"},
-		{invalidate.Purge{Groups: []string{"another"}}, "soft v"},
-		{invalidate.Purge{Groups: groups[777:778]}, ""},
+		{invalidate.Purge{Marks: invalidate.GroupMarks("another")}, "v"},
+		{invalidate.Purge{Marks: invalidate.GroupMarks(groups[1999:]...), Soft: true}, "soft v"},
+		{invalidate.Purge{Marks: invalidate.GroupMarks("another")}, "soft v"},
+		{invalidate.Purge{Marks: invalidate.GroupMarks(groups[777:778]...)}, ""},
 	} {
 		f.b.MustPurge(t, c.purge)
 		f.a.Want(t, slot, c.left)

@@ -70,8 +70,8 @@ func (f fleet) purgesOfOwners(t *testing.T) {
 	for _, purge := range []invalidate.Purge{
 		{Keys: []string{name}},
 		{Keys: []string{name}, Soft: true},
-		{Routes: []string{name}},
-		{Routes: []string{name}, Soft: true},
+		{Marks: invalidate.RouteMarks(name)},
+		{Marks: invalidate.RouteMarks(name), Soft: true},
 	} {
 		first := ownedSlotOf(name, "first", "", "route:"+name)
 		second := ownedSlotOf(name, "second", "", "route:"+name)
@@ -98,7 +98,7 @@ func (f fleet) groupOfOneOwner(t *testing.T) {
 		f.a.Fill(t, ownedSlotOf(t.Name(), owner, ""), entryOf(owner, t.Name()+owner))
 	}
 	for i, purged := range owners {
-		f.b.MustPurge(t, invalidate.Purge{Groups: []string{t.Name() + purged}})
+		f.b.MustPurge(t, invalidate.Purge{Marks: invalidate.GroupMarks(t.Name() + purged)})
 		f.a.Want(t, ownedSlotOf(t.Name(), purged, ""), "")
 		for _, owner := range owners[i+1:] {
 			f.a.Want(t, ownedSlotOf(t.Name(), owner, ""), owner)

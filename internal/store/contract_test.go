@@ -207,7 +207,7 @@ func (f fleet) waiters(t *testing.T) {
 	for _, c := range []struct {
 		name    string
 		end     func(store.Lease, *store.Slot)
-		outcome store.Outcome
+		outcome store.FillEnd
 		holds   string
 	}{
 		{"commit", commitNew, store.Finished, "new"},
@@ -237,11 +237,11 @@ func (f fleet) waiters(t *testing.T) {
 func (f fleet) purges(t *testing.T) {
 	for kind, naming := range map[string]func(name string) invalidate.Purge{
 		"key":   func(name string) invalidate.Purge { return invalidate.Purge{Keys: []string{name}} },
-		"route": func(name string) invalidate.Purge { return invalidate.Purge{Routes: []string{name}} },
-		"group": func(name string) invalidate.Purge { return invalidate.Purge{Groups: []string{name}} },
+		"route": func(name string) invalidate.Purge { return invalidate.Purge{Marks: invalidate.RouteMarks(name)} },
+		"group": func(name string) invalidate.Purge { return invalidate.Purge{Marks: invalidate.GroupMarks(name)} },
 		"all":   func(string) invalidate.Purge { return invalidate.Purge{All: true} },
 		"backend's group": func(name string) invalidate.Purge {
-			return invalidate.Purge{Groups: []string{"named " + name}}
+			return invalidate.Purge{Marks: invalidate.GroupMarks("named " + name)}
 		},
 	} {
 		for _, soft := range []bool{false, true} {
@@ -257,7 +257,7 @@ func (f fleet) purges(t *testing.T) {
 // purgeIsFinal purges an entry and a fill in flight, beside others of another name.
 func (f fleet) purgeIsFinal(t *testing.T, purge invalidate.Purge) {
 	at := func(name, variant string) *store.Slot {
-		return slotOf(name, variant, "route:"+name, invalidate.GroupMark(name))
+		return slotOf(name, variant, "route:"+name, invalidate.GroupMark(name).String())
 	}
 	name := t.Name()
 	other := "beside " + name
@@ -308,7 +308,7 @@ func leftBy(purge invalidate.Purge, body string) string {
 
 func (f fleet) hardAndSoft(t *testing.T) {
 	key := invalidate.Purge{Keys: []string{t.Name()}}
-	route := invalidate.Purge{Routes: []string{t.Name()}}
+	route := invalidate.Purge{Marks: invalidate.RouteMarks(t.Name())}
 	slot := slotOf(t.Name(), "", "route:"+t.Name())
 	for _, hard := range []invalidate.Purge{key, route} {
 		for _, soft := range []invalidate.Purge{key, route} {
@@ -325,10 +325,10 @@ func (f fleet) hardAndSoft(t *testing.T) {
 func (f fleet) manyGroups(t *testing.T) {
 	slot := slotOf(t.Name(), "")
 	late := f.a.Lease(t, slot)
-	f.b.MustPurge(t, invalidate.Purge{Groups: []string{t.Name()}})
+	f.b.MustPurge(t, invalidate.Purge{Marks: invalidate.GroupMarks(t.Name())})
 	var others invalidate.Purge
 	for i := range 11_000 { // more than Redis's log of group purges holds
-		others.Groups = append(others.Groups, strconv.Itoa(i))
+		others.AddGroups(strconv.Itoa(i))
 	}
 	f.b.MustPurge(t, others)
 	wantError(t, commit(late, slot, entryOf("old", t.Name())), store.ErrPurged)
@@ -357,8 +357,8 @@ func (f fleet) signposts(t *testing.T) {
 	vary := []string{"Accept-Language"}
 	base.MaxVariants = 1 // must not part a signpost from its entry
 	rig.Must(t, f.a.Lease(t, base).Commit(ttl,
-		store.Write{Variant: base.Variant, Entry: &store.Entry{Vary: vary}},
-		store.Write{Variant: english.Variant, Entry: entryOf("hello")}))
+		store.Put{Variant: base.Variant, Entry: &store.Entry{Vary: vary}},
+		store.Put{Variant: english.Variant, Entry: entryOf("hello")}))
 	f.b.MustPurge(t, invalidate.Purge{Keys: []string{t.Name()}, Soft: true})
 
 	found := f.b.Find(t, base, ttl)
@@ -388,7 +388,7 @@ func (f fleet) inspect(t *testing.T) {
 }
 
 func (f fleet) openWrites(t *testing.T) {
-	end := f.a.BeginWrite()
+	end := f.a.BeginWrite("").End
 	var ended atomic.Bool
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()

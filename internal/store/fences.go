@@ -9,82 +9,66 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-// LongestFence is how long one write keeps reads from the cache.
-const LongestFence = 30 * time.Second
-
-// Fencer keeps reads away from what a write is about to change. A read asks Fenced before it looks an entry up,
-// again with the groups of the entry that it found, and before it stores one.
+// Fencer keeps reads away from what a write is about to change. OpenWrite.Fence raises a fence.
 type Fencer interface {
-	// Fence returns once Fenced is true, on every node that uses the cache, for all that scope names.
-	// With Redis away it returns at once. The caller purges, if the write calls for it, and then lifts.
-	// Lifting again does nothing.
-	Fence(scope *invalidate.Purge) (lift func())
 	// Fencing is false if no fence stands. It costs one atomic load.
 	Fencing(now time.Time) bool
 	// Fenced reports whether a standing fence names the key or one of the marks. It does no I/O.
 	Fenced(key string, marks ...[]string) bool
 }
 
-// Fences are those that this process knows to stand. On their own they are the Fencer of a single node.
+// Fences are the fences that this process knows to stand. Each is the purge that its write is expected to make.
 type Fences struct {
 	standing atomic.Int64
 
 	mu sync.RWMutex
-	// The scopes that name each key and each mark, and how many name everything.
-	keys  scopesByName
-	marks scopesByName
+	// The fences that name each key and each mark, and how many name everything.
+	keys  fencesByName
+	marks fencesByName
 	all   int
 }
 
-type scopesByName map[string][]*invalidate.Notice
+type fencesByName map[string][]*invalidate.Purge
 
-func (s scopesByName) add(names []string, scope *invalidate.Notice) {
+func (f fencesByName) add(names []string, fence *invalidate.Purge) {
 	for _, name := range names {
-		s[name] = append(s[name], scope)
+		f[name] = append(f[name], fence)
 	}
 }
 
-func (s scopesByName) remove(names []string, scope *invalidate.Notice) {
+func (f fencesByName) remove(names []string, fence *invalidate.Purge) {
 	for _, name := range names {
-		at := slices.Index(s[name], scope)
-		s[name] = slices.Delete(s[name], at, at+1)
-		if len(s[name]) == 0 {
-			delete(s, name)
+		at := slices.Index(f[name], fence)
+		f[name] = slices.Delete(f[name], at, at+1)
+		if len(f[name]) == 0 {
+			delete(f, name)
 		}
 	}
 }
 
-// Fence implements Fencer.
-func (f *Fences) Fence(scope *invalidate.Purge) (lift func()) {
-	if scope.Size() == 0 {
-		return func() {}
-	}
-	return f.Raise(scope.Notice())
-}
-
-// Raise is Fence for a scope as it travels between nodes. The scope must not change until it is lifted.
-func (f *Fences) Raise(scope *invalidate.Notice) (lift func()) {
+// Raise makes a fence stand in this process. It must not change until it is lifted. Lifting again does nothing.
+func (f *Fences) Raise(fence *invalidate.Purge) (lift func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.keys == nil {
-		f.keys = scopesByName{}
-		f.marks = scopesByName{}
+		f.keys = fencesByName{}
+		f.marks = fencesByName{}
 	}
-	f.keys.add(scope.Keys, scope)
-	f.marks.add(scope.Marks, scope)
-	if scope.All {
+	f.keys.add(fence.Keys, fence)
+	f.marks.add(invalidate.Spell(fence.Marks), fence)
+	if fence.All {
 		f.all++
 	}
 	f.standing.Add(1)
-	return sync.OnceFunc(func() { f.lift(scope) })
+	return sync.OnceFunc(func() { f.lift(fence) })
 }
 
-func (f *Fences) lift(scope *invalidate.Notice) {
+func (f *Fences) lift(fence *invalidate.Purge) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.keys.remove(scope.Keys, scope)
-	f.marks.remove(scope.Marks, scope)
-	if scope.All {
+	f.keys.remove(fence.Keys, fence)
+	f.marks.remove(invalidate.Spell(fence.Marks), fence)
+	if fence.All {
 		f.all--
 	}
 	f.standing.Add(-1)
@@ -109,11 +93,7 @@ func (f *Fences) Fenced(key string, marks ...[]string) bool {
 }
 
 func (f *Fences) namesMark(carried string) bool {
-	mark, carrier := SplitMark(carried)
-	for _, scope := range f.marks[mark] {
-		if carrier == "" || !slices.Contains(scope.Spared, carrier) {
-			return true
-		}
-	}
-	return false
+	mark, carrier := invalidate.ParseMark(carried)
+	reaches := func(fence *invalidate.Purge) bool { return !fence.Spares(carrier) }
+	return slices.ContainsFunc(f.marks[mark.String()], reaches)
 }

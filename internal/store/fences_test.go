@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,14 +11,13 @@ import (
 )
 
 func TestAFenceCoversWhatItsPurgeWould(t *testing.T) {
-	scope := &invalidate.Purge{
+	fence := &invalidate.Purge{
 		Keys:   []string{"a"},
-		Groups: []string{"g"},
-		Routes: []string{"users", "*class"},
+		Marks:  append(invalidate.GroupMarks("g"), invalidate.RouteMarks("users", "*class")...),
 		Spared: []string{"*class/news"},
 	}
 	var fences Fences
-	defer fences.Fence(scope)()
+	defer fences.Raise(fence)()
 	for _, c := range []struct {
 		key, mark string
 		want      bool
@@ -33,24 +33,25 @@ func TestAFenceCoversWhatItsPurgeWould(t *testing.T) {
 		if got := fences.Fenced(c.key, nil, []string{c.mark}); got != c.want {
 			t.Errorf("%+v: fenced is %t", c, got)
 		}
-		if got := Covers(scope.Notice(), c.key, nil, []string{c.mark}); got != c.want {
+		if got := fence.Covers(c.key, nil, []string{c.mark}); got != c.want {
 			t.Errorf("%+v: covered is %t", c, got)
 		}
 	}
 }
 
 func TestOverlappingFencesHoldUntilTheLastIsLifted(t *testing.T) {
-	for _, scope := range []*invalidate.Purge{{Keys: []string{"a", "a"}}, {Routes: []string{"r"}}, {All: true}} {
+	route := invalidate.RouteMarks("r")
+	for _, fence := range []*invalidate.Purge{{Keys: []string{"a", "a"}}, {Marks: route}, {All: true}} {
 		var fences Fences
 		want := func(standing bool) {
 			t.Helper()
 			if fences.Fencing(time.Now()) != standing || fences.Fenced("a", []string{"route:r"}) != standing {
-				t.Errorf("%+v: want standing to be %t", scope, standing)
+				t.Errorf("%+v: want standing to be %t", fence, standing)
 			}
 		}
 		want(false)
-		liftFirst := fences.Fence(scope)
-		liftSecond := fences.Fence(scope)
+		liftFirst := fences.Raise(fence)
+		liftSecond := fences.Raise(fence)
 		liftFirst()
 		liftFirst()
 		want(true)
@@ -73,12 +74,39 @@ func TestALongWriteHoldsUpOnlyWaitsForItsOwnEntries(t *testing.T) {
 			_ = writes.AwaitWritesTo(ctx, key) // the time tells
 			return time.Since(began)
 		}
-		end := writes.ExpectPurge(&invalidate.Purge{Keys: []string{"own"}})
+		write := writes.BeginWrite("")
+		write.Expect(&invalidate.Purge{Keys: []string{"own"}})
 		other := waitFor("other")
 		own := waitFor("own")
-		end()
+		write.End()
 		if ended := waitFor("own"); other != ShortWrite || own != time.Minute || ended != 0 {
 			t.Errorf("waited %s for another entry, %s for its own, and %s after its end", other, own, ended)
+		}
+	})
+}
+
+func TestAWritesFenceIsPurgedBeforeItExpiresAndNotRaisedOnceLifted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var fences Fences
+		writes := Writes{Fence: fences.Raise}
+		var purgedWhileFenced atomic.Int64
+		expire := func(expected *invalidate.Purge) {
+			if fences.Fenced("k") && expected.Covers("k") {
+				purgedWhileFenced.Add(1)
+			}
+		}
+		slow := writes.BeginWrite("slow")
+		slow.Expect(&invalidate.Purge{Keys: []string{"k"}})
+		slow.Fence(expire)
+		time.Sleep(LongestFence + time.Second)
+		synctest.Wait()
+		slow.Fence(expire)
+		if purgedWhileFenced.Load() != 1 || fences.Fenced("k") {
+			t.Errorf("%d purges under the fence; it still stands: %t", purgedWhileFenced.Load(), fences.Fenced("k"))
+		}
+		slow.End()
+		if open := writes.OpenWrites(); open != nil {
+			t.Errorf("%q are still open", open)
 		}
 	})
 }

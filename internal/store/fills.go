@@ -30,11 +30,11 @@ type Fills struct {
 
 // Fill is a fetch in progress, here or on another node, that requests can wait for.
 type Fill struct {
-	fills   *Fills
-	id      string
-	slot    *Slot
-	done    chan struct{}
-	outcome Outcome // set before done is closed
+	fills *Fills
+	id    string
+	slot  *Slot
+	done  chan struct{}
+	end   FillEnd // set before done is closed
 
 	// Guarded by Fills.mu.
 	onVoid       []func() // one for each leader on this node
@@ -93,26 +93,26 @@ func (f *Fills) TakeVacancy(id string) bool {
 }
 
 // End wakes those who wait for a fill.
-func (f *Fills) End(id string, outcome Outcome) {
+func (f *Fills) End(id string, end FillEnd) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if ended := f.byID[id]; ended != nil {
-		f.endLocked(ended, outcome)
+		f.endLocked(ended, end)
 	}
 }
 
-func (f *Fills) endLocked(ended *Fill, outcome Outcome) {
+func (f *Fills) endLocked(ended *Fill, end FillEnd) {
 	delete(f.byID, ended.id)
-	ended.outcome = outcome
+	ended.end = end
 	close(ended.done)
 }
 
 // Void ends the fills that a purge names, so that nobody waits for an answer that cannot be stored.
-func (f *Fills) Void(purge *invalidate.Notice) {
+func (f *Fills) Void(purge *invalidate.Purge) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, open := range f.byID {
-		if !reaches(purge, open.slot) {
+		if !purge.Covers(open.slot.Key, open.slot.Marks) {
 			continue
 		}
 		for _, onVoid := range open.onVoid {
@@ -126,7 +126,7 @@ func (f *Fills) Void(purge *invalidate.Notice) {
 func (f *Fill) Done() <-chan struct{} { return f.done }
 
 // Wait returns when the fill or the context ends, when this waiter is elected to lead, or after 30 s.
-func (f *Fill) Wait(ctx context.Context) Outcome {
+func (f *Fill) Wait(ctx context.Context) FillEnd {
 	giveUp := time.NewTimer(longestWait)
 	defer giveUp.Stop()
 	election := time.NewTimer(f.untilElection())
@@ -134,7 +134,7 @@ func (f *Fill) Wait(ctx context.Context) Outcome {
 	for {
 		select {
 		case <-f.done:
-			return f.outcome
+			return f.end
 		case <-ctx.Done():
 			return Finished
 		case <-giveUp.C:

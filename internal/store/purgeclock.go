@@ -88,11 +88,11 @@ func NamesOf(key string, marks, groups []string) Names {
 	names := Names{plain: make([]name, 0, 1+len(marks)+len(groups))}
 	names.plain = append(names.plain, keyName(key))
 	for _, carried := range marks {
-		mark, carrier := SplitMark(carried)
+		mark, carrier := invalidate.ParseMark(carried)
 		if carrier == "" {
-			names.plain = append(names.plain, markName(mark))
+			names.plain = append(names.plain, markName(mark.String()))
 		} else {
-			names.carried = append(names.carried, carriedMark{markName(mark), markName(carrier)})
+			names.carried = append(names.carried, carriedMark{markName(mark.String()), markName(carrier)})
 		}
 	}
 	for _, group := range groups {
@@ -118,7 +118,7 @@ func NewWatch(since uint64, names Names) *Watch {
 func (c *PurgeClock) Now() uint64 { return c.now.Load() }
 
 // Record notes a purge.
-func (c *PurgeClock) Record(purge *invalidate.Notice) {
+func (c *PurgeClock) Record(purge *invalidate.Purge) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.now.Load() + 1
@@ -127,8 +127,8 @@ func (c *PurgeClock) Record(purge *invalidate.Notice) {
 		c.cellOf(n).record(n, now)
 	}
 	for _, mark := range purge.Marks {
-		n := markName(mark)
-		if IsShared(mark) {
+		n := markName(mark.String())
+		if mark.Shared() {
 			c.exempt(n, purge.Spared, now)
 		}
 		c.cellOf(n).record(n, now)

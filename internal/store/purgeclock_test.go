@@ -27,14 +27,14 @@ func TestTheClockAgreesWithThePurges(t *testing.T) {
 		marks := someOf(r, "route:a", "route:*s|a", "route:*s|b", "part:*s:id=1|a", "part:*t:id=1")
 		slot := &Slot{Key: "k", Marks: marks}
 		all[step%len(all)] = watched{slot: slot, watch: NewWatch(clock.Now(), NamesOf(slot.Key, marks, nil))}
-		purge := &invalidate.Notice{
-			Marks:  someOf(r, someOf(r, "route:a", "route:*s", "part:*s:id=1", "part:*t:id=1")...),
+		purge := &invalidate.Purge{
+			Marks:  marksOf(someOf(r, someOf(r, "route:a", "route:*s", "part:*s:id=1", "part:*t:id=1")...)...),
 			Spared: someOf(r, "a", "a", "b", ""),
 		}
 		clock.Record(purge)
 		for i := range min(step+1, len(all)) {
 			w := &all[i]
-			w.purged = w.purged || reaches(purge, w.slot)
+			w.purged = w.purged || purge.Covers(w.slot.Key, w.slot.Marks)
 			if r.IntN(3) == 0 && clock.Purged(w.watch) != w.purged {
 				t.Fatalf("step %d: %q must be purged=%t", step, w.slot.Marks, w.purged)
 			}
@@ -46,10 +46,10 @@ func TestAnOverfullClockLosesNoPurge(t *testing.T) {
 	clock := new(PurgeClock)
 	group := NewWatch(clock.Now(), NamesOf("k", nil, []string{"group:g"}))
 	carrier := NewWatch(clock.Now(), NamesOf("k", []string{"route:*s|a"}, nil))
-	clock.Record(&invalidate.Notice{Marks: []string{"group:g", "route:*s"}})
-	clock.Record(&invalidate.Notice{Marks: []string{"route:*s"}, Spared: []string{"a"}})
+	clock.Record(&invalidate.Purge{Marks: marksOf("group:g", "route:*s")})
+	clock.Record(&invalidate.Purge{Marks: marksOf("route:*s"), Spared: []string{"a"}})
 	for i := range 2 * clockCells {
-		clock.Record(&invalidate.Notice{Marks: []string{"part:*s:id=" + strconv.Itoa(i)}, Spared: []string{"a"}})
+		clock.Record(&invalidate.Purge{Marks: marksOf("part:*s:id=" + strconv.Itoa(i)), Spared: []string{"a"}})
 	}
 	if !clock.Purged(group) || !clock.Purged(carrier) {
 		t.Error("a purge was lost")
@@ -71,7 +71,7 @@ func TestAnEntryInManyGroupsOutlastsThePurgesOfOthers(t *testing.T) {
 	clock := new(PurgeClock)
 	watch := groupsWatch(clock, 2000)
 	for i := range 2000 {
-		clock.Record(&invalidate.Notice{Marks: []string{"group:other" + strconv.Itoa(i)}})
+		clock.Record(&invalidate.Purge{Marks: marksOf("group:other" + strconv.Itoa(i))})
 		if clock.Purged(watch) {
 			t.Fatalf("it was hit by the purge of stranger %d", i)
 		}
@@ -83,10 +83,18 @@ func BenchmarkPurgedAmongGroups(b *testing.B) {
 		b.Run(strconv.Itoa(groups), func(b *testing.B) {
 			clock := new(PurgeClock)
 			watch := groupsWatch(clock, groups)
-			clock.Record(&invalidate.Notice{Marks: []string{"group:other"}})
+			clock.Record(&invalidate.Purge{Marks: marksOf("group:other")})
 			for b.Loop() {
 				clock.Purged(watch)
 			}
 		})
 	}
+}
+
+func marksOf(texts ...string) (marks []invalidate.Mark) {
+	for _, text := range texts {
+		mark, _ := invalidate.ParseMark(text)
+		marks = append(marks, mark)
+	}
+	return marks
 }

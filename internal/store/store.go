@@ -29,7 +29,7 @@ type Store interface {
 	Lookup(slot *Slot, maxAge time.Duration) (Found, error)
 	// Await waits for the end of the fill that a Lookup found in progress, for 30 s at most.
 	// Every 5 s of the fill, it returns Overdue to one waiter in the fleet.
-	Await(ctx context.Context, slot *Slot, fill string) Outcome
+	Await(ctx context.Context, slot *Slot, fill string) FillEnd
 	Purge(purge *invalidate.Purge) error
 
 	// Inspect lists what a key holds.
@@ -82,24 +82,24 @@ type Found struct {
 // Lease is the right to fill a slot. A purge takes it away.
 type Lease interface {
 	// Commit stores entries under the slot's key for at least a while, and ends the lease.
-	Commit(keep time.Duration, writes ...Write) error
+	Commit(keep time.Duration, puts ...Put) error
 	// Release ends the lease, if it has not ended.
 	Release()
 }
 
-// Write is an entry to commit.
-type Write struct {
+// Put is an entry to commit.
+type Put struct {
 	Variant keys.Variant
 	Entry   *Entry
 }
 
-// Outcome is how a fill ended.
-type Outcome uint8
+// FillEnd is how a fill ended.
+type FillEnd uint8
 
-// The outcomes of a fill.
+// The ways in which a fill ends.
 const (
 	// Finished fills ran their course, and may have stored an entry.
-	Finished Outcome = iota
+	Finished FillEnd = iota
 	// Voided fills were purged or lost their node, so another is worth waiting for.
 	Voided
 	// Overdue says that the fill seems to hang, and that this waiter was elected to fetch as well. Its next Lookup

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,10 +14,10 @@ const ShortWrite = 5 * time.Second
 
 // WriteTracker knows which writes are at the backend.
 type WriteTracker interface {
-	// BeginWrite notes that a write is on its way to the backend.
-	BeginWrite() (end func())
-	// ExpectPurge notes what an open write could purge, until that write ends. The scope must not change meanwhile.
-	ExpectPurge(scope *invalidate.Purge) (end func())
+	// BeginWrite notes that a write is on its way to the backend. The name is for reports. The caller must End it.
+	BeginWrite(name string) *OpenWrite
+	// OpenWrites lists the names of this node's open writes.
+	OpenWrites() []string
 	// Drain returns once each write that this node began before now has ended.
 	Drain(ctx context.Context) error
 	// AwaitWritesTo returns once no write that any node began before now may still purge an entry with this key
@@ -29,32 +28,34 @@ type WriteTracker interface {
 // Writes are the requests that are changing something at the backend now.
 // On their own they are the WriteTracker of a single node.
 type Writes struct {
-	mu   sync.Mutex
-	open map[*openWrite]struct{}
-}
+	// Fence returns once Fenced is true, on every node that uses the cache, for all that a purge names.
+	// With Redis away it returns at once. The store sets it.
+	Fence func(expected *invalidate.Purge) (lift func())
 
-type openWrite struct {
-	began time.Time
-	scope *invalidate.Purge // nil if it is not known
+	mu   sync.Mutex
+	open map[*OpenWrite]struct{}
 }
 
 // BeginWrite implements WriteTracker.
-func (w *Writes) BeginWrite() (end func()) { return w.ExpectPurge(nil) }
-
-// ExpectPurge implements WriteTracker.
-func (w *Writes) ExpectPurge(scope *invalidate.Purge) (end func()) {
-	write := &openWrite{began: time.Now(), scope: scope}
+func (w *Writes) BeginWrite(name string) *OpenWrite {
+	write := &OpenWrite{writes: w, name: name, began: time.Now()}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.open == nil {
-		w.open = map[*openWrite]struct{}{}
+		w.open = map[*OpenWrite]struct{}{}
 	}
 	w.open[write] = struct{}{}
-	return func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		delete(w.open, write)
+	return write
+}
+
+// OpenWrites implements WriteTracker.
+func (w *Writes) OpenWrites() (names []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for write := range w.open {
+		names = append(names, write.name)
 	}
+	return names
 }
 
 // Oldest is when the oldest open write began, or else now.
@@ -76,8 +77,8 @@ func (w *Writes) Expected(before time.Time) *invalidate.Purge {
 	defer w.mu.Unlock()
 	expected := new(invalidate.Purge)
 	for write := range w.open {
-		if write.scope != nil && write.began.Before(before) {
-			expected.Merge(write.scope)
+		if purge := write.expected.Load(); purge != nil && write.began.Before(before) {
+			expected.Merge(purge)
 		}
 	}
 	return expected
@@ -96,13 +97,8 @@ func (w *Writes) AwaitWritesTo(ctx context.Context, key string, marks ...[]strin
 		if time.Since(asked) < ShortWrite {
 			return !w.Oldest().Before(asked)
 		}
-		return !Covers(w.Expected(asked).Notice(), key, marks...)
+		return !w.Expected(asked).Covers(key, marks...)
 	})
-}
-
-// Covers reports whether a scope names an entry with this key and these marks.
-func Covers(scope *invalidate.Notice, key string, marks ...[]string) bool {
-	return reaches(scope, &Slot{Key: key, Marks: slices.Concat(marks...)})
 }
 
 // Until polls, for waits that are rare and off the path of a hit.

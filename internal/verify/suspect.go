@@ -38,7 +38,8 @@ func (v *Verifier) pursue(s *suspect) {
 	if !v.admit(variant, s.read) {
 		return
 	}
-	s.difference.Writes, s.openWrites = s.read.Telemetry.Advice.WritesSince(s.seen.Entry.Stored)
+	open := v.purger.Store.OpenWrites()
+	s.difference.Writes, s.openWrites = s.read.Telemetry.Advice.WritesSince(s.seen.Entry.Stored, open)
 	s.read = s.read.Detach(s.read.Background.Context())
 	started := s.read.Background.Go(func() {
 		defer v.dismiss(variant)

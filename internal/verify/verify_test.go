@@ -105,19 +105,19 @@ func (b *bench) read() *fetch.Read {
 
 // write begins a write that is expected to make these purges, and makes them at its end.
 func (b *bench) write(name string, purges ...*invalidate.Purge) (end func()) {
-	noted := b.telemetry.Advice.BeginWrite(name)
-	ends := []func(){b.store.BeginWrite(), noted.End}
+	open := b.store.BeginWrite(name)
+	expected := new(invalidate.Purge)
 	for _, purge := range purges {
-		ends = append(ends, b.store.ExpectPurge(purge))
+		expected.Merge(purge)
 	}
+	open.Expect(expected)
 	time.Sleep(time.Millisecond) // so that it began before what follows
 	return func() {
 		for _, purge := range purges {
 			b.purge(purge)
 		}
-		for _, end := range ends {
-			end()
-		}
+		b.telemetry.Advice.WriteEnded(name)
+		open.End()
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/tags"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -31,7 +31,7 @@ func tokenHeaders(c *jwt.Config) []string {
 }
 
 func (d *Directive) compileGroupHeaders(c Config, _ *route.CompileContext) (err error) {
-	d.GroupHeaders, err = tags.Headers(c.GroupsFrom, c.Defaults.At)
+	d.GroupHeaders, err = invalidate.GroupHeaders(c.GroupsFrom, c.Defaults.At)
 	for _, r := range d.Routes {
 		r.Fetch.GroupHeaders = d.GroupHeaders
 	}

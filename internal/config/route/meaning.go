@@ -20,7 +20,7 @@ func Meaning(target *invalidate.Target) []string {
 	for _, group := range target.Groups {
 		meaning = append(meaning, "group "+group.String())
 	}
-	return append(meaning, target.Parts()...)
+	return append(meaning, target.ParamSets()...)
 }
 
 // spellMeaning is part of the stored format: a change to its spelling makes each stored entry a miss.

@@ -81,7 +81,7 @@ func (l *List) newClass(member Member) (*class, error) {
 			return nil, err
 		}
 	}
-	c.meaning += fmt.Sprintf(" %q", c.Parts())
+	c.meaning += fmt.Sprintf(" %q", c.ParamSets())
 	// Groups cannot spare a carrier, which a rule of its own asks for.
 	c.alone = c.Params.Kinds()&keys.FromResponse != 0 && member.Triggers != nil
 	if c.alone {

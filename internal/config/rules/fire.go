@@ -121,7 +121,7 @@ func (f *firing) spare(purge *invalidate.Purge, c *class, codes []string) {
 	for _, code := range codes {
 		purge.Spared = append(purge.Spared, c.Code+"/"+code)
 	}
-	purge.Routes = append(purge.Routes, f.list.guard.Code)
+	purge.AddRoutes(f.list.guard.Code)
 	purge.Spared = append(purge.Spared, f.list.GuardName())
 }
 

@@ -42,7 +42,7 @@ func (l *List) MatchWrite(r *http.Request, overrides override.Methods) *Matches 
 		methodInDoubt: overrides.Any || overrides.Contradicts(r.Method),
 	}
 	for _, target := range l.candidates(r.URL) {
-		m.own = target.OnWriteAs(r, overrides, m.own)
+		m.own = target.OnWrite(r, overrides, m.own)
 	}
 	m.Harmless = m.isHarmless(r)
 	if m.Harmless {
@@ -50,7 +50,7 @@ func (l *List) MatchWrite(r *http.Request, overrides override.Methods) *Matches 
 	}
 	m.byTables = l.tables.fenced
 	for _, c := range l.classes {
-		m.outside = c.OnWriteAs(r, overrides, m.outside)
+		m.outside = c.OnWrite(r, overrides, m.outside)
 		m.outsideFallBack = appendFallBacks(m.outsideFallBack, &c.Target)
 	}
 	return m
@@ -134,12 +134,12 @@ func (l *List) AddAllForEvents(plan invalidate.Plan) {
 func (l *List) addAll(plan invalidate.Plan, ofKind func(*invalidate.Trigger) bool) {
 	for _, target := range l.members {
 		if slices.ContainsFunc(target.Triggers, ofKind) {
-			plan.Repeated(target.Again).Merge(&invalidate.Purge{Routes: []string{target.Code}})
+			plan.Repeated(target.Again).AddRoutes(target.Code)
 		}
 	}
 	for _, c := range l.classes {
 		if slices.ContainsFunc(c.Triggers, ofKind) {
-			plan.Repeated(c.Again).Merge(&invalidate.Purge{Routes: []string{l.guard.Code}})
+			plan.Repeated(c.Again).Merge(&invalidate.Purge{Marks: invalidate.RouteMarks(l.guard.Code)})
 		}
 	}
 }

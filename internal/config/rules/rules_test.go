@@ -81,7 +81,7 @@ func reaches(purge *invalidate.Purge, target *invalidate.Target, value string) b
 	return slices.Contains(purge.Keys, target.KeyOf(values)) ||
 		slices.ContainsFunc(target.MarksOf(values), func(carried string) bool {
 			mark, carrier, _ := strings.Cut(carried, "|")
-			return slices.Contains(purge.Marks(), mark) && !slices.Contains(purge.Spared, carrier)
+			return slices.Contains(invalidate.Spell(purge.Marks), mark) && !slices.Contains(purge.Spared, carrier)
 		})
 }
 
@@ -97,7 +97,7 @@ func TestEachRouteTakesTheFirstKindOfRuleThatFires(t *testing.T) {
 			alone := plan.Whole("", false)
 			merged := planOf(d, plan, "/b/2").Whole("", false) // as repeats and owed purges are
 			widened := *merged
-			widened.Widen()
+			widened.Bound(0)
 			for i, r := range d.Routes {
 				for _, value := range []string{"1", "3"} {
 					want := m.purges(word, i, value)

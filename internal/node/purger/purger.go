@@ -19,8 +19,8 @@ const (
 	longestShutdown = 10 * time.Second
 )
 
-// unsettledDelays are when the purge of a write that may commit later is repeated.
-var unsettledDelays = [...]time.Duration{time.Second, 5 * time.Second, 30 * time.Second}
+// uncommittedDelays are when the purge of a write that may commit later is repeated.
+var uncommittedDelays = [...]time.Duration{time.Second, 5 * time.Second, 30 * time.Second}
 
 // Purger lives as long as its store.
 type Purger struct {
@@ -43,11 +43,11 @@ func (p *Purger) Apply(plan invalidate.Plan, cause string, soft bool) error {
 	return p.Purge(plan.Whole(cause, soft))
 }
 
-// ApplyUnsettled is Apply for a write that may yet commit, such as one that was only accepted or never answered.
+// ApplyUncommitted is Apply for a write that may yet commit, such as one that was only accepted or never answered.
 // All of its purge is repeated after 1, 5 and 30 s.
-func (p *Purger) ApplyUnsettled(plan invalidate.Plan, cause string, soft bool) error {
+func (p *Purger) ApplyUncommitted(plan invalidate.Plan, cause string, soft bool) error {
 	whole := plan.Whole(cause, soft)
-	for _, after := range unsettledDelays {
+	for _, after := range uncommittedDelays {
 		p.repeat(dueAfter(after, soft), whole)
 	}
 	return p.Apply(plan, cause, soft)
@@ -110,7 +110,7 @@ func (p *Purger) repeat(when due, purge *invalidate.Purge) {
 
 func (p *Purger) sendRepeat(purge *invalidate.Purge) {
 	defer p.Report.Recover()
-	purge.Tidy()
+	purge.Bound(maxTickNames)
 	_ = p.Purge(purge) // one that fails is owed
 }
 

@@ -115,7 +115,7 @@ func TestAnUnsettledWriteIsPurgedAgainAfter1And5And30Seconds(t *testing.T) {
 			p, r := start()
 			began := time.Now()
 			plan := invalidate.Plan{0: {Keys: []string{"a"}}, time.Minute: {Keys: []string{"b"}}}
-			if err := p.ApplyUnsettled(plan, "write", soft); err != nil {
+			if err := p.ApplyUncommitted(plan, "write", soft); err != nil {
 				t.Error(err)
 			}
 			r.want(t, fmt.Sprintf("write [a b] all=false soft=%t", soft))
@@ -168,6 +168,24 @@ func TestTooManyRepeatsWiden(t *testing.T) {
 	})
 }
 
+func TestRepeatsOfTheSameNamesDoNotWiden(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, r := start()
+		plan := invalidate.Plan{}
+		for i := range 2000 {
+			plan.Repeated(time.Second).AddGroups(strconv.Itoa(i))
+		}
+		for range 12 {
+			if err := p.Apply(plan, "write", false); err != nil {
+				t.Fatal(err)
+			}
+		}
+		r.forget()
+		time.Sleep(time.Hour)
+		r.want(t, "purge_again [] all=false soft=false")
+	})
+}
+
 func TestShutdownSendsRepeatsEarly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, r := start()
@@ -184,7 +202,7 @@ func TestShutdownSendsRepeatsEarly(t *testing.T) {
 func TestShutdownWaitsForAWriteWhoseClientLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, r := start()
-		endWrite := r.BeginWrite()
+		endWrite := r.BeginWrite("").End
 		time.Sleep(time.Millisecond)
 		go p.Shutdown()
 		time.Sleep(time.Second)
@@ -199,7 +217,7 @@ func TestAReloadHandsEachPurgeOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, old := start()
 		old.owed = []*invalidate.Purge{{Keys: []string{"a"}, Cause: "owed"}}
-		endWrite := old.BeginWrite()
+		endWrite := old.BeginWrite("").End
 		successor := reload(p)
 		time.Sleep(time.Millisecond)
 		go p.Retire()
@@ -251,7 +269,8 @@ func TestPurgesAreCountedByKind(t *testing.T) {
 	p, _ := start()
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(p.Report.Purges)
-	purgeErr := p.Purge(&invalidate.Purge{Keys: []string{"a", "b", "c"}, Groups: []string{"g", "h"}, All: true})
+	groups := invalidate.GroupMarks("g", "h")
+	purgeErr := p.Purge(&invalidate.Purge{Keys: []string{"a", "b", "c"}, Marks: groups, All: true})
 	families, gatherErr := registry.Gather()
 	if err := errors.Join(purgeErr, gatherErr); err != nil {
 		t.Fatal(err)

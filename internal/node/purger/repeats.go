@@ -54,11 +54,7 @@ func (r *repeats) add(when due, purge *invalidate.Purge, send func(*invalidate.P
 			timer: time.AfterFunc(time.Until(when.at), func() { r.fire(when, send) }),
 		}
 	}
-	kept := r.pending[when].purge
-	kept.Merge(purge)
-	if kept.Size() > maxTickNames {
-		kept.Widen()
-	}
+	r.pending[when].purge.Collect(purge, maxTickNames)
 	return true
 }
 

@@ -82,8 +82,9 @@ func variantsOf(contents store.Contents, now time.Time) []Variant {
 		for _, encoding := range e.Encodings {
 			v.Encodings = append(v.Encodings, encoding.Name)
 		}
-		for _, mark := range e.Groups {
-			v.Groups = append(v.Groups, strings.TrimPrefix(mark, invalidate.GroupMark("")))
+		for _, group := range e.Groups {
+			mark, _ := invalidate.ParseMark(group)
+			v.Groups = append(v.Groups, mark.Name)
 		}
 		variants = append(variants, v)
 	}

@@ -33,8 +33,7 @@ func addForAnyAccount(plan invalidate.Plan, target *invalidate.Target, values ma
 	const event = "admin"
 	trigger, err := invalidate.NewTrigger(invalidate.Rule{Events: []string{event}, Bind: values}, target.Params.Names())
 	if err != nil {
-		purge := plan.Repeated(0)
-		purge.Routes = append(purge.Routes, target.Code)
+		plan.Repeated(0).AddRoutes(target.Code)
 		return
 	}
 	firing, _ := trigger.OnEvent(event)

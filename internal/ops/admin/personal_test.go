@@ -45,7 +45,7 @@ func TestAPurgeOfAPersonalKeyTakesTheAccountsParts(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		marks := accountParts([]*directive.Directive{d}, []string{c.key}).Marks()
+		marks := invalidate.Spell(accountParts([]*directive.Directive{d}, []string{c.key}).Marks)
 		if !slices.Equal(marks, strings.Fields(c.want)) {
 			t.Errorf("%s of %s purges %q, want %q", c.key, c.template, marks, c.want)
 		}

@@ -117,15 +117,14 @@ func codesOf(n *node.Node) []string {
 // on makes the purge, which in doubt names more.
 func (p *Purge) on(n *node.Node) *invalidate.Purge {
 	purge := &invalidate.Purge{
-		Keys:   slices.Clone(p.Keys),
-		Groups: p.Groups,
-		Routes: p.Routes,
-		All:    p.All,
-		Soft:   p.Soft,
-		Cause:  "admin",
+		Keys:  slices.Clone(p.Keys),
+		Marks: slices.Concat(invalidate.GroupMarks(p.Groups...), invalidate.RouteMarks(p.Routes...)),
+		All:   p.All,
+		Soft:  p.Soft,
+		Cause: "admin",
 	}
 	if p.All {
-		purge.Routes = codesOf(n) // whose marks list the entries to free
+		purge.AddRoutes(codesOf(n)...) // whose marks list the entries to free
 	}
 	for _, key := range p.Keys {
 		if bare, copiedFromRedis := strings.CutPrefix(key, n.Prefix); copiedFromRedis && bare != "" {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -71,9 +72,12 @@ func (d *Directive) backendNotes() (text string) {
 
 func purgeVerdict(d *directive.Directive, f *pipeline.Forecast) Verdict {
 	purge := *f.Purge
-	purge.Groups = nil // they are the backend's, not those of params
+	// The groups are the backend's, not those of params.
+	purge.Marks = slices.DeleteFunc(slices.Clone(purge.Marks), func(m invalidate.Mark) bool {
+		return m.Kind == invalidate.OfGroup
+	})
 	v := Verdict{Action: "purge", Purges: purgesOf(d, &purge)}
-	v.Purges.Groups = f.Purge.Groups
+	v.Purges.Groups = f.Purge.Groups()
 	if f.Purge.Size() == 0 {
 		v.Note = "no route would take a GET of this URL, so nothing is purged"
 	}

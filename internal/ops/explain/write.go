@@ -110,29 +110,22 @@ func firingsOf(d *directive.Directive, fired []rules.Fired) (firings []Firing) {
 // purgesOf names routes by their own codes, also where many share a mark. No list is nil, which JSON would spell null.
 func purgesOf(d *directive.Directive, p *invalidate.Purge) *Purges {
 	purges := &Purges{Keys: append([]string{}, p.Keys...), Parts: []string{}, Routes: []string{}}
-	for _, code := range p.Routes {
+	for _, code := range p.Routes() {
 		purges.Routes = append(purges.Routes, d.Rules.Reach(p, code)...)
 	}
-	for _, mark := range partMarks(p) {
-		_, part, _ := strings.Cut(mark, ":") // after the mark's kind
-		owner, values, _ := strings.Cut(part, ":")
-		for _, code := range d.Rules.Reach(p, owner) {
+	for _, mark := range p.Marks {
+		if mark.Kind == invalidate.OfGroup { // the only groups that a rule names are those of params from the response
+			mark, _ = invalidate.ParseMark(mark.Name)
+		}
+		for _, code := range d.Rules.Reach(p, mark.Route) {
 			if !slices.Contains(purges.Routes, code) {
-				purges.Parts = append(purges.Parts, code+":"+values)
+				purges.Parts = append(purges.Parts, code+":"+mark.Name)
 			}
 		}
 	}
 	purges.Parts = distinct(purges.Parts)
 	purges.Routes = distinct(purges.Routes)
 	return purges
-}
-
-// partMarks includes the groups, since a rule names only those of params from the response.
-func partMarks(p *invalidate.Purge) []string {
-	parts := *p
-	parts.Groups = nil
-	parts.Routes = nil
-	return slices.Concat(parts.Marks(), p.Groups)
 }
 
 // keepFenced drops the routes without a fence, which go on hitting.

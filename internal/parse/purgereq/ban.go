@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/tags"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 // operators mean something in a regexp wherever they stand. A dot does too, but Drupal's tags hold plain ones.
@@ -69,12 +69,12 @@ func quotedTags(choice string) []string {
 	if len(name) > 0 { // a last backslash has taken our bar
 		return nil
 	}
-	return tags.Split(names...) // as a response's are
+	return invalidate.SplitGroups(names...) // as a response's are
 }
 
 // plainTags reads tags between bars, spaces or commas. It is nil for what looks like a regexp.
 func plainTags(line string) []string {
-	names := tags.Split(strings.Split(line, "|")...)
+	names := invalidate.SplitGroups(strings.Split(line, "|")...)
 	isWildcard := func(name string) bool { return strings.Trim(name, ".") == "" }
 	if strings.ContainsAny(line, operators) || slices.ContainsFunc(names, isWildcard) {
 		return nil

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/tags"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 const (
@@ -37,18 +37,18 @@ func Read(r *http.Request, groupHeaders []string) (scope Scope, groups []string)
 	if hasPattern(r.Header) {
 		return Directive, nil
 	}
-	lines := tags.Lines(r.Header, append([]string{tags.SurrogateKey}, groupHeaders...))
+	lines := invalidate.HeaderLines(r.Header, append([]string{invalidate.SurrogateKey}, groupHeaders...))
 	if r.Method == methodBan {
 		groups = banned(r.Header[apiPlatformHeader], lines)
 	} else {
-		groups = tags.Split(lines...)
+		groups = invalidate.SplitGroups(lines...)
 	}
 	slices.Sort(groups)
 	groups = slices.Compact(groups)
 	switch {
 	case len(groups) == 0 && r.Method == methodPurge:
 		return URL, nil
-	case len(groups) == 0 || len(groups) > tags.Max:
+	case len(groups) == 0 || len(groups) > invalidate.MaxGroups:
 		return Directive, nil
 	}
 	return Groups, groups

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/tags"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 func read(method string, lines ...string) string {
@@ -59,10 +59,10 @@ func TestAnyOtherRegexpPurgesTheDirective(t *testing.T) {
 
 func TestTooManyTagsPurgeTheDirective(t *testing.T) {
 	line := "xkey:"
-	for i := range tags.Max {
+	for i := range invalidate.MaxGroups {
 		line += " " + strconv.Itoa(i)
 	}
-	if got := len(strings.Fields(read("PURGE", line))); got != tags.Max {
+	if got := len(strings.Fields(read("PURGE", line))); got != invalidate.MaxGroups {
 		t.Errorf("got %d groups", got)
 	}
 	if got := read("PURGE", line+" more"); got != "ALL" {
@@ -73,7 +73,7 @@ func TestTooManyTagsPurgeTheDirective(t *testing.T) {
 func FuzzQuotedTagsComeBack(f *testing.F) {
 	f.Add(`/a|b\`, "(c).*")
 	f.Fuzz(func(t *testing.T, a, b string) {
-		want := tags.Split(a, b)
+		want := invalidate.SplitGroups(a, b)
 		if a == "" || b == "" || len(want) == 0 {
 			return
 		}

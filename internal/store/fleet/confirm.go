@@ -27,7 +27,7 @@ func servesCopies(m member) time.Duration { return time.Duration(m.lease) * time
 // usesTheCache is the ignorance of a fence, which each node checks on its own.
 func usesTheCache(m member) time.Duration {
 	if m.knowsFences {
-		return memoryLease
+		return memoryPermit
 	}
 	return 0
 }
@@ -51,7 +51,7 @@ func (f *Fleet) announce(id string, call *redisconn.Call, ignorance func(member)
 }
 
 // wait returns once each node has either confirmed the message or lost the right to ignore it.
-func (c *confirmation) wait() { c.waitAtMost(memoryLease) }
+func (c *confirmation) wait() { c.waitAtMost(memoryPermit) }
 
 func (c *confirmation) waitAtMost(limit time.Duration) {
 	defer c.forget()
@@ -73,7 +73,7 @@ func (c *confirmation) longestIgnorance() time.Duration {
 	defer c.mu.Unlock()
 	r := c.register
 	// A new register may lack a node whose lease the old one gave.
-	longest := r.left(r.born, memoryLease)
+	longest := r.left(r.born, memoryPermit)
 	for node, m := range r.members {
 		if !c.heard[node] {
 			longest = max(longest, r.left(m.seen, c.ignorance(m)))

@@ -32,7 +32,7 @@ func (f *Fleet) Purge(purge *invalidate.Purge) error {
 	paid := f.outbox.AddPurge(purge)
 	f.conn.Trip(err)
 	// Other nodes may serve from memory until the leases given before the outage are over.
-	wait := min(time.Until(failedAt), time.Until(f.conn.DownSince())) + memoryLease
+	wait := min(time.Until(failedAt), time.Until(f.conn.DownSince())) + memoryPermit
 	if wasUp {
 		wait = max(wait, longestDelivery-time.Since(began))
 	}
@@ -68,16 +68,12 @@ func (f *Fleet) retry(attempt func() error) (firstFailure time.Time, _ error) {
 
 // deliver changes Redis and then tells the nodes. The purge is final once confirmed returns.
 func (f *Fleet) deliver(purge *invalidate.Purge) (confirmed func(), _ error) {
-	return f.deliverNotice(purge, purge.Notice())
-}
-
-// deliverNotice takes the marks from the notice, and all else from the purge.
-func (f *Fleet) deliverNotice(purge *invalidate.Purge, notice *invalidate.Notice) (confirmed func(), _ error) {
-	sweep, err := f.cache.Erase(purge, notice.Marks)
-	f.cache.ApplyNotice(notice)
+	sweep, err := f.cache.Erase(purge)
+	f.cache.Apply(purge)
 	if err != nil {
 		return nil, err
 	}
+	notice := purge.Notice()
 	notice.Node = f.node
 	notice.ID = f.NewID()
 	message, _ := json.Marshal(notice)

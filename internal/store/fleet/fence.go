@@ -30,7 +30,7 @@ func (f *Fleet) newFenceID() fenceID {
 	return fenceID(fmt.Sprintf("%s:%d:%d", f.node, f.serial.Add(1), f.Clock(time.Now()).UnixMilli()))
 }
 
-func (id fenceID) owner() string {
+func (id fenceID) node() string {
 	node, _, _ := strings.Cut(string(id), ":")
 	return node
 }
@@ -44,14 +44,11 @@ func (id fenceID) raised() int64 {
 // heartbeat reads them, and a writer waits until this node has confirmed a new one or that trust is over.
 func (f *Fleet) Fences() *store.Fences { return &f.fences.standing }
 
-// Fence implements store.Fencer for all nodes.
-func (f *Fleet) Fence(scope *invalidate.Purge) (lift func()) {
-	if scope.Size() == 0 {
-		return func() {}
-	}
+// Fence raises a fence on all nodes. It is the Fence of store.Writes.
+func (f *Fleet) Fence(expected *invalidate.Purge) (lift func()) {
 	id := f.newFenceID()
-	spelled := spellScope(scope, maxFenceNames)
-	f.fences.addOwn(id, scope.Notice(), spelled)
+	spelled := spellExpected(expected, maxFenceNames)
+	f.fences.addOwn(id, expected, spelled)
 	// If it does not reach Redis now, tendFences brings it there.
 	_, _ = f.retry(func() error { return f.raise(id, spelled) })
 	f.fences.noteSent(id)
@@ -61,21 +58,21 @@ func (f *Fleet) Fence(scope *invalidate.Purge) (lift func()) {
 	})
 }
 
-func (f *Fleet) raise(id fenceID, scope string) error {
-	return f.tellOfFence(msgFence, memoryLease, string(id), scope)
+func (f *Fleet) raise(id fenceID, expected string) error {
+	return f.tellOfFence(msgFence, memoryPermit, string(id), expected)
 }
 
 func (f *Fleet) lift(id fenceID) error { return f.tellOfFence(msgLift, liftWait, string(id)) }
 
 // liftOwn leaves the fence to the other nodes while its write's purge may be among those that are owed.
 func (f *Fleet) liftOwn(id fenceID) error {
-	if !f.outbox.Settled() {
+	if !f.outbox.OwesNoPurge() {
 		return store.ErrOwed
 	}
 	return f.lift(id)
 }
 
-// tellOfFence changes the fences in Redis, and waits a while for the nodes. fence is its id, and to raise it its scope.
+// tellOfFence changes the fences in Redis, and waits a while for the nodes.
 func (f *Fleet) tellOfFence(kind string, wait time.Duration, fence ...string) error {
 	messageID := f.NewID()
 	message := strings.Join(slices.Concat([]string{kind, f.node, messageID}, fence), " ")
@@ -107,9 +104,9 @@ func (f *Fleet) learnFences(listed []fenceID, asked time.Time) (missed bool, _ e
 		if err := f.conn.Probe(call); err != nil {
 			return false, err
 		}
-		for i, scope := range textsOf(call.Val()) {
-			if scope != "" {
-				f.fences.addListed(ids[i], invalidate.ParseNotice(scope))
+		for i, expected := range textsOf(call.Val()) {
+			if expected != "" {
+				f.fences.addListed(ids[i], invalidate.ParseNotice(expected).Purge())
 			}
 		}
 	}
@@ -125,9 +122,9 @@ func (f *Fleet) tendFences(r *register, listed []fenceID, asked time.Time) {
 	}
 	for _, id := range listed {
 		switch {
-		case id.owner() == f.node && f.fences.find(id) == nil:
+		case id.node() == f.node && f.fences.find(id) == nil:
 			chores = append(chores, func() error { return f.liftOwn(id) })
-		case id.owner() != f.node && r.abandoned(id):
+		case id.node() != f.node && r.abandoned(id):
 			chores = append(chores, func() error { return f.purgeAbandoned(id) })
 		}
 	}
@@ -166,7 +163,7 @@ func (f *Fleet) raiseAgain(id fenceID) error {
 
 // abandoned reports whether a fence's node has been silent for registerLife.
 func (r *register) abandoned(id fenceID) bool {
-	if m, listed := r.members[id.owner()]; listed {
+	if m, listed := r.members[id.node()]; listed {
 		return r.left(m.seen, registerLife) <= 0
 	}
 	// A register that is new may only have lost the node.
@@ -180,17 +177,16 @@ func (f *Fleet) purgeAbandoned(id fenceID) error {
 	if abandoned == nil {
 		return nil
 	}
-	notice := *abandoned.scope
-	notice.Soft = false
-	notice.Cause = "fence"
-	purge := &invalidate.Purge{Keys: notice.Keys, All: notice.All, Spared: notice.Spared}
-	confirmed, err := f.deliverNotice(purge, &notice)
+	purge := *abandoned.expected
+	purge.Soft = false
+	purge.Cause = "fence"
+	confirmed, err := f.deliver(&purge)
 	if err != nil {
 		return err
 	}
 	confirmed()
 	f.conn.Report.Quiet().Warn("a node has gone in the middle of a write: purged what it had fenced",
-		zap.String("node", id.owner()))
+		zap.String("node", id.node()))
 	if err := f.lift(id); err != nil {
 		return err
 	}

@@ -101,7 +101,7 @@ func TestAFenceOutlivesItsNodeAndIsThenPurged(t *testing.T) {
 	lastAlive := time.Now()
 	awaitBeats(t, redis, writer)
 
-	writer.Fence(&invalidate.Purge{Routes: []string{"r"}})
+	writer.Fence(&invalidate.Purge{Marks: invalidate.RouteMarks("r")})
 	link.Cut()
 	awaitFencing(t, reader, true)
 	awaitFencing(t, reader, false)
@@ -122,9 +122,9 @@ func TestAFenceOutlivesAllNodes(t *testing.T) {
 	first.Close()
 
 	// As Redis has it a minute later.
-	for _, scope := range redis.Client.HGetAll(t.Context(), fencesKey).Val() {
+	for _, fence := range redis.Client.HGetAll(t.Context(), fencesKey).Val() {
 		redis.Do(t, "DEL", fencesKey, registerKey)
-		redis.Do(t, "HSET", fencesKey, fmt.Sprint("GONE:1:", redisNow(t, redis).Add(-time.Minute).UnixMilli()), scope)
+		redis.Do(t, "HSET", fencesKey, fmt.Sprint("GONE:1:", redisNow(t, redis).Add(-time.Minute).UnixMilli()), fence)
 	}
 	next := storetest.StartNode(t, redis.URL())
 	awaitFencing(t, next, false)
@@ -192,7 +192,8 @@ func TestAFenceSendsVersion1Nothing(t *testing.T) {
 func TestAnotherNodesLongWriteHoldsUpOnlyWaitsForItsEntries(t *testing.T) {
 	writer, redis := storetest.StartWithRedis(t)
 	waiter := storetest.StartNode(t, redis.URL())
-	end := writer.ExpectPurge(keyK)
+	write := writer.BeginWrite("")
+	write.Expect(keyK)
 	awaitBeats(t, redis, writer)
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
@@ -202,6 +203,6 @@ func TestAnotherNodesLongWriteHoldsUpOnlyWaitsForItsEntries(t *testing.T) {
 	rig.Must(t, waiter.AwaitWritesTo(ctx, "other"))
 	awaitBeats(t, redis, waiter)
 	rig.WantEqual(t, "waits for its own entry that have ended", len(own), 0)
-	end()
+	write.End()
 	rig.Must(t, <-own)
 }

@@ -24,9 +24,9 @@ type fenceTable struct {
 }
 
 type fence struct {
-	scope *invalidate.Notice
-	lift  func()
-	// spelled is the scope as it is sent, for a fence of this node's own.
+	expected *invalidate.Purge
+	lift     func()
+	// spelled is the expected as it is sent, for a fence of this node's own.
 	spelled string
 	// seen is when Redis was last known to have it, or for an own fence when it was sent. Guarded by the table's mu.
 	seen time.Time
@@ -44,10 +44,10 @@ func (t *fenceTable) find(id fenceID) *fence {
 	return t.byID[id]
 }
 
-func (t *fenceTable) addOwn(id fenceID, scope *invalidate.Notice, spelled string) {
+func (t *fenceTable) addOwn(id fenceID, expected *invalidate.Purge, spelled string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.byID[id] = &fence{scope: scope, lift: t.standing.Raise(scope), spelled: spelled}
+	t.byID[id] = &fence{expected: expected, lift: t.standing.Raise(expected), spelled: spelled}
 }
 
 func (t *fenceTable) noteSent(id fenceID) {
@@ -68,24 +68,24 @@ func (t *fenceTable) hasOwn() bool {
 }
 
 // addHeard takes another node's fence from a message.
-func (t *fenceTable) addHeard(id fenceID, scope *invalidate.Notice) {
+func (t *fenceTable) addHeard(id fenceID, expected *invalidate.Purge) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.addLocked(id, scope)
+	t.addLocked(id, expected)
 }
 
 // addListed takes another node's fence from the heartbeat's list.
-func (t *fenceTable) addListed(id fenceID, scope *invalidate.Notice) {
+func (t *fenceTable) addListed(id fenceID, expected *invalidate.Purge) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.lifted[id] {
-		t.addLocked(id, scope)
+		t.addLocked(id, expected)
 	}
 }
 
-func (t *fenceTable) addLocked(id fenceID, scope *invalidate.Notice) {
+func (t *fenceTable) addLocked(id fenceID, expected *invalidate.Purge) {
 	if t.byID[id] == nil {
-		t.byID[id] = &fence{scope: scope, lift: t.standing.Raise(scope)}
+		t.byID[id] = &fence{expected: expected, lift: t.standing.Raise(expected)}
 	}
 	t.byID[id].seen = time.Now()
 }
@@ -127,7 +127,7 @@ func (t *fenceTable) refresh(listed []fenceID, self string, asked time.Time) (un
 	now := time.Now()
 	for _, id := range listed {
 		switch {
-		case id.owner() == self || t.lifted[id]:
+		case id.node() == self || t.lifted[id]:
 		case t.byID[id] == nil:
 			unknown = append(unknown, id)
 		default:

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	memoryLease = time.Second
+	memoryPermit = time.Second
 	// clockMargin is what a node gives up of its lease, for clocks that run at different rates.
 	clockMargin = 20 * time.Millisecond
 )
@@ -24,9 +24,9 @@ const (
 // Cache is what the fleet needs of this node's store.
 type Cache interface {
 	// Erase applies a purge to Redis. sweep frees the entries, and is called once the nodes have been told.
-	Erase(purge *invalidate.Purge, marks []string) (sweep func(), err error)
-	// ApplyNotice applies a purge to what this process holds.
-	ApplyNotice(notice *invalidate.Notice)
+	Erase(purge *invalidate.Purge) (sweep func(), err error)
+	// Apply applies a purge to what this process holds.
+	Apply(purge *invalidate.Purge)
 	// KeysChanged voids the memory copies of keys that Redis reports as changed.
 	KeysChanged(keys []string)
 	// VariantsReplaced voids the memory copies of the variants that a commit has published as replaced.
@@ -101,7 +101,7 @@ func (f *Fleet) Join() {
 	f.running.Go(func() { f.run(sync.OnceFunc(func() { close(tried) })) })
 	select {
 	case <-tried:
-	case <-time.After(memoryLease):
+	case <-time.After(memoryPermit):
 	}
 }
 
@@ -152,7 +152,7 @@ func (f *Fleet) Clock(now time.Time) time.Time { return now.Add(time.Duration(f.
 
 // Trusted reports whether no purge is known to be missing from Redis.
 func (f *Fleet) Trusted(now time.Time) bool {
-	return f.conn.Epoch() != 0 && f.outbox.Settled() && f.elapsed(now) < f.trustedUntil.Load()
+	return f.conn.Epoch() != 0 && f.outbox.OwesNoPurge() && f.elapsed(now) < f.trustedUntil.Load()
 }
 
 // MayServeCopies reports whether the memory tier has heard of each purge that is final.
@@ -167,4 +167,6 @@ func (f *Fleet) leaseHolds(now time.Time) bool {
 func (f *Fleet) elapsed(now time.Time) int64 { return int64(now.Sub(f.origin)) }
 
 // deadline is the end of a lease whose renewal was sent at a time.
-func (f *Fleet) deadline(sent time.Time) int64 { return f.elapsed(sent.Add(memoryLease - clockMargin)) }
+func (f *Fleet) deadline(sent time.Time) int64 {
+	return f.elapsed(sent.Add(memoryPermit - clockMargin))
+}

@@ -16,7 +16,7 @@ const (
 	beatInterval  = 250 * time.Millisecond
 	retryInterval = 50 * time.Millisecond
 	// longestUnnoticed is an outage too short for a write to be answered with its purge owed.
-	longestUnnoticed = memoryLease
+	longestUnnoticed = memoryPermit
 	// keptEpochLife is how long Redis keeps an epoch that has outlived its name, once no node is running.
 	keptEpochLife = 24 * time.Hour
 )
@@ -155,13 +155,13 @@ func (f *Fleet) renew(connected bool) (renewal, error) {
 	me := member{quiet: f.Clock(f.writes.Oldest()).UnixMilli(), expected: f.expected()}
 	message := msgBeat
 	if f.listener.alive() && f.cache.KeepsCopies() {
-		me.lease = memoryLease.Milliseconds()
+		me.lease = memoryPermit.Milliseconds()
 		message = msgRenewed + " " + strconv.FormatInt(f.deadline(sent), 10)
 	} else {
 		f.leaseUntil.Store(0)
 	}
 	_, jobs := f.outbox.Counts()
-	if connected && f.outbox.Settled() && jobs == 0 {
+	if connected && f.outbox.OwesNoPurge() && jobs == 0 {
 		// The previous beat's time: this one may reach a frozen Redis long after it was true.
 		me.clean = f.latest.Load().now
 	}

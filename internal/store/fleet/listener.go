@@ -21,7 +21,7 @@ const (
 	msgRenewed   = "renewed"   // then the lease's deadline
 	msgConfirmed = "confirmed" // then a node and a message's id
 	msgLeft      = "left"      // then a node
-	msgFence     = "fence"     // then a node, this message's id, a fence's id and its scope
+	msgFence     = "fence"     // then a node, this message's id, a fence's id and its expected
 	msgLift      = "lift"      // then a node, this message's id and a fence's id
 
 	maxWaitingReceipts = 4096
@@ -138,7 +138,7 @@ func (f *Fleet) receivePurge(l *listener, notice *invalidate.Notice) {
 	if notice.Node == f.node {
 		return // applied before it was published
 	}
-	f.cache.ApplyNotice(notice)
+	f.cache.Apply(notice.Purge())
 	if notice.Node != "" {
 		l.confirm(notice.Node, notice.ID)
 	}
@@ -158,7 +158,7 @@ func (f *Fleet) receiveOwn(l *listener, message string) {
 	case msgLeft:
 		f.departed(words[1])
 	case msgFence:
-		f.fences.addHeard(fenceID(words[3]), invalidate.ParseNotice(words[4]))
+		f.fences.addHeard(fenceID(words[3]), invalidate.ParseNotice(words[4]).Purge())
 		l.confirm(words[1], words[2])
 	case msgLift:
 		f.fences.removeLifted(fenceID(words[3]))
@@ -193,7 +193,7 @@ func (f *Fleet) sendReceipts(l *listener) {
 }
 
 func (f *Fleet) publishReceipts(l *listener, batch []receipt) error {
-	ctx, cancel := context.WithTimeout(l.ctx, memoryLease)
+	ctx, cancel := context.WithTimeout(l.ctx, memoryPermit)
 	defer cancel()
 	pipe := l.control.Pipeline()
 	for _, r := range batch {

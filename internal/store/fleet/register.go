@@ -28,7 +28,7 @@ type member struct {
 	quiet int64 // each write that it began before then has ended
 
 	knowsFences bool
-	// expected is the scope of its long writes, or empty.
+	// expected is the expected of its long writes, or empty.
 	expected string
 }
 
@@ -92,7 +92,7 @@ func (r *register) left(began int64, span time.Duration) time.Duration {
 func (r *register) live() map[string]member {
 	live := map[string]member{}
 	for node, m := range r.members {
-		if r.left(m.seen, memoryLease) > 0 {
+		if r.left(m.seen, memoryPermit) > 0 {
 			live[node] = m
 		}
 	}

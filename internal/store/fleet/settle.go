@@ -26,7 +26,7 @@ func (f *Fleet) beginSettling(before, now *register) {
 	}
 	nodes := slices.Collect(maps.Keys(before.live()))
 	for node, m := range now.members {
-		if before.left(m.seen, memoryLease) > 0 {
+		if before.left(m.seen, memoryPermit) > 0 {
 			nodes = append(nodes, node)
 		}
 	}

@@ -14,11 +14,11 @@ const maxExpectedNames = 64
 // expected spells what this node's long writes could purge. It takes them
 // in a little early, so that all nodes have read it by the time that it counts.
 func (f *Fleet) expected() string {
-	scope := f.writes.Expected(time.Now().Add(2*memoryLease - store.ShortWrite))
-	if scope.Size() == 0 {
+	expected := f.writes.Expected(time.Now().Add(2*memoryPermit - store.ShortWrite))
+	if expected.Size() == 0 {
 		return ""
 	}
-	return spellScope(scope, maxExpectedNames)
+	return spellExpected(expected, maxExpectedNames)
 }
 
 // AwaitWritesTo implements store.WriteTracker for all nodes.
@@ -42,5 +42,5 @@ func (f *Fleet) AwaitWritesTo(ctx context.Context, key string, marks ...[]string
 }
 
 func (m member) expectsToPurge(key string, marks [][]string) bool {
-	return m.expected != "" && store.Covers(invalidate.ParseNotice(m.expected), key, marks...)
+	return m.expected != "" && invalidate.ParseNotice(m.expected).Purge().Covers(key, marks...)
 }

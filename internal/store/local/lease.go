@@ -33,7 +33,7 @@ func (s *Store) lead(slot *store.Slot) *lease {
 }
 
 // Await implements store.Store.
-func (s *Store) Await(ctx context.Context, slot *store.Slot, id string) store.Outcome {
+func (s *Store) Await(ctx context.Context, slot *store.Slot, id string) store.FillEnd {
 	followed := s.follow(slot, id)
 	if followed == nil {
 		return store.Voided // there is no telling how it ended
@@ -53,10 +53,10 @@ func (s *Store) follow(slot *store.Slot, id string) *store.Fill {
 
 func (l *lease) stands() bool { return l.store.leases[l.slot.Variant] == l }
 
-func (l *lease) end(outcome store.Outcome) {
+func (l *lease) end(how store.FillEnd) {
 	if l.stands() {
 		delete(l.store.leases, l.slot.Variant)
-		l.store.fills.End(l.id, outcome)
+		l.store.fills.End(l.id, how)
 	}
 }
 
@@ -68,7 +68,7 @@ func (l *lease) Release() {
 }
 
 // Commit implements store.Lease.
-func (l *lease) Commit(keep time.Duration, writes ...store.Write) error {
+func (l *lease) Commit(keep time.Duration, puts ...store.Put) error {
 	s := l.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -76,9 +76,9 @@ func (l *lease) Commit(keep time.Duration, writes ...store.Write) error {
 		return store.ErrPurged
 	}
 	now := s.now()
-	added := make([]*held, len(writes))
-	for i, write := range writes {
-		added[i] = l.hold(write, now, keep)
+	added := make([]*held, len(puts))
+	for i, put := range puts {
+		added[i] = l.hold(put, now, keep)
 		if s.hardPurges.Purged(added[i].hardWatch) || s.softPurges.Purged(added[i].softWatch) {
 			l.end(store.Voided)
 			return store.ErrPurged
@@ -89,23 +89,23 @@ func (l *lease) Commit(keep time.Duration, writes ...store.Write) error {
 	return nil
 }
 
-func (l *lease) hold(write store.Write, now time.Time, keep time.Duration) *held {
+func (l *lease) hold(put store.Put, now time.Time, keep time.Duration) *held {
 	s := l.store
 	s.serial++
-	entry := *write.Entry
+	entry := *put.Entry
 	entry.Stored = now
 	entry.Stamp = s.serial
 	names := store.NamesOf(l.slot.Key, l.slot.Marks, entry.Groups)
 	h := &held{
 		entry:     &entry,
-		variant:   write.Variant,
+		variant:   put.Variant,
 		owner:     l.slot.Owner,
 		hardWatch: store.NewWatch(l.hardSince, names),
 		softWatch: store.NewWatch(l.softSince, names),
 		expires:   now.Add(keep),
 	}
 	if entry.IsSignpost() { // it must outlive all that it points to
-		if old, _ := s.entries.GetIfPresent(write.Variant); old != nil && old.expires.After(h.expires) {
+		if old, _ := s.entries.GetIfPresent(put.Variant); old != nil && old.expires.After(h.expires) {
 			h.expires = old.expires
 		}
 	}

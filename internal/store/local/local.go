@@ -40,6 +40,7 @@ func New(now func() time.Time, report *telemetry.Telemetry) *Store {
 		index:  index{buckets: map[string]*bucket{}},
 		leases: map[keys.Variant]*lease{},
 	}
+	s.Writes.Fence = s.Raise
 	s.entries = memcache.ByDigestNotifying(1, (*held).weight, s.index.remove)
 	return s
 }
@@ -112,9 +113,8 @@ func needsFill(found store.Found, maxAge time.Duration, now time.Time) bool {
 func (s *Store) Purge(purge *invalidate.Purge) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	notice := purge.Notice()
-	s.fills.Void(notice)
-	marks := &invalidate.Notice{Marks: notice.Marks, Spared: notice.Spared, All: notice.All}
+	s.fills.Void(purge)
+	marks := &invalidate.Purge{Marks: purge.Marks, Spared: purge.Spared, All: purge.All}
 	if purge.Soft {
 		s.softPurges.Record(marks)
 	} else {

@@ -49,8 +49,8 @@ type Outbox struct {
 // New makes an empty Outbox.
 func New(report *telemetry.Telemetry) *Outbox { return &Outbox{report: report} }
 
-// Settled reports whether no purge is owed.
-func (o *Outbox) Settled() bool { return o.pending.Load() == 0 }
+// OwesNoPurge reports whether no purge is owed.
+func (o *Outbox) OwesNoPurge() bool { return o.pending.Load() == 0 }
 
 func (o *Outbox) measure() {
 	o.report.OwedPurges.Set(float64(o.owed.size()))

@@ -30,14 +30,7 @@ func (o *owedPurges) merge(purge *invalidate.Purge) {
 	}
 	kept.Soft = purge.Soft
 	kept.Cause = "owed"
-	kept.Merge(purge)
-	if kept.Size() <= 2*maxOwedNames {
-		return
-	}
-	kept.Tidy()
-	if kept.Size() > maxOwedNames {
-		kept.Widen()
-	}
+	kept.Collect(purge, maxOwedNames)
 }
 
 // AddPurge keeps a purge. The channel is closed once it is final.

@@ -14,7 +14,7 @@ const (
 )
 
 // Await implements store.Store. One poll of Redis serves all of this node's waiters.
-func (s *Store) Await(ctx context.Context, slot *store.Slot, id string) store.Outcome {
+func (s *Store) Await(ctx context.Context, slot *store.Slot, id string) store.FillEnd {
 	followed, mustWatch := s.fills.Follow(id, slot, s.ageOf(id))
 	if mustWatch && !s.tasks.Go(func() { s.watch(followed, slot, id) }) {
 		s.fills.End(id, store.Finished)

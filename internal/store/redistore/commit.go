@@ -10,12 +10,12 @@ import (
 )
 
 // Commit implements store.Lease. It takes one round trip, and two or more besides if the backend named groups.
-func (l *redisLease) Commit(keep time.Duration, writes ...store.Write) error {
+func (l *redisLease) Commit(keep time.Duration, puts ...store.Put) error {
 	if !l.end() {
 		return store.ErrPurged
 	}
 	defer close(l.settled) // a large body may have to wait its turn, so the renewal goes on until here
-	err := l.commit(max(keep, time.Millisecond), writes)
+	err := l.commit(max(keep, time.Millisecond), puts)
 	if err != nil {
 		l.giveBack()
 	}
@@ -27,14 +27,14 @@ func (l *redisLease) Commit(keep time.Duration, writes ...store.Write) error {
 	return explain(err)
 }
 
-func (l *redisLease) commit(keep time.Duration, writes []store.Write) error {
+func (l *redisLease) commit(keep time.Duration, puts []store.Put) error {
 	s := l.store
 	home := s.homeOf(l.slot)
 	member := l.slot.Key // what the marks list, for a sweep to find the entries by
 	if l.apart {
 		member = strings.TrimPrefix(home.ownersHash, s.conn.Prefix)
 	}
-	pairs, size, err := l.encode(writes, member, keep)
+	pairs, size, err := l.encode(puts, member, keep)
 	if err != nil {
 		return err
 	}
@@ -51,19 +51,19 @@ func (l *redisLease) commit(keep time.Duration, writes []store.Write) error {
 		return store.ErrPurged
 	}
 	s.conn.Report.EvictedVariants.Add(float64(evicted))
-	s.memory.dropReplaced(writes)
+	s.memory.dropReplaced(puts)
 	return nil
 }
 
 // encode seals each entry, and lists its field and its value.
-func (l *redisLease) encode(writes []store.Write, member string, keep time.Duration) (pairs []any, size int, _ error) {
-	for _, write := range writes {
-		sealed, err := l.store.sealGroups(write.Entry.Groups, l.began, member, keep)
+func (l *redisLease) encode(puts []store.Put, member string, keep time.Duration) (pairs []any, size int, _ error) {
+	for _, put := range puts {
+		sealed, err := l.store.sealGroups(put.Entry.Groups, l.began, member, keep)
 		if err != nil {
 			return nil, 0, err
 		}
-		value := encode(write.Entry, sealed)
-		pairs = append(pairs, fieldOf(write.Variant), value)
+		value := encode(put.Entry, sealed)
+		pairs = append(pairs, fieldOf(put.Variant), value)
 		size += len(value)
 	}
 	return pairs, size, nil

@@ -22,9 +22,6 @@ func (s *Store) Clock(now time.Time) time.Time { return s.fleet.Clock(now) }
 // Outbox holds what this node could not bring to Redis yet.
 func (s *Store) Outbox() *outbox.Outbox { return s.fleet.Outbox() }
 
-// Fence implements store.Fencer.
-func (s *Store) Fence(scope *invalidate.Purge) (lift func()) { return s.fleet.Fence(scope) }
-
 // Fencing implements store.Fencer.
 func (s *Store) Fencing(now time.Time) bool { return s.fleet.Fences().Fencing(now) }
 

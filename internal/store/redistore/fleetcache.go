@@ -5,14 +5,14 @@ import "github.com/caddyrediscache/caddy-redis-cache/invalidate"
 // fleetCache is the store as a fleet.Cache.
 type fleetCache struct{ store *Store }
 
-func (c fleetCache) Erase(purge *invalidate.Purge, marks []string) (sweep func(), _ error) {
-	sweeps, err := c.store.erase(purge, marks)
+func (c fleetCache) Erase(purge *invalidate.Purge) (sweep func(), _ error) {
+	sweeps, err := c.store.erase(purge)
 	return func() { c.store.sweep(sweeps) }, err
 }
 
-func (c fleetCache) ApplyNotice(notice *invalidate.Notice) {
-	c.store.memory.purges.Record(notice)
-	c.store.fills.Void(notice)
+func (c fleetCache) Apply(purge *invalidate.Purge) {
+	c.store.memory.purges.Record(purge)
+	c.store.fills.Void(purge)
 }
 
 func (c fleetCache) KeysChanged(keys []string) { c.store.memory.keysChanged(keys) }

@@ -2,11 +2,11 @@ package redistore
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 // sealGroups seals an entry, with the tokens of groups that were not known before the fetch. It takes those, and
@@ -70,11 +70,11 @@ func (s *Store) groupStanding(groups []string, sealed seal, now marking) (standi
 }
 
 // logGroups notes the groups among some marks as purged. It comes before those marks are changed.
-func (s *Store) logGroups(marks []string) error {
+func (s *Store) logGroups(marks []invalidate.Mark) error {
 	var groups []string
 	for _, mark := range marks {
-		if strings.HasPrefix(mark, "group:") {
-			groups = append(groups, mark)
+		if mark.Kind == invalidate.OfGroup {
+			groups = append(groups, mark.String())
 		}
 	}
 	root := []string{s.conn.Own(rootMark)}

@@ -18,7 +18,7 @@ func TestAHitDoesNotReadTheMarksOfItsGroups(t *testing.T) {
 	slot := slotOf("k", "")
 	writer.Fill(t, slot, entryOf("v", numbered("g", 200)...))
 	for _, others := range []int{0, 1, 1200} { // the last takes several pages of the log
-		writer.MustPurge(t, invalidate.Purge{Groups: numbered("other", others)})
+		writer.MustPurge(t, invalidate.Purge{Marks: invalidate.GroupMarks(numbered("other", others)...)})
 		calls := callsDuring(t, redis, func() { reader.Want(t, slot, "v") })
 		if calls["zscore"] > 10 {
 			t.Errorf("after purges of %d other groups, a hit read %d marks", others, calls["zscore"])
@@ -33,11 +33,11 @@ func TestAGroupPurgeIsFinalWhenTheLogHasForgottenIt(t *testing.T) {
 	writer.Fill(t, purged, entryOf("v", "a", "b"))
 	writer.Fill(t, kept, entryOf("v", "a", "c"))
 	behind := storetest.StartDeaf(t, redis)
-	writer.MustPurge(t, invalidate.Purge{Groups: []string{"first"}})
+	writer.MustPurge(t, invalidate.Purge{Marks: invalidate.GroupMarks("first")})
 	behind.Want(t, purged, "v")
 
-	writer.MustPurge(t, invalidate.Purge{Groups: []string{"b"}})
-	writer.MustPurge(t, invalidate.Purge{Groups: numbered("other", 10_500)})
+	writer.MustPurge(t, invalidate.Purge{Marks: invalidate.GroupMarks("b")})
+	writer.MustPurge(t, invalidate.Purge{Marks: invalidate.GroupMarks(numbered("other", 10_500)...)})
 	if redis.Client.ZScore(t.Context(), prefix+"{all}", "group:b").Err() == nil {
 		t.Fatal("the log still has the group")
 	}
@@ -64,14 +64,14 @@ func TestANewRootStartsANewLog(t *testing.T) {
 	reader := storetest.StartDeaf(t, redis)
 	slot := slotOf("k", "")
 	writer.Fill(t, slot, entryOf("old", "g"))
-	writer.MustPurge(t, invalidate.Purge{Groups: numbered("other", 10)})
+	writer.MustPurge(t, invalidate.Purge{Marks: invalidate.GroupMarks(numbered("other", 10)...)})
 	reader.Want(t, slot, "old")
 
 	redis.Do(t, "DEL", prefix+"{all}")
 	reader.Want(t, slot, "")
 	writer.Fill(t, slot, entryOf("new", "g"))
 	redis.Do(t, "DEL", prefix+"{group:g}") // so that no sweep frees the entry
-	writer.MustPurge(t, invalidate.Purge{Groups: []string{"g"}})
+	writer.MustPurge(t, invalidate.Purge{Marks: invalidate.GroupMarks("g")})
 	reader.Want(t, slot, "")
 }
 
@@ -79,13 +79,13 @@ func TestAnEvictedSharedMarkLosesNoPurgeAndListsNoKeys(t *testing.T) {
 	n, redis := startWithRedis(t)
 	n.Configure(0, rig.Patience)
 	slot := slotOf("k", "", "route:*s|r")
-	sparing := invalidate.Purge{Routes: []string{"*s"}, Spared: []string{"r"}}
+	sparing := invalidate.Purge{Marks: invalidate.RouteMarks("*s"), Spared: []string{"r"}}
 	n.Fill(t, slot, entryOf("old"))
 	rig.WantSame(t, "members", redis.Client.ZRange(t.Context(), prefix+"{route:*s}", 0, -1).Val(), []string{""})
 	n.MustPurge(t, sparing)
 	n.Want(t, slot, "old")
 	redis.Do(t, "DEL", prefix+"{route:*s}")
-	n.MustPurge(t, invalidate.Purge{Routes: []string{"*s"}})
+	n.MustPurge(t, invalidate.Purge{Marks: invalidate.RouteMarks("*s")})
 	n.MustPurge(t, sparing)
 	n.Want(t, slot, "")
 }
@@ -101,7 +101,7 @@ func BenchmarkHitInGroups(b *testing.B) {
 			n.Fill(b, slot, entryOf(strings.Repeat("x", 2048), numbered("product-", groups)...))
 			slots = append(slots, slot)
 		}
-		n.MustPurge(b, invalidate.Purge{Groups: numbered("other", 1000)})
+		n.MustPurge(b, invalidate.Purge{Marks: invalidate.GroupMarks(numbered("other", 1000)...)})
 		b.Run(fmt.Sprint(groups), func(b *testing.B) {
 			var next atomic.Int64
 			b.ReportAllocs()

@@ -18,9 +18,9 @@ func TestAHintNeverOutlivesItsEntry(t *testing.T) {
 	for name, change := range map[string]func(*store.Slot){
 		"exact":      func(s *store.Slot) { purge(invalidate.Purge{Keys: []string{s.Key}}) },
 		"soft":       func(s *store.Slot) { purge(invalidate.Purge{Keys: []string{s.Key}, Soft: true}) },
-		"route":      func(*store.Slot) { purge(invalidate.Purge{Routes: []string{"r"}}) },
-		"soft route": func(*store.Slot) { purge(invalidate.Purge{Routes: []string{"r"}, Soft: true}) },
-		"group":      func(*store.Slot) { purge(invalidate.Purge{Groups: []string{"g"}}) },
+		"route":      func(*store.Slot) { purge(invalidate.Purge{Marks: invalidate.RouteMarks("r")}) },
+		"soft route": func(*store.Slot) { purge(invalidate.Purge{Marks: invalidate.RouteMarks("r"), Soft: true}) },
+		"group":      func(*store.Slot) { purge(invalidate.Purge{Marks: invalidate.GroupMarks("g")}) },
 		"all":        func(*store.Slot) { purge(invalidate.Purge{All: true}) },
 		"DEL":        func(s *store.Slot) { redis.Do(t, "DEL", prefix+s.Key) },
 		"SET":        func(s *store.Slot) { redis.Do(t, "SET", prefix+s.Key, "theirs") },

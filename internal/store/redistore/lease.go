@@ -118,7 +118,7 @@ func (l *redisLease) stands(marks []redisconn.Shared) bool {
 // Release implements store.Lease.
 func (l *redisLease) Release() { l.abandon(store.Finished) }
 
-func (l *redisLease) abandon(outcome store.Outcome) {
+func (l *redisLease) abandon(outcome store.FillEnd) {
 	if l.end() {
 		close(l.settled)
 		l.giveBack()

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 const (
@@ -123,9 +123,9 @@ func (s *Store) readRoot(keep time.Duration) *redisconn.Call {
 
 // readMark takes a mark as a slot carries it.
 func (s *Store) readMark(carried string, keep time.Duration) *redisconn.Call {
-	mark, carrier := store.SplitMark(carried)
-	name := []string{s.conn.Own(mark)}
-	if store.IsShared(mark) {
+	mark, carrier := invalidate.ParseMark(carried)
+	name := []string{s.conn.Own(mark.String())}
+	if mark.Shared() {
 		return redisconn.Script(sharedMarkScript, name, int64(newToken()), keep.Milliseconds(), carrier)
 	}
 	return redisconn.Script(markScript, name, int64(newToken()), keep.Milliseconds())
@@ -133,7 +133,7 @@ func (s *Store) readMark(carried string, keep time.Duration) *redisconn.Call {
 
 // joinMark is readMark that also lists a hash in the mark, unless that is shared.
 func (s *Store) joinMark(carried, member string, keep time.Duration) *redisconn.Call {
-	if store.IsShared(carried) {
+	if mark, _ := invalidate.ParseMark(carried); mark.Shared() {
 		return s.readMark(carried, keep)
 	}
 	name := []string{s.conn.Own(carried)}

@@ -105,7 +105,7 @@ func (m *memory) changedSince(began moment, name string) bool {
 // keysChanged takes Redis's report of changed keys, which does not tell a DEL from a fill.
 func (m *memory) keysChanged(changed []string) {
 	if len(changed) > 0 {
-		m.changes.Record(&invalidate.Notice{Keys: changed})
+		m.changes.Record(&invalidate.Purge{Keys: changed})
 		m.generations.doubt(changed)
 	}
 }
@@ -113,7 +113,7 @@ func (m *memory) keysChanged(changed []string) {
 // variantsReplaced takes a commit's list of the fields that it replaced or evicted.
 func (m *memory) variantsReplaced(list string) {
 	fields := strings.Fields(list)
-	m.changes.Record(&invalidate.Notice{Keys: fields})
+	m.changes.Record(&invalidate.Purge{Keys: fields})
 	for _, field := range fields {
 		if variant, ok := variantOf(field); ok {
 			m.copies.Invalidate(variant)
@@ -121,14 +121,14 @@ func (m *memory) variantsReplaced(list string) {
 	}
 }
 
-func (m *memory) dropAll() { m.purges.Record(&invalidate.Notice{All: true}) }
+func (m *memory) dropAll() { m.purges.Record(&invalidate.Purge{All: true}) }
 
 // dropReplaced takes this node's own commit, so that its next request does not depend on Redis's report of it.
-func (m *memory) dropReplaced(writes []store.Write) {
-	for _, write := range writes {
-		c, _ := m.copies.GetIfPresent(write.Variant)
-		if c != nil && (!c.entry.IsSignpost() || !write.Entry.IsSignpost()) {
-			m.copies.Invalidate(write.Variant)
+func (m *memory) dropReplaced(puts []store.Put) {
+	for _, put := range puts {
+		c, _ := m.copies.GetIfPresent(put.Variant)
+		if c != nil && (!c.entry.IsSignpost() || !put.Entry.IsSignpost()) {
+			m.copies.Invalidate(put.Variant)
 		}
 	}
 }

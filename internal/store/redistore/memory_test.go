@@ -68,8 +68,8 @@ func TestAFillLeavesItsSignpostInMemory(t *testing.T) {
 	fill := func(language string) {
 		slot := slotOf("k", language)
 		rig.Must(t, b.Lease(t, slot).Commit(ttl,
-			store.Write{Variant: base.Variant, Entry: &store.Entry{Vary: []string{"Accept-Language"}}},
-			store.Write{Variant: slot.Variant, Entry: entryOf(language)}))
+			store.Put{Variant: base.Variant, Entry: &store.Entry{Vary: []string{"Accept-Language"}}},
+			store.Put{Variant: slot.Variant, Entry: entryOf(language)}))
 		hearFrom(t, b)
 	}
 	fill("en")
@@ -81,7 +81,8 @@ func TestASparedCarrierStaysInMemory(t *testing.T) {
 	b := startNode(t, redis.URL())
 	slot := slotOf("k", "", "route:*s|r")
 	a.Fill(t, slot, entryOf("v"))
-	wantKept(t, a, slot, func() { b.MustPurge(t, invalidate.Purge{Routes: []string{"*s"}, Spared: []string{"r"}}) })
+	sparing := invalidate.Purge{Marks: invalidate.RouteMarks("*s"), Spared: []string{"r"}}
+	wantKept(t, a, slot, func() { b.MustPurge(t, sparing) })
 }
 
 func TestAReplacedOrEvictedVariantLeavesEachMemory(t *testing.T) {

@@ -16,7 +16,7 @@ const ownersHashes = prefix + "*owner:*"
 
 func TestOwnersDoNotGrowTheKeysHashAndAreFreedByAPurge(t *testing.T) {
 	n, redis := startWithRedis(t)
-	for _, purge := range []invalidate.Purge{{Keys: []string{"me"}}, {Routes: []string{"r"}}} {
+	for _, purge := range []invalidate.Purge{{Keys: []string{"me"}}, {Marks: invalidate.RouteMarks("r")}} {
 		for _, owner := range numbered("user", 250) { // more than one step of a sweep
 			n.Fill(t, ownedSlotOf("me", owner, "", "route:r"), entryOf("v"))
 		}
@@ -39,7 +39,7 @@ func TestAnOwnersHashExpiresByItselfAndBeforeItsKey(t *testing.T) {
 	n, redis := startWithRedis(t)
 	fill := func(owner string, keep time.Duration) {
 		slot := ownedSlotOf("me", owner, "")
-		rig.Must(t, n.Lease(t, slot).Commit(keep, store.Write{Variant: slot.Variant, Entry: entryOf("v")}))
+		rig.Must(t, n.Lease(t, slot).Commit(keep, store.Put{Variant: slot.Variant, Entry: entryOf("v")}))
 	}
 	fill("first", time.Minute)
 	fill("stays", ttl)

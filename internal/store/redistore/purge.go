@@ -4,15 +4,14 @@ import (
 	"slices"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 const callsAtOnce = 200 // keeps Redis busy for about a millisecond
 
 // erase applies a purge to Redis, and returns what is left to free. It may run again for the same purge.
-func (s *Store) erase(purge *invalidate.Purge, marks []string) ([]sweep, error) {
-	if err := s.logGroups(marks); err != nil {
+func (s *Store) erase(purge *invalidate.Purge) ([]sweep, error) {
+	if err := s.logGroups(purge.Marks); err != nil {
 		return nil, err
 	}
 	var steps []sweep
@@ -23,7 +22,7 @@ func (s *Store) erase(purge *invalidate.Purge, marks []string) ([]sweep, error) 
 	for _, key := range purge.Keys {
 		steps = append(steps, s.purgeKey(key, purge))
 	}
-	for _, mark := range marks {
+	for _, mark := range purge.Marks {
 		steps = append(steps, s.purgeMark(mark, purge))
 	}
 	calls := make([]*redisconn.Call, len(steps))
@@ -46,9 +45,9 @@ func (s *Store) purgeKey(key string, purge *invalidate.Purge) sweep {
 	return sweep{members, redisconn.Script(purgeKeyScript, names, purge.Soft, sweepLife.Milliseconds())}
 }
 
-func (s *Store) purgeMark(mark string, purge *invalidate.Purge) sweep {
-	name := s.conn.Own(mark)
-	if store.IsShared(mark) {
+func (s *Store) purgeMark(mark invalidate.Mark, purge *invalidate.Purge) sweep {
+	name := s.conn.Own(mark.String())
+	if mark.Shared() {
 		args := []any{purge.Soft}
 		for _, carrier := range purge.Spared {
 			args = append(args, carrier)

@@ -33,7 +33,7 @@ func TestAForeignValueIsLeftAlone(t *testing.T) {
 		_, err = n.Inspect(key)
 		wantError(t, err, store.ErrForeign)
 		n.MustPurge(t, invalidate.Purge{Keys: []string{key}, Soft: true})
-		n.MustPurge(t, invalidate.Purge{Keys: []string{key}, Routes: []string{"r"}})
+		n.MustPurge(t, invalidate.Purge{Keys: []string{key}, Marks: invalidate.RouteMarks("r")})
 
 		if redis.Do(t, "DUMP", prefix+key).Val() != before || redis.Do(t, "PTTL", prefix+key).Val() != int64(-1) {
 			t.Errorf("the value of a %s was changed", key)
@@ -79,12 +79,12 @@ func TestAnEvictedMarkLosesNoPurge(t *testing.T) {
 		after  string
 		purge  invalidate.Purge
 	}{
-		{before: "{route:r}", purge: invalidate.Purge{Routes: []string{"r"}}},
-		{before: "{group:g}", purge: invalidate.Purge{Groups: []string{"g"}}},
+		{before: "{route:r}", purge: invalidate.Purge{Marks: invalidate.RouteMarks("r")}},
+		{before: "{group:g}", purge: invalidate.Purge{Marks: invalidate.GroupMarks("g")}},
 		{before: "{all}", purge: invalidate.Purge{All: true}},
 		// The root holds the log of group purges.
-		{before: "{all}", purge: invalidate.Purge{Groups: []string{"g"}}},
-		{after: "{all}", purge: invalidate.Purge{Groups: []string{"g"}}},
+		{before: "{all}", purge: invalidate.Purge{Marks: invalidate.GroupMarks("g")}},
+		{after: "{all}", purge: invalidate.Purge{Marks: invalidate.GroupMarks("g")}},
 	} {
 		key := strconv.Itoa(i)
 		stored := slotOf(key, "stored", "route:r")
@@ -139,9 +139,9 @@ func TestEveryKeyHasThePrefixAndExpires(t *testing.T) {
 	check("a lease")
 	for _, purge := range []invalidate.Purge{
 		{Keys: []string{"k", "absent"}},
-		{Routes: []string{"r", "absent"}},
-		{Routes: []string{"*s", "*absent"}, Spared: []string{"r", "absent"}},
-		{Groups: []string{"g", "absent"}},
+		{Marks: invalidate.RouteMarks("r", "absent")},
+		{Marks: invalidate.RouteMarks("*s", "*absent"), Spared: []string{"r", "absent"}},
+		{Marks: invalidate.GroupMarks("g", "absent")},
 		{All: true},
 	} {
 		for _, purge.Soft = range []bool{true, false} {
@@ -161,7 +161,7 @@ func TestAShortLifeDoesNotCutALongOne(t *testing.T) {
 	long := slotOf("k", "long", "route:r")
 	short := slotOf("k", "short", "route:r")
 	n.Fill(t, long, entryOf("v", "g"))
-	rig.Must(t, n.Lease(t, short).Commit(time.Minute, store.Write{Variant: short.Variant, Entry: entryOf("v", "g")}))
+	rig.Must(t, n.Lease(t, short).Commit(time.Minute, store.Put{Variant: short.Variant, Entry: entryOf("v", "g")}))
 	for _, key := range []string{"k", "{route:r}", "{group:g}", "{all}"} {
 		if left, _ := redis.Do(t, "PTTL", prefix+key).Int64(); left < ttl.Milliseconds()/2 {
 			t.Errorf("%s has a PTTL of %d", key, left)
@@ -174,7 +174,7 @@ func TestAWidePurgeFreesItsEntries(t *testing.T) {
 	for i := range 250 { // more than one step of a sweep
 		n.Fill(t, slotOf("k"+strconv.Itoa(i), "", "route:r"), entryOf("v"))
 	}
-	n.MustPurge(t, invalidate.Purge{Routes: []string{"r"}})
+	n.MustPurge(t, invalidate.Purge{Marks: invalidate.RouteMarks("r")})
 	rig.Eventually(t, "the keys are gone", func() bool { return len(redis.Keys(t, prefix+"k*")) == 0 })
 }
 
@@ -195,8 +195,7 @@ func TestAFullRedisStillPurges(t *testing.T) {
 	wantError(t, commit(late, slotOf("f", ""), entryOf("has no room")), store.ErrFull)
 	n.MustPurge(t, invalidate.Purge{
 		Keys:   []string{"a"},
-		Routes: []string{"r", "*s"},
-		Groups: []string{"g"},
+		Marks:  append(invalidate.RouteMarks("r", "*s"), invalidate.GroupMarks("g")...),
 		Spared: []string{"e"},
 		Soft:   true,
 	})

@@ -40,7 +40,7 @@ func EntryOf(body string, groups ...string) *store.Entry {
 		Status: http.StatusOK,
 		Body:   []byte(body),
 		Terms:  policy.Terms{Lifetime: policy.Unlimited},
-		Groups: (&invalidate.Purge{Groups: groups}).GroupMarks(),
+		Groups: invalidate.Spell(invalidate.GroupMarks(groups...)),
 	}
 }
 
@@ -83,7 +83,7 @@ func (n Node) Lease(t testing.TB, slot *store.Slot) (lease store.Lease) {
 
 // Commit stores one entry.
 func Commit(lease store.Lease, slot *store.Slot, entry *store.Entry) error {
-	return lease.Commit(TTL, store.Write{Variant: slot.Variant, Entry: entry})
+	return lease.Commit(TTL, store.Put{Variant: slot.Variant, Entry: entry})
 }
 
 // Fill leases a slot and commits.
@@ -96,6 +96,14 @@ func (n Node) Fill(t testing.TB, slot *store.Slot, entry *store.Entry) {
 func (n Node) MustPurge(t testing.TB, purge invalidate.Purge) {
 	t.Helper()
 	rig.Must(t, n.Purge(&purge))
+}
+
+// Fence begins a write that is expected to make a purge, and raises its fence.
+func (n Node) Fence(expected *invalidate.Purge) (end func()) {
+	write := n.BeginWrite("")
+	write.Expect(expected)
+	write.Fence(func(*invalidate.Purge) {})
+	return write.End
 }
 
 // Holds spells what a slot has: its body, "soft " and its body, or nothing.

@@ -22,10 +22,10 @@ func (b Barrier) Done() <-chan struct{} {
 }
 
 // Follow starts to wait for the fill that holds a slot.
-func (n Node) Follow(t testing.TB, slot *store.Slot) <-chan store.Outcome {
+func (n Node) Follow(t testing.TB, slot *store.Slot) <-chan store.FillEnd {
 	t.Helper()
 	busy := n.Find(t, slot, TTL).Busy
-	outcome := make(chan store.Outcome, 1)
+	outcome := make(chan store.FillEnd, 1)
 	waiting, reached := context.WithCancel(t.Context())
 	var waiter sync.WaitGroup
 	t.Cleanup(waiter.Wait)
@@ -44,7 +44,7 @@ func (n Node) Follow(t testing.TB, slot *store.Slot) <-chan store.Outcome {
 }
 
 // OutcomeOf ends a Follow.
-func OutcomeOf(t testing.TB, following <-chan store.Outcome) store.Outcome {
+func OutcomeOf(t testing.TB, following <-chan store.FillEnd) store.FillEnd {
 	t.Helper()
 	outcome, ended := <-following
 	if !ended {

@@ -27,7 +27,6 @@ type Recorder struct {
 	fallBacks *table[trigger]
 	refills   map[string]*refills // by route
 
-	open        map[*Write]struct{}
 	ended       *table[time.Time]       // when a write of each name last ended
 	differences map[string]*differences // by route
 }
@@ -38,7 +37,6 @@ func NewRecorder() *Recorder {
 		rules:       newTable[trigger](maxRules),
 		fallBacks:   newTable[trigger](maxWrites),
 		refills:     map[string]*refills{},
-		open:        map[*Write]struct{}{},
 		ended:       newTable[time.Time](maxWrites),
 		differences: map[string]*differences{},
 	}

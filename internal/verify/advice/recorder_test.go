@@ -71,7 +71,7 @@ func TestAFloodOfNamesLeavesTheFrequentOnes(t *testing.T) {
 	r := newRecorder()
 	for i := range 5000 {
 		r.Purged(fmt.Sprint("POST /", i), true, everyRoute, nil)
-		r.BeginWrite(fmt.Sprint("POST /", i)).End()
+		r.WriteEnded(fmt.Sprint("POST /", i))
 		if i >= 1000 && i%10 == 0 {
 			r.Purged(track, true, everyRoute, nil)
 		}
@@ -79,7 +79,7 @@ func TestAFloodOfNamesLeavesTheFrequentOnes(t *testing.T) {
 	triggers := r.Purges("news").Triggers
 	want(t, len(triggers), advice.Listed)
 	want(t, triggers[0], advice.Trigger{Name: track, Count: 400, FallBack: true, Current: true})
-	writes, _ := r.WritesSince(time.Time{})
+	writes, _ := r.WritesSince(time.Time{}, nil)
 	want(t, len(writes), 256)
 }
 
@@ -125,21 +125,16 @@ func TestAFallBackIsNotBlamedForARouteThatItSpared(t *testing.T) {
 	})
 }
 
-func TestWritesSinceNamesTheRarestFirstAndNoneThatWasRefused(t *testing.T) {
+func TestWritesSinceNamesTheRarestFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRecorder()
-		r.BeginWrite("POST /before").End()
-		slow := r.BeginWrite("PUT /slow")
-		r.BeginWrite("PUT /upload")
+		r.WriteEnded("POST /before")
 		filled := tick()
-		slow.End()
-		r.BeginWrite(track).End()
-		r.BeginWrite(track).End()
-		refused := r.BeginWrite("POST /refused")
-		refused.Refused = true
-		refused.End()
+		r.WriteEnded("PUT /slow")
+		r.WriteEnded(track)
+		r.WriteEnded(track)
 
-		all, open := r.WritesSince(filled)
+		all, open := r.WritesSince(filled, []string{"PUT /upload"})
 		want(t, all, []string{"PUT /upload", "PUT /slow", track})
 		want(t, open, []string{"PUT /upload"})
 	})

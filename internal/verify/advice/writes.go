@@ -6,43 +6,19 @@ import (
 	"time"
 )
 
-// Write is a write that is at the backend.
-type Write struct {
-	// Refused says that it has changed nothing, and so explains no difference. Set it before End.
-	Refused bool
-
-	name     string
-	recorder *Recorder
-}
-
-// BeginWrite notes a write by its FoldedName. The caller ends it once its purge is done.
-func (r *Recorder) BeginWrite(name string) *Write {
-	write := &Write{name: name, recorder: r}
+// WriteEnded notes, by its FoldedName, a write that may have changed something. Its purge is done.
+func (r *Recorder) WriteEnded(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.open[write] = struct{}{}
-	return write
+	*r.ended.add(name) = time.Now()
 }
 
-// End notes that the write is over.
-func (w *Write) End() {
-	r := w.recorder
+// WritesSince takes the names of the writes that are open now. It returns
+// those that have been open at any time since then, and the open ones, each ranked.
+func (r *Recorder) WritesSince(then time.Time, openNow []string) (all, open []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.open, w)
-	if !w.Refused {
-		*r.ended.add(w.name) = time.Now()
-	}
-}
-
-// WritesSince names the writes that have been open at any time since then, and those of them that still are.
-func (r *Recorder) WritesSince(then time.Time) (all, open []string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for write := range r.open {
-		open = append(open, write.name)
-	}
-	open = r.ranked(open)
+	open = r.ranked(openNow)
 	all = slices.Clone(open)
 	for name, row := range r.ended.rows {
 		if !row.value.Before(then) {

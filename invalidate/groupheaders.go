@@ -1,5 +1,4 @@
-// Package tags reads the headers in which backends name groups for other caches, such as Cache-Tags and xkey.
-package tags
+package invalidate
 
 import (
 	"fmt"
@@ -15,14 +14,15 @@ import (
 const (
 	// SurrogateKey names groups without being listed in groups_from.
 	SurrogateKey = "Surrogate-Key"
-	// Max is how many groups one response or purge request may name.
-	Max = 2000
+	// MaxGroups is how many groups one response or purge request may name.
+	MaxGroups = 2000
 
-	maxHeaders = 16
+	maxGroupHeaders = 16
 )
 
-// Headers checks the names of groups_from, and returns them sorted and in canonical case.
-func Headers(written []string, at conf.Places) (names []string, _ error) {
+// GroupHeaders checks the names of groups_from: headers such as Cache-Tags and xkey, in which
+// backends name groups for other caches. It returns them sorted and in canonical case.
+func GroupHeaders(written []string, at conf.Places) (names []string, _ error) {
 	for _, name := range written {
 		if !httpguts.ValidHeaderFieldName(name) || strings.ContainsAny(name, "*|") {
 			return nil, at.WrapArg("groups_from", name, fmt.Errorf(
@@ -33,21 +33,21 @@ func Headers(written []string, at conf.Places) (names []string, _ error) {
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	if len(names) > maxHeaders {
-		return nil, at.Errorf("groups_from", "groups_from has more than %d headers: take some out", maxHeaders)
+	if len(names) > maxGroupHeaders {
+		return nil, at.Errorf("groups_from", "groups_from has more than %d headers: take some out", maxGroupHeaders)
 	}
 	return names, nil
 }
 
-// Lines lists the values of the named headers.
-func Lines(header http.Header, names []string) (lines []string) {
+// HeaderLines lists the values of the named headers.
+func HeaderLines(header http.Header, names []string) (lines []string) {
 	for _, name := range names {
 		lines = append(lines, header[name]...)
 	}
 	return lines
 }
 
-// Split cuts lines at commas and spaces.
-func Split(lines ...string) []string {
+// SplitGroups cuts lines at commas and spaces.
+func SplitGroups(lines ...string) []string {
 	return strings.Fields(strings.ReplaceAll(strings.Join(lines, " "), ",", " "))
 }
