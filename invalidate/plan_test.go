@@ -226,7 +226,7 @@ func TestAPlanKeepsItsRepeatsApart(t *testing.T) {
 
 func TestBadRulesAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"GET /users/:id":              `"GET" is not the method of a write`,
+		"HEAD /users/:id":             `"HEAD" is not the method of a write`,
 		"PUT /users/:id name=x":       `binds "name", which is no param here`,
 		"PUT /users/:id id={event.x}": "{event.x} has no value here",
 		"PUT /users/:id id={nobody}":  "unknown placeholder {nobody}",

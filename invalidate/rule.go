@@ -2,6 +2,7 @@ package invalidate
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
@@ -11,6 +12,7 @@ import (
 type Rule struct {
 	// The methods and path pattern of a write. The one method "ANY" stands for each;
 	// with no path it is the fall-back, for the writes that no other rule matches.
+	// In purge_on, "GET" makes each GET and HEAD of the path a write.
 	Methods []string `json:"methods,omitempty"`
 	Path    string   `json:"path,omitempty"`
 	// Or else the types of an event.
@@ -63,6 +65,9 @@ func isFallBack(args []string) bool {
 func (r Rule) takesAnyMethod() bool {
 	return len(r.Methods) == 1 && strings.EqualFold(r.Methods[0], anyMethod)
 }
+
+// NamesGet reports whether GET is among the rule's methods. "ANY" does not name it.
+func (r Rule) NamesGet() bool { return slices.Contains(r.Methods, http.MethodGet) }
 
 func (r Rule) String() string {
 	if r.Events != nil {

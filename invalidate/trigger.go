@@ -21,15 +21,28 @@ type Trigger struct {
 	kinds   keys.Kind
 }
 
-// NewTrigger compiles a rule that may bind the given params, or with nil any name.
+var errNoPath = errors.New("any needs a path here, as in any /items/*: only purge_on has a fall-back")
+
+// NewTrigger compiles a rule other than a purge_on line. It may bind the given params, or with nil any name.
 func NewTrigger(rule Rule, params []string) (*Trigger, error) {
-	if rule.takesAnyMethod() && rule.Path == "" {
-		return nil, errors.New("any needs a path here, as in any /items/*: only purge_on has a fall-back")
-	}
-	if rule.Tables != nil {
+	switch {
+	case rule.takesAnyMethod() && rule.Path == "":
+		return nil, errNoPath
+	case rule.Tables != nil:
 		return nil, fmt.Errorf("%s: only purge_on follows a table", rule)
+	case rule.NamesGet():
+		return nil, fmt.Errorf(`%s: "GET" is only for purge_on and harmless: name a write, such as POST`, rule)
 	}
 	return newTrigger(rule, params, keys.ParseSource)
+}
+
+// NewPathTrigger compiles the methods and the path of a harmless line.
+func NewPathTrigger(methods []string, path string) (*Trigger, error) {
+	rule := Rule{Methods: methods, Path: path}
+	if rule.takesAnyMethod() && path == "" {
+		return nil, errNoPath
+	}
+	return newTrigger(rule, nil, keys.ParseSource)
 }
 
 // sourceParser decides whether a binding may have a * in its JSON path.
@@ -91,7 +104,7 @@ func (t *Trigger) checkMethods() error {
 		return errors.New("any stands for each method: write it alone")
 	}
 	for _, method := range t.Methods {
-		if !slices.Contains(writeMethods, method) {
+		if method != http.MethodGet && !slices.Contains(writeMethods, method) {
 			return fmt.Errorf("%q is not the method of a write: use any, or %s",
 				method, strings.Join(writeMethods, ", "))
 		}
@@ -124,6 +137,9 @@ func (t *Trigger) checkEvents() error {
 
 // hasMethod is false for a fall-back, which matches only where no other rule does.
 func (t *Trigger) hasMethod(method string) bool {
+	if method == http.MethodHead {
+		method = http.MethodGet
+	}
 	return t.pattern != nil && (t.takesAnyMethod() || slices.Contains(t.Methods, method))
 }
 
@@ -141,6 +157,9 @@ func (t *Trigger) pathNames() []string {
 	}
 	return t.pattern.Names()
 }
+
+// Pattern is the rule's path pattern, or nil if it has no path.
+func (t *Trigger) Pattern() *keys.Pattern { return t.pattern }
 
 // Sources maps each bound name to where its value comes from.
 func (t *Trigger) Sources() map[string]keys.Source { return t.sources }

@@ -88,6 +88,11 @@ func parseTargeted(lines []string) directives {
 	return found
 }
 
+// SaysNoStore reports whether a header's Cache-Control has no-store.
+func SaysNoStore(header http.Header) bool {
+	return parseDirectives(header["Cache-Control"]).has("no-store")
+}
+
 func (d directives) has(name string) bool {
 	_, ok := d[name]
 	return ok

@@ -31,6 +31,9 @@ func (x *exchange) classify() (Intent, error) {
 		return Pass, err
 	}
 	switch {
+	case isGet(x.r) && x.Rules.GetWrites(x.request.HTTP):
+		x.whyWrite = cachestatus.Write
+		return Write, nil
 	case x.route == nil && invalidate.IsWrite(x.r.Method):
 		return Write, nil
 	case x.route == nil:
@@ -40,6 +43,13 @@ func (x *exchange) classify() (Intent, error) {
 	}
 	x.operation = graphql.Classify(x.r, nil)
 	return Read, nil
+}
+
+func isGet(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+// isHarmlessGet reports whether a harmless GET line names a request, as the backend gets it.
+func (p *Pipeline) isHarmlessGet(r *http.Request) bool {
+	return p.Rules.IsHarmlessGet(p.asPatternsSee(r))
 }
 
 // classifyPost classifies a POST that has matched a route. It is a read only if the backend cannot take it for a write.

@@ -46,7 +46,7 @@ type Forecast struct {
 	Jobs  []string
 	// Fired are the rules behind the Purge.
 	Fired []rules.Fired
-	// Harmless says that the write fires no rule from outside the routes.
+	// Harmless says that a harmless line names the request.
 	Harmless bool
 	// Fence is all that the write could purge. It is nil unless that includes a route with a fence.
 	Fence *invalidate.Purge
@@ -76,6 +76,7 @@ func DryRun(d *directive.Directive, r *http.Request, assumed Assumptions) (f For
 		return f, nil
 	}
 	f.Intent, err = x.classify()
+	f.Harmless = isGet(r) && x.isHarmlessGet(r)
 	switch f.Intent {
 	case Read:
 		x.forecastRead(&f)

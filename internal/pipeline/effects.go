@@ -16,11 +16,11 @@ type effects struct {
 	destroys []invalidate.Firing
 	enqueues map[int]invalidate.Firing // by the index of their queue
 
-	// all lists each of those, the purges first.
+	// all lists the rules of all three kinds, the purges first. needs are the sources that they read.
 	all   []invalidate.Firing
 	needs keys.Kind
 
-	// changesTables says that the database's log may purge after it.
+	// changesTables says that the write may change a table that the feed follows, and so must wait for the barrier.
 	changesTables bool
 	// name is the write's method and path, with the ids folded.
 	name string
@@ -42,12 +42,13 @@ func (e *effects) sources() (sources []keys.Source) {
 	return sources
 }
 
-// matchRules finds the rules of a write, and reads what they need of it before it goes on.
+// matchRules finds the rules of a write. It reads the values that they bind now, before the backend consumes the body
+// or changes the session.
 func (x *exchange) matchRules() *effects {
 	r := x.request.HTTP
 	e := x.matchJobs()
 	overrides := override.InHead(r)
-	// An upload streams, unless a _method in it would matter.
+	// A form is read into memory only if a _method in it could change what the write does. Otherwise it streams.
 	if override.MayBeInBody(r) && (len(e.destroys)+len(e.enqueues) > 0 || x.Rules.MethodMatters(r)) {
 		overrides = x.readOverrides()
 	}
@@ -71,7 +72,7 @@ func (x *exchange) matchRules() *effects {
 	return e
 }
 
-// matchJobs finds the destroy_on and enqueue rules, which never match in doubt.
+// matchJobs finds the destroy_on and enqueue rules. They need an exact match, since a job cannot be undone.
 func (x *exchange) matchJobs() *effects {
 	e := &effects{enqueues: map[int]invalidate.Firing{}}
 	for _, trigger := range x.DestroyRules() {

@@ -47,7 +47,7 @@ type exchange struct {
 	query  fetch.Query
 	// operation is the kind of GraphQL operation that the request holds, if any.
 	operation graphql.Kind
-	// whyWrite says why a POST that has matched a route counts as a write.
+	// whyWrite says why a request that has matched a route counts as a write.
 	whyWrite cachestatus.Detail
 
 	// These arrays back the slices of a usual hit, so that the exchange is its only allocation here.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
@@ -13,22 +14,30 @@ type Outcome uint8
 const (
 	// Committed is a 2xx.
 	Committed Outcome = iota
-	// Redirected is a 3xx, or anything else short of an error: a form's success, or a turn to the login.
+	// Submitted is a 302 or 303, which is how a form says that it has succeeded. It purges as a 2xx does. It runs no
+	// job, since it may also send the client to a login page.
+	Submitted
+	// Redirected is any other 3xx, or an answer that leaves it open whether the backend has acted.
 	Redirected
-	// Refused is a 4xx: nothing has changed.
+	// Refused is a 4xx: the write has changed nothing.
 	Refused
 	// Unknown is a 5xx or no answer.
 	Unknown
 )
 
-// outcomeOf believes the worse of two statuses where Caddy has answered in the backend's place.
+// succeeded reports whether the backend has said that it accepts the write.
+func (o Outcome) succeeded() bool { return o == Committed || o == Submitted }
+
+// outcomeOf judges a write by its status. If handle_response has replaced the backend's answer, there are two statuses.
+// Where they disagree, the write may have happened, but is not known to have succeeded.
 func outcomeOf(response *backend.Response) Outcome {
 	shown := shownOutcome(response)
 	hidden := response.HiddenStatus
 	switch {
 	case hidden >= http.StatusInternalServerError:
 		return Unknown
-	case shown == Refused && hidden != 0 && hidden < http.StatusBadRequest:
+	case shown == Refused && hidden != 0 && hidden < http.StatusBadRequest,
+		shown == Submitted && hidden >= http.StatusBadRequest:
 		return Redirected
 	}
 	return shown
@@ -43,10 +52,23 @@ func shownOutcome(response *backend.Response) Outcome {
 		code = response.EffectiveStatus()
 	}
 	switch {
+	case isFormRedirect(code):
+		return Submitted
 	case code < http.StatusBadRequest:
 		return Redirected
 	case code < backend.StatusClientClosedRequest:
 		return Refused
 	}
 	return Unknown
+}
+
+// isFormRedirect reports whether a status is one with which a backend sends a browser on after an action.
+func isFormRedirect(status int) bool {
+	return status == http.StatusFound || status == http.StatusSeeOther
+}
+
+// isConflict reports whether the backend has refused a write because the client's copy of the resource was old.
+func isConflict(response *backend.Response) bool {
+	status := cmp.Or(response.HiddenStatus, response.EffectiveStatus())
+	return status == http.StatusConflict || status == http.StatusPreconditionFailed
 }

@@ -7,22 +7,28 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// purge returns once what the write has changed is purged on each node, or owed.
+// purge purges what the write has changed. It returns once each node has done so, or the purge is owed.
 func (x *exchange) purge(effects *effects, response *backend.Response, outcome Outcome) {
 	plan, fired := x.planOf(effects, outcome)
-	if !response.Streamed { // else this is its second purge
+	if !response.Streamed { // a write that streams purges twice, and counts once
 		x.node.NotePurges(fired, effects.name)
 	}
 	said := response.Said()
 	x.addNamedGroups(plan, said)
-	if outcome == Committed || outcome == Redirected {
+	switch {
+	case outcome.succeeded() || outcome == Redirected:
 		x.addLocations(plan, said)
+	case outcome == Refused && isConflict(response): // the client's retry needs a new copy
+		x.addPath(plan, &x.request, anyRoute)
 	}
 	apply := x.node.Purger.Apply
 	if mayCommitLater(response, outcome) {
@@ -31,25 +37,37 @@ func (x *exchange) purge(effects *effects, response *backend.Response, outcome O
 	_ = apply(plan, x.causeOf(effects), outcome == Unknown) // one that fails is owed
 }
 
+// mayCommitLater reports whether the backend may still be at work on the write, so that its purge must be repeated.
 func mayCommitLater(response *backend.Response, outcome Outcome) bool {
 	return outcome == Unknown || response.Status == http.StatusAccepted || outcome != Refused && response.CutShort()
 }
 
-// planOf is what the rules purge.
+// planOf fires the write's rules, and returns what they purge.
 func (x *exchange) planOf(effects *effects, outcome Outcome) (invalidate.Plan, []rules.Fired) {
 	plan := invalidate.Plan{}
 	if outcome == Refused {
 		return plan, nil
 	}
 	fired := effects.purges.Fire(plan, rules.Cause{
-		Request:      &x.request,
+		Request:      x.requestForRules(outcome),
 		SessionAfter: effects.sessionAfter,
-		Stranger:     outcome != Committed && !x.Credentials.In(&x.request),
+		Stranger:     !outcome.succeeded() && !x.Credentials.In(&x.request),
 	})
 	return plan, fired
 }
 
-// causeOf names the write by its rule's path, since the client's may hold anything.
+// requestForRules is the request whose values the rules bind. A 2xx to a token that the cache cannot verify shows that
+// the backend can, as after a change of the secret. Its claims then count as unknown, so a rule that binds one widens.
+func (x *exchange) requestForRules(outcome Outcome) *keys.Request {
+	if outcome != Committed || x.token.State != jwt.Forged {
+		return &x.request
+	}
+	request := x.request
+	request.Claims = keys.UnknownDocument()
+	return &request
+}
+
+// causeOf describes the write for the published notice. It has the rule's path, since the client's may hold a secret.
 func (x *exchange) causeOf(effects *effects) string {
 	matches := effects.purges.All()
 	if len(matches) == 0 {
@@ -58,6 +76,7 @@ func (x *exchange) causeOf(effects *effects) string {
 	return strings.TrimSpace("write " + strings.ToUpper(x.r.Method) + " " + matches[0].Path)
 }
 
+// addNamedGroups purges the groups that the backend names in Cache-Group-Invalidation.
 func (x *exchange) addNamedGroups(plan invalidate.Plan, header http.Header) {
 	purge := plan.Repeated(x.PurgeAgain)
 	if groups, ok := invalidate.InvalidatedGroups(header); ok {
@@ -72,7 +91,7 @@ func (x *exchange) addNamedGroups(plan invalidate.Plan, header http.Header) {
 	}
 }
 
-// addLocations follows RFC 9111 section 4.4, for the routes that follow the backend's headers.
+// addLocations purges the URLs that the response names (RFC 9111 section 4.4), in the routes with ttl origin.
 func (x *exchange) addLocations(plan invalidate.Plan, header http.Header) {
 	for _, name := range []string{"Location", "Content-Location"} {
 		target := x.ownURL(header.Get(name))
@@ -80,14 +99,23 @@ func (x *exchange) addLocations(plan invalidate.Plan, header http.Header) {
 			continue
 		}
 		request := requestOf(backend.Get(x.r, target, x.r.Header))
-		for _, i := range x.Table.Candidates(target, nil) {
-			r := x.Routes[i]
-			if r.Config.TTL != route.Origin {
-				continue
-			}
-			for _, match := range r.Target.OnOwnPath(target, nil) {
-				plan.Add(match, &request, true)
-			}
+		x.addPath(plan, &request, followsOrigin)
+	}
+}
+
+func followsOrigin(r *directive.Route) bool { return r.Config.TTL == route.Origin }
+
+func anyRoute(*directive.Route) bool { return true }
+
+// addPath purges the resource at a request's path, as the implied purge does, in the routes that pass a test.
+func (x *exchange) addPath(plan invalidate.Plan, request *keys.Request, in func(*directive.Route) bool) {
+	target := request.HTTP.URL
+	for _, i := range x.Table.Candidates(target, nil) {
+		if !in(x.Routes[i]) {
+			continue
+		}
+		for _, match := range x.Routes[i].Target.OnOwnPath(target, nil) {
+			plan.Add(match, request, true)
 		}
 	}
 }
@@ -109,7 +137,7 @@ func (x *exchange) ownURL(reference string) *url.URL {
 	prefix, stripped := strings.CutSuffix(original.URL.Path, x.r.URL.Path)
 	if stripped && strings.HasPrefix(own.Path, prefix+"/") {
 		own.Path = own.Path[len(prefix):]
-		own.RawPath = ""
+		own.RawPath = strings.TrimPrefix(own.RawPath, (&url.URL{Path: prefix}).EscapedPath()) // it keeps a %2F
 	}
 	return own
 }

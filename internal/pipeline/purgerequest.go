@@ -39,9 +39,9 @@ func (x *exchange) requestedPurge() (invalidate.Plan, error) {
 		return nil, caddyhttp.Error(http.StatusForbidden, errNoPurger)
 	}
 	plan := invalidate.Plan{}
-	switch scope, groups := purgereq.Read(x.r, x.GroupHeaders); scope {
-	case purgereq.Groups:
-		plan.Repeated(x.PurgeAgain).AddGroups(groups...)
+	scope, groups := purgereq.Read(x.r, x.GroupHeaders)
+	plan.Repeated(x.PurgeAgain).AddGroups(groups...)
+	switch scope {
 	case purgereq.Directive:
 		x.addEveryTarget(plan)
 	case purgereq.URL:

@@ -24,6 +24,7 @@ func (x *exchange) readBackend() *readBackend {
 // It may run after the client's request has ended, so it must not use the exchange.
 func (b *readBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) error {
 	respond := func(w http.ResponseWriter) error { return b.next.ServeHTTP(w, r) }
-	return headerhook.Run(w, respond, func(_ int) {
+	return headerhook.Run(w, respond, func(status int) {
+		b.awaitFeedIfWritten(r, status, w.Header())
 	})
 }

@@ -40,7 +40,8 @@ func (x *exchange) write() error {
 	return x.relay(effects, response)
 }
 
-// callBackend holds the body back only if a rule has matched. Any write may name groups, but those are in its header.
+// callBackend sends the write on. It holds the response's body back only if a rule has matched. Any other write can
+// purge only by its response's header.
 func (x *exchange) callBackend(effects *effects) *backend.Response {
 	reply.RestoreTags(x.r.Header)
 	call := backend.Call{Next: x.next, Request: x.r, Client: x.w, Share: &x.share}
@@ -60,7 +61,7 @@ func (x *exchange) callBackend(effects *effects) *backend.Response {
 	return call.Run()
 }
 
-// judge gives the rules the response to read, and says what became of the write.
+// judge makes the response readable to the rules, and says what became of the write.
 func (x *exchange) judge(effects *effects, response *backend.Response) Outcome {
 	x.request.ResponseHeader = response.Header
 	if effects.needs&keys.FromResponse != 0 {
@@ -94,7 +95,8 @@ func (x *exchange) relay(effects *effects, response *backend.Response) error {
 	return response.Relay(x.w)
 }
 
-// stream judges and purges again at the end, since the backend may commit, or save the session, only then.
+// stream sends a response that could not be held back, and purges again at its end. The backend may commit, or save
+// the session, only then.
 func (x *exchange) stream(effects *effects, response *backend.Response) {
 	if status, has := x.writeStatus(effects); has {
 		status.AddTo(response.Header)
@@ -107,7 +109,8 @@ func (x *exchange) stream(effects *effects, response *backend.Response) {
 	}
 }
 
-// writeStatus counts a POST on a route that had to be taken for a write. A write that fires no rule has no status.
+// writeStatus returns the write's Cache-Status, and counts the write if it has matched a route.
+// One that matches neither a route nor a rule gets no status.
 func (x *exchange) writeStatus(effects *effects) (status cachestatus.Status, has bool) {
 	if x.route == nil {
 		return cachestatus.Bypassed(cachestatus.Write), effects.any()

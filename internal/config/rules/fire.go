@@ -12,7 +12,7 @@ type Cause struct {
 	Request *keys.Request
 	// SessionAfter is the session as the write has left it.
 	SessionAfter *keys.Document
-	// Stranger says that the write had no credentials and no 2xx. Such a one must not flush the cache.
+	// Stranger says that the write had no credentials and has not succeeded. It must not flush the cache.
 	Stranger bool
 	// Ahead says that the write is still to be sent on. Each fenced member with a
 	// table rule then counts whole, unless another of its rules says more.

@@ -22,7 +22,7 @@ type Config struct {
 
 // Harmless names writes, or changes to tables, that fire no rule from outside the routes.
 type Harmless struct {
-	// The methods, or "ANY", and the path pattern.
+	// The methods, or "ANY", and the path pattern. "GET" names a redirect or a WebSocket that does not write.
 	Methods []string `json:"methods,omitempty"`
 	Path    string   `json:"path,omitempty"`
 	// Or else tables, as name or schema.name.
@@ -55,6 +55,9 @@ type List struct {
 	byEvent     map[string][]*invalidate.Target
 	ownFallBack []invalidate.Match
 
+	// The lines that name GET: in a member, outside, and after harmless.
+	ownGets, outsideGets, harmlessGets getPatterns
+
 	tables tables
 
 	classes []*class
@@ -76,11 +79,14 @@ func Compile(c Config, members []Member) (*List, error) {
 	for _, member := range members {
 		l.members = append(l.members, member.Target)
 		l.index(member.Target)
+		l.ownGets.add(member.Triggers)
 		l.fenced[member.Target] = member.Fenced
 	}
 	if err := l.formClasses(members); err != nil {
 		return nil, c.At.Wrap("purge_on", 0, err)
 	}
+	l.outsideGets.add(l.Outside)
+	l.harmlessGets.add(l.Harmless)
 	l.indexTables()
 	l.Identify(keys.Variant{})
 	return l, nil
@@ -133,7 +139,7 @@ func (l *List) compileHarmless(c Config) error {
 			}
 			continue
 		}
-		trigger, err := invalidate.NewTrigger(invalidate.Rule{Methods: line.Methods, Path: line.Path}, nil)
+		trigger, err := invalidate.NewPathTrigger(line.Methods, line.Path)
 		if err != nil {
 			return c.At.Wrap("harmless", i, fmt.Errorf("harmless: %w", err))
 		}
@@ -154,8 +160,7 @@ func (l *List) index(target *invalidate.Target) {
 			}
 		}
 		if trigger.Path != "" {
-			pattern, _ := keys.ParsePattern(trigger.Path) // it has compiled once
-			l.byPattern.Add(pattern)
+			l.byPattern.Add(trigger.Pattern())
 			l.ofPattern = append(l.ofPattern, target)
 		}
 	}

@@ -171,7 +171,7 @@ func TestRefusalsInARoute(t *testing.T) {
 		{"param id as=int ; when id=x #!", "id=x", "plain value"},
 		{"match #!", "no matcher", "match header"},
 		{"purge_on /a/:id #!", "purge_on lacks", "METHODS PATH"},
-		{"purge_on PUT /a ; purge_on GET /a #!", `"GET"`, "POST, PUT"},
+		{"purge_on PUT /a ; purge_on HEAD /a #!", `"HEAD"`, "POST, PUT"},
 		{"purge_on PUT a #!", `"PUT a"`, "starts with a slash"},
 		{"purge_on PUT /a di={body.id} #!", `"di"`, "[id]"},
 		{"purge_on PUT /a id={event.id} #!", "{event.id}", "{body.*}"},

@@ -43,7 +43,7 @@ func TestRefusalsOfRules(t *testing.T) {
 		{"purge_on POST #!", `"POST"`, "no path"},
 		{"purge_on off #!", "off", "in a route or gate"},
 		{"harmless /a #!", "harmless lacks", "METHODS PATH"},
-		{"harmless GET /a #!", `"GET"`, "not the method of a write"},
+		{"harmless HEAD /a #!", `"HEAD"`, "not the method of a write"},
 		{"harmless POST /a id=1 #!", `"id=1"`, "harmless METHODS PATH"},
 		{"harmless event Changed #!", "event Changed", "no path"},
 		{"route /a { ; harmless POST /b #! ; }", "harmless", "directive"},

@@ -82,6 +82,9 @@ func (s *Site) deadRules() (risks []Risk) {
 	}
 	if list := s.Directive.Rules; len(list.Outside) == 0 {
 		for _, trigger := range list.Harmless {
+			if trigger.NamesGet() { // it also says that a redirect or a socket does not write
+				continue
+			}
 			risks = append(risks, newRisk(DeadRule, "",
 				"`harmless %s` changes nothing: it holds back only rules from outside the routes, and there is none. "+
 					"Add `purge_on any`, or take the line out.", trigger))

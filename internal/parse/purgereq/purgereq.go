@@ -25,7 +25,7 @@ const (
 	URL Scope = iota
 	// Groups are those that the request lists.
 	Groups
-	// Directive is each route and gate. It stands for any regexp, since none is run.
+	// Directive is each route and gate, and any groups that are listed. It stands for any regexp or wildcard.
 	Directive
 )
 
@@ -46,9 +46,13 @@ func Read(r *http.Request, groupHeaders []string) (scope Scope, groups []string)
 	slices.Sort(groups)
 	groups = slices.Compact(groups)
 	switch {
+	case len(groups) > invalidate.MaxGroups:
+		return Directive, nil
+	case r.Method == methodPurge && strings.Contains(r.URL.Path+r.URL.RawQuery, "*"):
+		return Directive, groups
 	case len(groups) == 0 && r.Method == methodPurge:
 		return URL, nil
-	case len(groups) == 0 || len(groups) > invalidate.MaxGroups:
+	case len(groups) == 0:
 		return Directive, nil
 	}
 	return Groups, groups

@@ -1,7 +1,7 @@
 package purgereq
 
 import (
-	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,7 +12,7 @@ import (
 )
 
 func read(method string, lines ...string) string {
-	r := &http.Request{Method: method, Header: http.Header{}}
+	r := httptest.NewRequest(method, "/", nil)
 	for _, line := range lines {
 		name, value, _ := strings.Cut(line, ": ")
 		r.Header.Add(name, value)
@@ -53,6 +53,16 @@ func TestAnyOtherRegexpPurgesTheDirective(t *testing.T) {
 			if got := read("BAN", header+text); got != "ALL" {
 				t.Errorf("%s%s: got %q", header, text, got)
 			}
+		}
+	}
+}
+
+func TestAStarInThePurgedURLPurgesTheDirective(t *testing.T) {
+	for target, want := range map[string]Scope{
+		"/.*": Directive, "/news/*": Directive, "/news%2A": Directive, "/news?page=*": Directive, "/news.": URL,
+	} {
+		if got, _ := Read(httptest.NewRequest("PURGE", target, nil), nil); got != want {
+			t.Errorf("%s: got scope %d, want %d", target, got, want)
 		}
 	}
 }

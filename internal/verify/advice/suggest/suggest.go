@@ -143,7 +143,7 @@ func ruleFor(name string, params []string) (rule string, ok bool) {
 		segments[i] = ":" + param
 	}
 	written := invalidate.Rule{Methods: []string{method}, Path: strings.Join(segments, "/")}
-	_, err := invalidate.NewTrigger(written, nil)
+	_, err := invalidate.NewPathTrigger(written.Methods, written.Path)
 	return written.String(), err == nil && (hasWord || path == "/")
 }
 
