@@ -21,18 +21,23 @@ type Credentials struct {
 	Covered []string
 }
 
-// IsHeader reports whether a header, named in canonical case, is a credential.
-func (c *Credentials) IsHeader(name string) bool {
-	return c.isSecret(name) || !isCommon(name) && namesAnIdentity(name) && !slices.Contains(c.Covered, name)
+// kindOf classifies a header, named in canonical case, by the built-in lists and the credentials lines.
+func (c *Credentials) kindOf(name string) headerKind {
+	if c.Headers.matchName(name) {
+		return secretHeader
+	}
+	return kindOf(name)
 }
 
-// isSecret reports whether a header proves who is asking, where an identity header only says it.
-func (c *Credentials) isSecret(name string) bool {
-	if name == "Cookie" || len(c.Headers) > 0 && c.Headers.Match(strings.ToLower(name)) {
-		return true
-	}
-	return !isCommon(name) && namesASecret(name)
+// IsHeader reports whether a header, named in canonical case, is a credential.
+func (c *Credentials) IsHeader(name string) bool {
+	kind := c.kindOf(name)
+	return kind == secretHeader || kind == identityHeader && !c.isCovered(name)
 }
+
+func (c *Credentials) isSecret(name string) bool { return c.kindOf(name) == secretHeader }
+
+func (c *Credentials) isCovered(name string) bool { return slices.Contains(c.Covered, name) }
 
 func (c *Credentials) isCookie(name string) bool {
 	return !c.IgnoredCookies.Match(name) || name != "" && name == c.TokenCookie

@@ -25,6 +25,10 @@ func TestWhatIsACredential(t *testing.T) {
 		"X-API-Key: x":               true,
 		"x_api_key: x":               true,
 		"apikey: x":                  true,
+		"X-Hasura-Admin-Secret: x":   true,
+		"X-Password: x":              true,
+		"X-Functions-Key: x":         true,
+		"Sec-Token: x":               true,
 		"Remote-User: x":             true,
 		"X-Tenant-Id: x":             true,
 		"Cookie: sid=1":              true,
@@ -36,6 +40,9 @@ func TestWhatIsACredential(t *testing.T) {
 		"User-Agent: x":               false,
 		"Sec-Fetch-User: ?1":          false,
 		"X-Request-Id: x":             false,
+		"Idempotency-Key: x":          false,
+		"Surrogate-Key: x":            false,
+		"X-Keyword: x":                false,
 		"X-Org: x":                    false,
 		"Cookie: theme=dark; _ga_1=2": false,
 		"Cookie: ;":                   false,
@@ -61,7 +68,6 @@ func TestWhichSourcesHoldACredential(t *testing.T) {
 }
 
 func TestDigestNamesEachSetOfCredentials(t *testing.T) {
-	get := func(header ...string) *Request { return request(append([]string{"GET /"}, header...)...) }
 	wantClasses(t, credentials.Digest, [][]*Request{
 		{get(), get("Cookie: theme=dark", "Accept: x")},
 		{get("Authorization: ann")},
@@ -85,7 +91,7 @@ func TestIdentityHeaders(t *testing.T) {
 	for _, name := range []string{
 		"X-User-Id", "X-Userid", "X_user_id", "X-User-Email", "X-Tenant", "X-Tenant-Id", "Abp.tenantid", "X-Account-Id",
 		"X-Consumer-Username", "X-Consumer-Custom-Id", "X-Forwarded-Email", "X-Forwarded-Preferred-Username",
-		"X-Ms-Client-Principal", "Ocp-Apim-Subscription-Key", "Sudo",
+		"X-Ms-Client-Principal", "Sudo",
 	} {
 		source := must(ParseSource("{header."+name+"}", FromRequest, nil))
 		covered := Credentials{Covered: []string{name}}

@@ -14,3 +14,12 @@ func (g Globs) Match(name string) bool {
 	}
 	return false
 }
+
+// matchName is Match for globs in lower case, and a header's name in any case.
+func (g Globs) matchName(name string) bool {
+	if len(g) == 0 {
+		return false
+	}
+	var space nameSpace
+	return g.Match(space.lower(name))
+}

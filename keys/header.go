@@ -1,73 +1,102 @@
 package keys
 
 import (
-	"net/http"
 	"slices"
 	"strings"
+	"unsafe"
 )
 
-// cookies yields each cookie as sent. net/http's parser drops those that it
-// finds malformed, which a backend may still accept.
-func cookies(header http.Header) func(yield func(name, value string) bool) {
-	return func(yield func(name, value string) bool) {
-		for _, line := range header["Cookie"] {
-			for cookie := range strings.SplitSeq(line, ";") {
-				name, value, _ := strings.Cut(cookie, "=")
-				name = strings.Trim(name, " \t")
-				value = strings.Trim(value, " \t")
-				if (name != "" || value != "") && !yield(name, value) {
-					return
-				}
-			}
+// headerKind is what the cache knows of a request header.
+type headerKind uint8
+
+const (
+	// unknownHeader is any header that is on no list. It may change the answer.
+	unknownHeader headerKind = iota
+	// neutralHeader says nothing about the answer.
+	neutralHeader
+	// ruledHeader has a rule of its own, such as a precondition or an aspect of package fetch.
+	ruledHeader
+	// bodyHeader counts in the digest of a body. Without a body it is an unknown header.
+	bodyHeader
+	// secretHeader proves who is asking.
+	secretHeader
+	// identityHeader says who is asking, but proves nothing.
+	identityHeader
+)
+
+// knownHeaders has the names, in canonical case, whose kind does not follow from the words in them.
+var knownHeaders = tableOf(map[headerKind][]string{
+	secretHeader: {"Authorization", "Cookie"},
+	bodyHeader:   {"Content-Type", "Content-Encoding"},
+	ruledHeader: append([]string{
+		"Accept", "Accept-Encoding", "Accept-Language", "Origin", "Prefer",
+		"Forwarded", "X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Prefix", "X-Forwarded-Proto",
+		"If-Match", "If-Modified-Since", "If-None-Match", "If-Range", "If-Unmodified-Since", "Range",
+		"Upgrade", "Want-Cache-Reads",
+	}, overrideHeaders...),
+	neutralHeader: {
+		// HTTP itself
+		"Cache-Control", "Connection", "Content-Length", "Early-Data", "Expect", "Http2-Settings", "Idempotency-Key",
+		"Keep-Alive", "Max-Forwards", "Pragma", "Priority", "Proxy-Connection", "Te", "Trailer",
+		"Transfer-Encoding", "Via",
+		// Browsers. The usual Sec- names are listed to spare them the search for words.
+		"Alt-Used", "Dnt", "Purpose", "Referer", "Upgrade-Insecure-Requests", "User-Agent", "X-Moz", "X-Purpose",
+		"Sec-Ch-Ua", "Sec-Ch-Ua-Mobile", "Sec-Ch-Ua-Platform", "Sec-Fetch-Dest", "Sec-Fetch-Mode", "Sec-Fetch-Site",
+		"Sec-Fetch-User", "Sec-Websocket-Key",
+		// Tracers
+		"B3", "Baggage", "Correlation-Context", "Elastic-Apm-Traceparent", "Newrelic", "Request-Context", "Request-Id",
+		"Sentry-Trace", "Sw8", "Traceparent", "Tracestate", "Uber-Trace-Id", "X-Correlation-Id", "X-Dynatrace",
+		"X-Newrelic-Id", "X-Newrelic-Transaction", "X-Ot-Span-Context", "X-Request-Id", "X-Trace-Id",
+		// CDNs and load balancers. What tells a country or a device, such as Cf-Ipcountry, does not belong here.
+		"Cdn-Loop", "Surrogate-Capability", "Surrogate-Key", "True-Client-Ip", "X-Forwarded-For", "X-Forwarded-Server",
+		"X-Original-Forwarded-For", "X-Queue-Start", "X-Real-Ip", "X-Request-Start", "X-Varnish",
+		"Cf-Connecting-Ip", "Cf-Connecting-Ipv6", "Cf-Ew-Via", "Cf-Pseudo-Ipv4", "Cf-Ray", "Cf-Visitor",
+		"X-Amz-Cf-Id", "X-Amzn-Tls-Cipher-Suite", "X-Amzn-Tls-Version", "X-Amzn-Trace-Id", "X-Cloud-Trace-Context",
+		"X-Azure-Clientip", "X-Azure-Ref", "X-Azure-Requestchain", "X-Azure-Socketip",
+		"Fastly-Client-Ip", "Fastly-Ff", "X-Timer", "Fly-Client-Ip", "Fly-Request-Id",
+	},
+})
+
+// neutralFamilies start the names of further neutral headers, unless a name is that of a credential.
+var neutralFamilies = []string{"Sec-", "X-B3-", "X-Datadog-", "X-Envoy-", "X-Instana-"}
+
+func tableOf(lists map[headerKind][]string) map[string]headerKind {
+	table := map[string]headerKind{}
+	for kind, names := range lists {
+		for _, name := range names {
+			table[name] = kind
 		}
 	}
+	return table
 }
 
-// Cookie reads one cookie. It is ambiguous if its name occurs twice, in any letter case.
-func Cookie(header http.Header, name string) (value Value) {
-	alike := 0
-	for cookie, text := range cookies(header) {
-		if strings.EqualFold(cookie, name) {
-			alike++
-		}
-		if cookie == name {
-			value = Text(text)
-		}
+// kindOf classifies a header, named in canonical case, as if the config said nothing of it.
+func kindOf(name string) headerKind {
+	if kind, listed := knownHeaders[name]; listed {
+		return kind
 	}
-	if alike > 1 {
-		return Value{State: Ambiguous}
+	var space nameSpace
+	switch lower := space.lower(name); {
+	case namesASecret(lower):
+		return secretHeader
+	case namesAnIdentity(lower):
+		return identityHeader
+	case slices.ContainsFunc(neutralFamilies, func(family string) bool { return strings.HasPrefix(name, family) }):
+		return neutralHeader
 	}
-	return value
+	return unknownHeader
 }
 
-var overrideHeaders = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
+// nameSpace is room on the stack for a header's name, where strings.ToLower would allocate on each hit.
+type nameSpace [64]byte
 
-// MethodOverrides lists the methods that headers ask the backend to use instead.
-func MethodOverrides(header http.Header) (methods []string) {
-	for _, name := range overrideHeaders {
-		for _, method := range header[name] {
-			methods = append(methods, strings.ToUpper(method))
-		}
-	}
-	return methods
-}
-
-// Misleading reports whether the backend may act on another request than the one that we see.
-func Misleading(header http.Header) bool {
-	return HidesHeaders(header) || MethodOverrides(header) != nil
-}
-
-// HidesHeaders reports whether Connection names headers, which a proxy drops after we have read them.
-func HidesHeaders(header http.Header) bool {
-	for _, line := range header["Connection"] {
-		for option := range strings.SplitSeq(line, ",") {
-			isOption := func(plain string) bool { return strings.EqualFold(plain, strings.TrimSpace(option)) }
-			if !slices.ContainsFunc(plainConnectionOptions, isOption) {
-				return true
-			}
+// lower spells a name in lower case. The result is valid until the next call.
+func (s *nameSpace) lower(name string) string {
+	lower := append(s[:0], name...)
+	for i, c := range lower {
+		if 'A' <= c && c <= 'Z' {
+			lower[i] += 'a' - 'A'
 		}
 	}
-	return false
+	return unsafe.String(unsafe.SliceData(lower), len(lower))
 }
-
-var plainConnectionOptions = []string{"keep-alive", "close", "upgrade", "te", "http2-settings", ""}

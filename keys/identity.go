@@ -6,8 +6,11 @@ import (
 )
 
 var (
-	// secretWords count anywhere in a header's name.
-	secretWords = []string{"auth", "token", "session", "jwt", "api-key", "api_key", "apikey"}
+	// sessionWords count anywhere in the name of a request's or a response's header.
+	sessionWords = []string{"token", "session", "jwt", "secret"}
+	// secretWords count anywhere in the name of a request's header, and secretEndings at its end.
+	secretWords   = append([]string{"auth", "password", "api-key", "api_key", "apikey"}, sessionWords...)
+	secretEndings = []string{"-user", "-key", "_key"}
 	// identityWords count as whole words of it.
 	identityWords = []string{
 		"user", "userid", "username", "tenant", "tenantid", "account", "accountid", "consumer", "consumerid",
@@ -20,41 +23,34 @@ var (
 	}
 )
 
-// isCommon spares the headers of each browser the search for words. Sec-Fetch-User says only that a person clicked.
-func isCommon(name string) bool {
-	switch name {
-	case "Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Connection", "Content-Length",
-		"Content-Type", "If-None-Match", "Origin", "Referer", "Sec-Fetch-Dest", "Sec-Fetch-Mode", "Sec-Fetch-Site",
-		"Sec-Fetch-User", "User-Agent", "X-Forwarded-For":
-		return true
-	}
-	return false
+// NamesASession reports whether a response header is one in which backends hand out a session.
+func NamesASession(name string) bool {
+	return name == "Authorization" || containsAny(strings.ToLower(name), sessionWords)
 }
 
-func namesASecret(name string) bool {
-	lower := strings.ToLower(name)
-	return strings.HasSuffix(lower, "-user") ||
-		slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(lower, word) })
+func namesASecret(lower string) bool {
+	return containsAny(lower, secretWords) ||
+		slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(lower, ending) })
+}
+
+func containsAny(text string, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
 
 // namesAnIdentity knows the headers in which gateways and clients say for whom a request is made.
-func namesAnIdentity(name string) bool {
-	for name != "" {
+func namesAnIdentity(lower string) bool {
+	for lower != "" {
 		var word string
-		word, name = nextWord(name)
-		next, _ := nextWord(name)
-		if isOneOf(word, identityWords) && !isOneOf(next, settingWords) {
+		word, lower = nextWord(lower)
+		next, _ := nextWord(lower)
+		if slices.Contains(identityWords, word) && !slices.Contains(settingWords, next) {
 			return true
 		}
-		if strings.EqualFold(word, "subscription") && strings.EqualFold(next, "key") {
+		if word == "subscription" && next == "key" {
 			return true
 		}
 	}
 	return false
-}
-
-func isOneOf(word string, words []string) bool {
-	return slices.ContainsFunc(words, func(known string) bool { return strings.EqualFold(word, known) })
 }
 
 func nextWord(name string) (word, rest string) {

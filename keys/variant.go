@@ -58,29 +58,39 @@ func (v Variant) With(texts ...string) Variant {
 	return fields(append(space[:0], v[:]...)).list(texts).sum()
 }
 
-// Varying returns the variant narrowed by the request headers that a response's Vary names.
+// Varying returns the variant narrowed by some request headers.
 func (v Variant) Varying(names []string, header http.Header) Variant {
-	var space [256]byte
-	return fields(append(space[:0], v[:]...)).text("vary").headers(names, header).sum()
+	return new(Credentials).Varying(v, names, header)
 }
 
-// headers adds the named headers, normalised as RFC 9111 section 4.1 allows.
-func (f fields) headers(names []string, header http.Header) fields {
+// Varying narrows a variant by the request headers that a response's Vary names. Ignored cookies do not count.
+func (c *Credentials) Varying(v Variant, names []string, header http.Header) Variant {
+	var space [256]byte
+	f := fields(append(space[:0], v[:]...)).text("vary")
 	for _, name := range names {
-		value := strings.Join(header[name], ",")
-		if strings.Contains(value, ",") && !strings.Contains(value, `"`) && !new(Credentials).isSecret(name) {
-			items := strings.Split(value, ",")
-			for i := range items {
-				items[i] = strings.Trim(items[i], " \t")
-			}
-			value = strings.Join(items, ",")
+		lines := header[name]
+		if name == "Cookie" {
+			lines = c.cookieLines(header)
 		}
-		if name == "Accept-Language" {
-			value = strings.ToLower(value)
-		}
-		f = f.text(name).count(min(len(header[name]), 1)).text(value)
+		f = f.header(name, lines)
 	}
-	return f
+	return f.sum()
+}
+
+// header adds a header, normalised as RFC 9111 section 4.1 allows.
+func (f fields) header(name string, lines []string) fields {
+	value := strings.Join(lines, ",")
+	if strings.Contains(value, ",") && !strings.Contains(value, `"`) && kindOf(name) != secretHeader {
+		items := strings.Split(value, ",")
+		for i := range items {
+			items[i] = strings.Trim(items[i], " \t")
+		}
+		value = strings.Join(items, ",")
+	}
+	if name == "Accept-Language" {
+		value = strings.ToLower(value)
+	}
+	return f.text(name).count(min(len(lines), 1)).text(value)
 }
 
 // Coverage is what the variants of one route cover.
@@ -91,13 +101,20 @@ type Coverage struct {
 	IgnoreBody  Globs // dotted paths
 	Credentials Credentials
 	Private     bool // the credentials count
+
+	// UnknownHeaders count, but for those that IgnoreHeaders match in lower case. Variant leaves them to UnknownDigest.
+	UnknownHeaders bool
+	IgnoreHeaders  Globs
 }
 
 // Variant identifies the response to a request. The seed stands for the route,
 // and values are its params'.
 func (c *Coverage) Variant(seed Variant, r *Request, values []string) (Variant, error) {
 	var space [512]byte
-	f := fields(append(space[:0], seed[:]...)).origin(r.HTTP).list(values).headers(c.Vary, r.HTTP.Header)
+	f := fields(append(space[:0], seed[:]...)).origin(r.HTTP).list(values)
+	for _, name := range c.Vary {
+		f = f.header(name, r.HTTP.Header[name])
+	}
 	if r.HTTP.Method == http.MethodPost {
 		f = f.count(1)
 	} else {

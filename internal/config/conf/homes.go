@@ -22,8 +22,9 @@ var homes = []struct{ block, words string }{
 	{"the jwt block", "jwks key secret issuer audience from"},
 }
 
-const settingWords = "ttl peak timezone stale_if_error stale_while_revalidate status store_if scope credentials " +
-	"vary ignore force strip browser_cache encode max_body max_variants purge_again verify observe debug fence"
+const settingWords = "ttl private_ttl peak timezone stale_if_error stale_while_revalidate status store_if scope " +
+	"credentials vary ignore force strip browser_cache encode max_body max_variants purge_again verify observe " +
+	"debug fence"
 
 // homeOf names the blocks that take a word, or is "" if none does.
 func homeOf(word string) string {

@@ -145,8 +145,10 @@ func (i *Ignore) parse(line conf.Line) error {
 		names = &i.Body
 	case "cookie":
 		names = &i.Cookie
+	case "header":
+		names = &i.Header
 	default:
-		return fmt.Errorf("%q cannot be ignored: write query, body or cookie, and then the names", line.Args[0])
+		return fmt.Errorf("%q cannot be ignored: write query, body, cookie or header, then names", line.Args[0])
 	}
 	*names = append(*names, line.Args[1:]...)
 	return nil

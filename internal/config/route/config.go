@@ -56,6 +56,8 @@ type Param struct {
 type Settings struct {
 	// How long an entry is fresh, or "origin", the default, to follow the backend's headers.
 	TTL TTL `json:"ttl,omitempty"`
+	// Caps that TTL under scope private, for a request with credentials that may run out unseen. Default: 5m.
+	PrivateTTL caddy.Duration `json:"private_ttl,omitempty"`
 	// Windows with a TTL of their own; the first that applies wins.
 	Peaks []Peak `json:"peaks,omitempty"`
 	// The IANA name of the peaks' zone. Default: the machine's.
@@ -125,6 +127,7 @@ type Ignore struct {
 	Query  []string `json:"query,omitempty"`
 	Body   []string `json:"body,omitempty"`
 	Cookie []string `json:"cookie,omitempty"`
+	Header []string `json:"header,omitempty"`
 }
 
 // Verify is a share of hits to compare with the backend.

@@ -17,16 +17,18 @@ type setting struct {
 // table has a row for each field of Settings that a word sets.
 func (s *Settings) table() map[string]setting {
 	ignore := conf.Option{
-		Usage:   "query|body|cookie NAME...",
+		Usage:   "query|body|cookie|header NAME...",
 		Min:     2,
 		Max:     conf.Many,
 		Repeats: true,
 		Set:     s.Ignore.parse,
 	}
+	ignored := sums{&s.Ignore.Query, &s.Ignore.Body, &s.Ignore.Cookie, &s.Ignore.Header}
 	force := conf.Words("set-cookie|private|no-store|max-age...", &s.Force)
 	verify := conf.Option{Usage: "N% [ignore PATH...]", Min: 1, Max: conf.Many, Set: s.parseVerify}
 	return map[string]setting{
 		"ttl":                    {conf.Parsed("DURATION|origin", &s.TTL, parseTTL), one(&s.TTL)},
+		"private_ttl":            {conf.Period(&s.PrivateTTL), one(&s.PrivateTTL)},
 		"peak":                   {conf.Each("DAYS HH:MM-HH:MM DURATION", 3, &s.Peaks, parsePeak), list(&s.Peaks)},
 		"timezone":               {conf.Text("ZONE", &s.Timezone), one(&s.Timezone)},
 		"stale_if_error":         {s.zeroIsOff(&s.StaleIfError), one(&s.StaleIfError)},
@@ -36,7 +38,7 @@ func (s *Settings) table() map[string]setting {
 		"scope":                  {conf.Word("anonymous|private|shared", &s.Scope), one(&s.Scope)},
 		"credentials":            {conf.List("HEADER...", &s.Credentials), sums{&s.Credentials}},
 		"vary":                   {conf.List("HEADER...", &s.Vary), sums{&s.Vary}},
-		"ignore":                 {ignore, sums{&s.Ignore.Query, &s.Ignore.Body, &s.Ignore.Cookie}},
+		"ignore":                 {ignore, ignored},
 		"force":                  {force, list(&s.Force)},
 		"strip":                  {conf.List("HEADER...", &s.Strip), sums{&s.Strip}},
 		"browser_cache":          {conf.Word("public|private", &s.BrowserCache), one(&s.BrowserCache)},
@@ -75,6 +77,7 @@ func (s Settings) over(defaults Settings) (Settings, error) {
 		}
 	}
 	s.TTL = cmp.Or(s.TTL, Origin)
+	s.PrivateTTL = cmp.Or(s.PrivateTTL, defaultPrivateTTL)
 	s.Scope = cmp.Or(s.Scope, Anonymous)
 	s.MaxBody = cmp.Or(s.MaxBody, DefaultMaxBody)
 	s.MaxVariants = cmp.Or(s.MaxVariants, DefaultMaxVariants)

@@ -213,7 +213,7 @@ func TestOnlyAChangeOfMeaningDropsEntries(t *testing.T) {
 }
 
 const everyDefault = "ttl 1m ; peak daily 06:00-09:00 1s ; timezone UTC ; stale_if_error 1h ; " +
-	"stale_while_revalidate 1s ; status 200 ; store_if ok ; " +
+	"private_ttl 1s ; stale_while_revalidate 1s ; status 200 ; store_if ok ; " +
 	"scope shared ; credentials X-A ; vary X-A ; ignore query a ; force private ; " +
 	"strip X-A ; browser_cache private ; encode gzip ; " +
 	"max_body 1KiB ; max_variants 2 ; purge_again 1s ; fence ; verify 1% ; observe ; debug ; "
@@ -236,7 +236,7 @@ func TestEachDefaultIsInheritedAndCanBeTurnedOff(t *testing.T) {
 	for word := range new(Settings).Options() {
 		route += word + " off ; "
 	}
-	want := Settings{TTL: Origin, Scope: Anonymous, MaxBody: 4 << 20, MaxVariants: 256}
+	want := Settings{TTL: Origin, PrivateTTL: defaultPrivateTTL, Scope: Anonymous, MaxBody: 4 << 20, MaxVariants: 256}
 	if got := settingsOf(t, everyDefault+route+"}"); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

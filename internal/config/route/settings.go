@@ -34,6 +34,9 @@ const (
 	highestMaxVariants = 10_000
 )
 
+// defaultPrivateTTL is how long a session that has run out can go on hitting.
+const defaultPrivateTTL = caddy.Duration(5 * time.Minute)
+
 // CheckDefaults reports a mistake in a directive's defaults, even one that each route overrides.
 func CheckDefaults(defaults Settings) error {
 	s, err := defaults.over(Settings{})
@@ -61,6 +64,7 @@ func (s *Settings) rules() (policy.Rules, error) {
 		s.headerNames("credentials", s.Credentials),
 		s.headerNames("vary", s.Vary),
 		s.headerNames("strip", s.Strip),
+		s.headerNames("ignore", s.Ignore.Header),
 		s.checkIgnored(),
 		s.checkRanges(),
 		s.addSchedule(&rules),
@@ -123,6 +127,7 @@ func CheckDuration(word string, duration caddy.Duration) error {
 
 func (s *Settings) checkRanges() error {
 	durations := map[string]caddy.Duration{
+		"private_ttl":            s.PrivateTTL,
 		"stale_if_error":         s.StaleIfError,
 		"stale_while_revalidate": s.StaleWhileRevalidate,
 		"purge_again":            s.PurgeAgain,
@@ -208,6 +213,8 @@ func (s *Settings) coverage() keys.Coverage {
 			Headers:        sorted(s.Credentials, strings.ToLower),
 			IgnoredCookies: sorted(s.Ignore.Cookie, nil),
 		},
+		UnknownHeaders: s.TTL != Origin, // under ttl origin, the backend's Vary is trusted
+		IgnoreHeaders:  sorted(s.Ignore.Header, strings.ToLower),
 	}
 	// A fill asks for no encoding.
 	c.Vary = slices.DeleteFunc(c.Vary, func(name string) bool { return name == "Accept-Encoding" })
