@@ -30,7 +30,7 @@ func (l *list) step(ctx context.Context) error {
 		return err
 	}
 	call := redisconn.Script(listScript, []string{l.Name, l.processing()}, l.count)
-	if err := l.conn.Run(call); err != nil {
+	if err := l.conn.Send(redisconn.Control(call)); err != nil {
 		return err
 	}
 	if messages, _ := call.StringSlice(); len(messages) > 0 {
@@ -47,7 +47,7 @@ func (l *list) takeOver() error {
 		return nil
 	}
 	call := redisconn.Command("lrange", l.processing(), -4*l.count, -1)
-	if err := l.conn.Run(call); err != nil {
+	if err := l.conn.Send(redisconn.Control(call)); err != nil {
 		return err
 	}
 	messages, _ := call.StringSlice()
@@ -69,5 +69,5 @@ func (l *list) handle(messages []string) error {
 	for _, message := range messages {
 		removals = append(removals, redisconn.Command("lrem", l.processing(), -1, message))
 	}
-	return l.conn.Run(removals...)
+	return l.conn.Send(redisconn.Control(removals...))
 }

@@ -36,7 +36,7 @@ func (s *stream) step(ctx context.Context) error {
 	}
 	call := redisconn.Script(streamScript, []string{s.Name},
 		s.group(), s.count, takeoverAfter.Milliseconds(), start, rand.Text())
-	if err := s.conn.Run(call); err != nil {
+	if err := s.conn.Send(redisconn.Control(call)); err != nil {
 		return err
 	}
 	reply, _ := call.Slice()
@@ -69,7 +69,7 @@ func (s *stream) makeUpFor(notes []any) error {
 	for _, note := range notes {
 		removals = append(removals, redisconn.Command("xgroup", "delconsumer", s.Name, s.group(), note))
 	}
-	return s.conn.Run(removals...)
+	return s.conn.Send(redisconn.Control(removals...))
 }
 
 func (s *stream) handle(entries []any) error {
@@ -88,7 +88,7 @@ func (s *stream) handle(entries []any) error {
 	if err := s.sink.Apply(messages); err != nil {
 		return err
 	}
-	return s.conn.Run(redisconn.Command(ack...))
+	return s.conn.Send(redisconn.Control(redisconn.Command(ack...)))
 }
 
 // objectOf spells an entry's fields as JSON. A field that holds a JSON object or array keeps its structure.

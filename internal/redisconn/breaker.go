@@ -49,8 +49,8 @@ func (c *Conn) DownSince() time.Time {
 	return c.downSince
 }
 
-// countFailure notes a round trip that began at a time and failed. Those that fail together count as one,
-// or else the busier a node is, the shorter a stall would open its breaker.
+// countFailure counts a failed round trip towards opening the breaker. Those that overlap in time count as one.
+// Otherwise a single short stall would open the breaker of a busy node.
 func (c *Conn) countFailure(began time.Time, cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -75,11 +75,11 @@ func (c *Conn) noteAnswer() {
 	}
 }
 
-// LongestSilence is the longest time between two answers since it was last called.
-// Redis has had no longer outage, however late any one call was.
+// LongestSilence is the longest time between any two answers of Redis since it was last called.
+// It bounds the length of an outage better than one call's delay does, which may be this node's own fault.
 func (c *Conn) LongestSilence() time.Duration { return time.Duration(c.longestSilence.Swap(0)) }
 
-// Restore closes the breaker, unless a server that the survey does not know has been used since it began.
+// Restore closes the breaker. It fails if, since the survey began, a call has gone to a server that is not in it.
 func (c *Conn) Restore(survey *Survey, epoch uint64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -95,7 +95,7 @@ func (c *Conn) Restore(survey *Survey, epoch uint64) error {
 	return nil
 }
 
-// Update is Restore for a survey that continues the known one. It leaves an open breaker open.
+// Update adopts a survey that shows the same data as the last one. It leaves an open breaker open.
 func (c *Conn) Update(survey *Survey, epoch uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -105,7 +105,7 @@ func (c *Conn) Update(survey *Survey, epoch uint64) {
 	}
 }
 
-// meet opens the breaker unless the server is a known primary.
+// meet notes a server that calls are about to use, and opens the breaker unless it is a known primary.
 func (c *Conn) meet(s server) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

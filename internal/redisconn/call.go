@@ -40,32 +40,6 @@ func Script(script *redis.Script, keys []string, args ...any) *Call {
 	return &Call{script: script, keys: keys, args: args}
 }
 
-// Run sends calls that carry no body in one round trip, in no certain order
-// on a Cluster. It returns the first error; a nil reply is none.
-func (c *Conn) Run(calls ...*Call) error {
-	if c.Epoch() == 0 {
-		return ErrDown
-	}
-	c.lanes.control <- struct{}{} // a purge cannot go another way; the breaker bounds its wait
-	defer c.lanes.control.leave()
-	return c.run(calls)
-}
-
-func (c *Conn) run(calls []*Call) error {
-	if err := c.exchange(calls); err != nil {
-		return err
-	}
-	return firstError(calls)
-}
-
-// Probe is Run for the heartbeat: it waits for no turn, and ignores the breaker.
-func (c *Conn) Probe(calls ...*Call) error {
-	if err := c.send(calls); err != nil {
-		return err
-	}
-	return firstError(calls)
-}
-
 func firstError(calls []*Call) error {
 	for _, call := range calls {
 		if err := call.Err(); err != nil && !errors.Is(err, redis.Nil) {
@@ -75,16 +49,15 @@ func firstError(calls []*Call) error {
 	return nil
 }
 
-// exchange fails only if no reply can be used. A new connection shows its
-// server's history before its first call, so a reply from a server that has
-// lost writes always comes with a change of epoch.
+// exchange is a round trip under the breaker. It fails if the epoch changes meanwhile: each new connection is
+// checked before its first call, so a reply from a server that has lost writes always comes with such a change.
 func (c *Conn) exchange(calls []*Call) error {
 	epoch := c.Epoch()
 	if epoch == 0 {
 		return ErrDown
 	}
 	began := time.Now()
-	if err := c.send(calls); err != nil {
+	if err := c.roundTrip(calls); err != nil {
 		c.countFailure(began, err)
 		return err
 	}
@@ -95,8 +68,9 @@ func (c *Conn) exchange(calls []*Call) error {
 	return nil
 }
 
-// send returns the first error that is no refusal.
-func (c *Conn) send(calls []*Call) error {
+// roundTrip sends calls, and repeats those that met a closed connection or a script that Redis had not loaded.
+// It fails only for the link or the server: a refusal of one call stays in that call.
+func (c *Conn) roundTrip(calls []*Call) error {
 	c.pipeline(calls, (*redis.Script).EvalSha)
 	for range maxHangUps {
 		c.pipeline(failedWith(calls, hungUp), (*redis.Script).EvalSha)
@@ -140,8 +114,8 @@ func (c *Conn) pipeline(calls []*Call, eval evaluate) {
 	_, _ = pipe.Exec(ctx) // each call holds its own error
 }
 
-// callContext ends a wait for a connection, whose dial goes on for a later call.
-// It has no deadline, which go-redis would put on the socket: the link times each answer.
+// callContext limits how long a call waits for a new connection. The dial itself goes on, for a later call.
+// The context has no deadline, because go-redis would put that on the socket, where the link times each answer.
 func (c *Conn) callContext(parent context.Context) (_ context.Context, done func()) {
 	ctx, cancel := context.WithCancel(parent)
 	timer := time.AfterFunc(connectSteps*c.Timeout(), cancel)
@@ -172,14 +146,14 @@ func hungUp(err error) bool {
 
 func lacksScript(err error) bool { return redis.HasErrorPrefix(err, "NOSCRIPT") }
 
-// TimedOut reports whether Redis was silent for one timeout, which a stall may explain as well as an outage.
+// TimedOut reports whether Redis was silent for one timeout. That may be a short stall, and not an outage.
 func TimedOut(err error) bool {
 	var netError net.Error
 	return errors.As(err, &netError) && netError.Timeout()
 }
 
-// Refused reports whether an error is a working Redis's answer to one call,
-// as against a fault of the link or a state of the server that will pass.
+// Refused reports whether a working Redis has rejected this one call. It is false for a
+// fault of the link, and for a state of the server, such as LOADING, that fails all calls.
 func Refused(err error) bool {
 	var reply redis.Error
 	if !errors.As(err, &reply) {

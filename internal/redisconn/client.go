@@ -30,7 +30,7 @@ const (
 	// disabled is go-redis's word for none, where 0 means its default.
 	disabled = -1
 	// poolFloor leaves connections for heartbeats and event sources when every lane is full.
-	poolFloor = queues*batchers + controlAtOnce + smallAtOnce + largeAtOnce + hugeAtOnce + listsAtOnce + 32
+	poolFloor = queues*batchers + controlAtOnce + smallAtOnce + largeAtOnce + hugeAtOnce + joinsAtOnce + 32
 )
 
 var errReplicaReads = errors.New("a replica may still hold what was purged, so drop the option that reads from one")
@@ -44,7 +44,7 @@ type Address struct {
 
 type onConnect = func(context.Context, *redis.Conn) error
 
-// recipe is a URL as go-redis has read it.
+// recipe is a parsed URL: the options of a client, and the function that makes it.
 type recipe struct {
 	options  any         // a pointer to the mode's own struct
 	secure   *tls.Config // nil without TLS
@@ -78,7 +78,7 @@ func (a Address) client(hook onConnect, timeout func() time.Duration) (redis.Uni
 	return r.make(), nil
 }
 
-// ourOptions keep go-redis's defaults, which wait and retry for seconds, out of the way.
+// ourOptions replace go-redis's defaults, which wait and retry for seconds.
 func ourOptions(hook onConnect) *redis.Options {
 	return &redis.Options{
 		OnConnect:                hook,
@@ -95,7 +95,7 @@ func ourOptions(hook onConnect) *redis.Options {
 	}
 }
 
-// overlay copies the options that are set. go-redis has a struct for each mode, alike only in the fields' names.
+// overlay copies the options that are set into the struct of any mode. go-redis's structs share only field names.
 func overlay(options any, ours *redis.Options) {
 	from := reflect.ValueOf(ours).Elem()
 	for i := range from.NumField() {
@@ -172,7 +172,7 @@ func parseCluster(text string) (recipe, error) {
 	return recipe{o, o.TLSConfig, o.PoolSize, func() redis.UniversalClient { return redis.NewClusterClient(o) }}, nil
 }
 
-// Dedicated returns a client of its own to one primary, which runs a hook on each connection.
+// Dedicated returns a separate client for one primary, which runs a hook on each new connection.
 func Dedicated(primary *redis.Client, hook onConnect) *redis.Client {
 	shared := primary.Options()
 	own := ourOptions(hook)

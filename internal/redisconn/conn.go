@@ -23,7 +23,7 @@ type Conn struct {
 	timeout atomic.Int64
 
 	lanes     lanes
-	bodyBytes atomic.Int64 // in the lanes
+	bodyBytes atomic.Int64 // of the requests that are in a lane now
 	reads     queue
 	commits   queue
 	purges    queue
@@ -44,7 +44,7 @@ type Conn struct {
 	known       *Survey  // the primaries that the epoch stands for
 	met         []server // those used since the last survey began
 
-	witnesses map[*redis.Client]*witness // belongs to Survey
+	witnesses map[*redis.Client]*witness // only Survey uses it
 }
 
 // New makes a Conn. It dials on first use.
@@ -74,7 +74,7 @@ func New(address Address, prefix string, report *telemetry.Telemetry) (*Conn, er
 	}
 	for _, waiting := range [queues]queue{c.reads, c.commits, c.purges} {
 		for range batchers {
-			c.batching.Go(func() { c.sendBatches(waiting) })
+			c.batching.Go(func() { c.runBatcher(waiting) })
 		}
 	}
 	return c, nil
@@ -88,7 +88,7 @@ func (c *Conn) Close() error {
 	return c.client.Close()
 }
 
-// Client is for blocking reads and subscriptions, which have no place in a batch or under the breaker.
+// Client is for blocking reads and subscriptions, which cannot be batched or timed like other calls.
 func (c *Conn) Client() redis.UniversalClient { return c.client }
 
 // Database is the number of the Redis database in use.
@@ -105,8 +105,8 @@ func (c *Conn) SetTimeout(timeout time.Duration) { c.timeout.Store(int64(timeout
 // Timeout is the longest wait for one answer.
 func (c *Conn) Timeout() time.Duration { return time.Duration(c.timeout.Load()) }
 
-// Own is the name of a bookkeeping key. No template can spell its braces, and
-// on a Cluster they put each key that starts with it into one slot.
+// Own is the name of a bookkeeping key. No key template can contain braces, so no entry can have this name.
+// On a Cluster, the braces put all keys that start with it into one slot.
 func (c *Conn) Own(name string) string { return c.Prefix + "{" + name + "}" }
 
 // Beside is a bookkeeping key in the same Cluster slot as a key that the configuration names.

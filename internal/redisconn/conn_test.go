@@ -43,6 +43,10 @@ func unconnected(t *testing.T) *Conn {
 	return c
 }
 
+func ping(c *Conn, kind Kind, size int) error {
+	return c.Send(Request{Kind: kind, Size: size, Calls: []*Call{Command("ping")}})
+}
+
 func fill(turns lane) {
 	for range cap(turns) {
 		turns.enter()
@@ -68,7 +72,7 @@ func TestABodyThatGetsNoTurnIsNoOutage(t *testing.T) {
 		c := unconnected(t)
 		fill(c.lanes.huge)
 		for range 2 * failuresToTrip {
-			rig.WantEqual(t, "the error", c.Bulk(3<<20, Command("ping")), ErrBusy)
+			rig.WantEqual(t, "the error", ping(c, Commit, 3<<20), ErrBusy)
 		}
 		rig.WantEqual(t, "the epoch", c.Epoch(), 1)
 	})
@@ -98,17 +102,17 @@ func TestNothingWaitsBehindLargerBodies(t *testing.T) {
 	t.Parallel()
 	c := connect(t, at(rig.StartRedis(t).Addr), rig.Patience)
 	fill(c.lanes.huge)
-	fill(c.lanes.lists)
-	rig.Must(t, c.Bulk(hugeBody, Command("ping")))
+	fill(c.lanes.joins)
+	rig.Must(t, ping(c, Commit, hugeBody))
 	fill(c.lanes.large)
-	rig.Must(t, c.Bulk(LargeBody, Command("ping")))
+	rig.Must(t, ping(c, Commit, LargeBody))
 	fill(c.lanes.small)
-	rig.Must(t, c.Commit(smallCommit, Command("ping"), nil))
-	rig.Must(t, c.List(Command("ping")))
-	rig.Must(t, c.Run(Command("ping")))
+	rig.Must(t, ping(c, Commit, smallCommit))
+	rig.Must(t, ping(c, Joins, 0))
+	rig.Must(t, c.Send(Control(Command("ping"))))
 	fill(c.lanes.control)
-	rig.Must(t, c.Read(Command("ping"), nil))
-	rig.Must(t, c.Batch(Command("ping")))
+	rig.Must(t, ping(c, Read, 0))
+	rig.Must(t, ping(c, Purge, 0))
 	rig.Must(t, c.Probe(Command("ping")))
 }
 
@@ -121,7 +125,8 @@ func TestEachReadOfABatchGetsItsOwnAnswer(t *testing.T) {
 		reading.Go(func() {
 			call := Script(echo, nil, i)
 			shared := []Shared{{Name: "mark", Make: func(name string) *Call { return Command("echo", name) }}}
-			if err := c.Read(call, shared); err != nil || call.Val() != i || shared[0].Call.Val() != "mark" {
+			err := c.Send(Request{Kind: Read, Calls: []*Call{call}, Shared: shared})
+			if err != nil || call.Val() != i || shared[0].Call.Val() != "mark" {
 				t.Errorf("read %d: %v", i, err)
 			}
 		})
@@ -136,7 +141,8 @@ func TestARefusalInABatchFailsOnlyItsOwnPurge(t *testing.T) {
 	for i := range 100 {
 		purging.Go(func() {
 			command := []string{"ping", "unknown"}[i%2]
-			if err := c.Batch(Command("ping"), Command(command)); Refused(err) != (command == "unknown") {
+			err := c.Send(Request{Kind: Purge, Calls: []*Call{Command("ping"), Command(command)}})
+			if Refused(err) != (command == "unknown") {
 				t.Errorf("%s: %v", command, err)
 			}
 		})
@@ -160,7 +166,7 @@ func TestIdleTLSConnectionsThatTheServerClosedAreNoFailure(t *testing.T) {
 		conn.Close() // back into the pool
 	}
 	server.Do(t, "CLIENT", "KILL", "TYPE", "normal")
-	rig.Must(t, c.Run(Command("ping")))
+	rig.Must(t, c.Send(Control(Command("ping"))))
 }
 
 func TestTheTimeoutNeedNotCoverAHandshake(t *testing.T) {
@@ -169,7 +175,7 @@ func TestTheTimeoutNeedNotCoverAHandshake(t *testing.T) {
 	server := rig.StartRedis(t)
 	far := rig.StartRelay(t, server.Addr, func([]byte) { time.Sleep(timeout * 2 / 5) })
 	c := connect(t, at(far+"/1"), timeout) // HELLO, SELECT and two of INFO
-	rig.Must(t, c.Run(Command("ping")))
+	rig.Must(t, c.Send(Control(Command("ping"))))
 }
 
 func TestANewConnectionToARestartedServerOpensTheBreaker(t *testing.T) {
@@ -178,9 +184,9 @@ func TestANewConnectionToARestartedServerOpensTheBreaker(t *testing.T) {
 			t.Parallel()
 			server := rig.StartRedis(t)
 			c := connect(t, at(rig.StartRelay(t, server.Addr, rig.HideInfo(hidden))), rig.Patience)
-			rig.Must(t, c.Run(Command("ping")))
+			rig.Must(t, c.Send(Control(Command("ping"))))
 			server.Restart(t)
-			rig.WantEqual(t, "the error", c.Run(Command("ping")), ErrDown)
+			rig.WantEqual(t, "the error", c.Send(Control(Command("ping"))), ErrDown)
 		})
 	}
 }
@@ -190,7 +196,7 @@ func TestAURLAtAClusterSaysWhatToWrite(t *testing.T) {
 	c := connect(t, at(rig.StartCluster(t).Primaries[0].Addr), rig.Patience)
 	core, logs := observer.New(zap.ErrorLevel)
 	c.Report.SetLogger(zap.New(core))
-	err := c.Run(Command("get", "a"), Command("get", "b"), Command("get", "c"))
+	err := c.Send(Control(Command("get", "a"), Command("get", "b"), Command("get", "c")))
 	if !errors.Is(err, errNotCluster) || logs.FilterMessageSnippet("write `cluster`").Len() != 1 {
 		t.Errorf("got %v, and logged %v", err, logs.All())
 	}

@@ -29,7 +29,7 @@ func (d dialer) dial(ctx context.Context, network, address string) (net.Conn, er
 		return l, nil
 	}
 	secured := tls.Client(l, d.configFor(address))
-	_ = l.SetDeadline(time.Now().Add(longestCall)) // it only notes this one
+	_ = l.SetDeadline(time.Now().Add(longestCall)) // the link only records this deadline, which cannot fail
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = socket.Close()
 		return nil, err
@@ -68,7 +68,7 @@ func (d dialer) verify(state tls.ConnectionState, host string) error {
 	return err
 }
 
-// secureLink shows go-redis the socket under TLS. It checks no other idle connection before it uses it again.
+// secureLink exposes the socket under TLS, so that go-redis can see that the server has closed an idle connection.
 type secureLink struct {
 	*tls.Conn
 	link *link

@@ -5,26 +5,23 @@ import (
 	"time"
 )
 
-// LargeBody is the most bytes of a body that a call may be answered with outside Bulk.
+// LargeBody is the largest body that a Read gets in a batch. A larger one takes a turn in a lane.
 const LargeBody = 64 << 10
 
 const (
 	hugeBody = 512 << 10
 
 	controlAtOnce = 32
-	// Redis does one thing at a time, so these bound what a purge or a heartbeat can find ahead of it.
+	// Redis does one thing at a time, so these limits bound how long a purge or a heartbeat waits behind fills.
 	smallAtOnce = 32
 	largeAtOnce = 4
 	hugeAtOnce  = 2
-	listsAtOnce = 4
+	joinsAtOnce = 4
 
-	// bytesPerScript is a body that Redis takes as long over as over a short script.
-	bytesPerScript = 1 << 10
-
-	// timePerByte is what a Redis that is short of CPU takes: 10 MB a second.
+	// timePerByte is how slowly a Redis that is short of CPU moves a body: 10 MB a second.
 	timePerByte = 100 * time.Nanosecond
 
-	// longestTurnWait is well within a fill's lease.
+	// longestTurnWait is how long a request waits for its lane. It is well within a fill's lease.
 	longestTurnWait = 1500 * time.Millisecond
 )
 
@@ -34,8 +31,8 @@ var ErrBusy = errors.New("too many calls are waiting for Redis")
 // lane lets a few round trips run at once, in the order of their arrival.
 type lane chan struct{}
 
-// lanes keep calls apart by the size of their bodies, so that each waits only for its like.
-type lanes struct{ control, small, large, huge, lists lane }
+// lanes keep calls apart by the size of their bodies, so that a small one never waits for a large one.
+type lanes struct{ control, small, large, huge, joins lane }
 
 func newLanes() lanes {
 	return lanes{
@@ -43,34 +40,27 @@ func newLanes() lanes {
 		small:   make(lane, smallAtOnce),
 		large:   make(lane, largeAtOnce),
 		huge:    make(lane, hugeAtOnce),
-		lists:   make(lane, listsAtOnce),
+		joins:   make(lane, joinsAtOnce),
 	}
 }
 
-// Bulk is Run for calls that carry a body of some size, or are answered with one.
-func (c *Conn) Bulk(size int, calls ...*Call) error {
-	return c.runInTurn(c.lanes.of(size), size, calls)
+// sendControl waits for a turn however long that takes, since a purge has no other way to go.
+// If Redis hangs, the breaker opens and ends the wait.
+func (c *Conn) sendControl(r Request) error {
+	c.lanes.control <- struct{}{}
+	defer c.lanes.control.leave()
+	return c.sendAlone(r)
 }
 
-// List is Run for a fill's scripts. A crowd of long lists would hold up purges and heartbeats, so those take turns.
-func (c *Conn) List(calls ...*Call) error {
-	if len(calls) <= fewCalls {
-		return c.Run(calls...)
-	}
-	return c.runInTurn(c.lanes.lists, len(calls)*bytesPerScript, calls)
-}
-
-func (c *Conn) runInTurn(turns lane, size int, calls []*Call) error {
-	if c.Epoch() == 0 {
-		return ErrDown
-	}
+// sendInLane gives up with ErrBusy if no turn comes soon. The size is the work that the request makes for Redis.
+func (c *Conn) sendInLane(turns lane, size int, r Request) error {
 	if !turns.enter() {
 		return ErrBusy
 	}
 	defer turns.leave()
 	c.bodyBytes.Add(int64(size))
 	defer c.bodyBytes.Add(-int64(size))
-	return c.run(calls)
+	return c.sendAlone(r)
 }
 
 // Patience is how long Redis may be silent now: one timeout, and up to two

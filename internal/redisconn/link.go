@@ -10,18 +10,18 @@ import (
 )
 
 const (
-	// longestCall is the deadline that go-redis is told to give each call. A link knows it by its distance.
+	// longestCall is the deadline that go-redis gives each ordinary call. A link recognises it by how far off it is.
 	longestCall = time.Minute
 	// lastLook is how long a link tries again after a deadline, to tell its own lateness from Redis's.
 	lastLook = 2 * time.Millisecond
-	// writeStep is the most that Redis must take within one timeout.
+	// writeStep is how many bytes Redis must accept within one timeout.
 	writeStep = 128 << 10
 )
 
-// link is a socket on which `timeout` measures only Redis's silence. It starts anew with each byte that moves, so it
-// covers neither a whole handshake nor a whole body, nor the time that this process took to get round to the socket.
+// link is a socket on which `timeout` measures only Redis's silence. The timer restarts whenever bytes move, so a
+// long handshake, a large body or a delay in this process does not count as a failure of Redis.
 //
-// Blocking reads and subscriptions set a nearer deadline than longestCall, or none, and that stands.
+// Blocking reads and subscriptions set a nearer deadline than longestCall, or none. The link leaves those as they are.
 type link struct {
 	net.Conn
 	timeout func() time.Duration
@@ -61,7 +61,8 @@ func noteDeadline(call *atomic.Pointer[time.Time], by time.Time, set func(time.T
 	return set(by)
 }
 
-// arm gives the next step of an ordinary call one timeout. A socket that cannot take it fails that step too.
+// arm allows one timeout for the next read or write of an ordinary call. A socket that refuses the
+// deadline also fails that read or write, so the error is dropped here.
 func (l *link) arm(call *atomic.Pointer[time.Time], set func(time.Time) error) {
 	if by := call.Load(); by != nil {
 		_ = set(time.Now().Add(min(l.timeout(), time.Until(*by))))

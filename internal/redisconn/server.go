@@ -15,7 +15,7 @@ type server struct {
 	role          string
 	replicationID string
 	runID         string
-	// neverPromoted says that it took its replication id from no other server's history.
+	// neverPromoted says that it has never been a replica that was made a primary.
 	neverPromoted bool
 	isSentinel    bool
 	// witness is set in a survey, for a primary that hides its history.
@@ -63,7 +63,7 @@ func (s server) continues(earlier server) bool {
 // onConnect opens the breaker if a new connection may lead to other data than the epoch stands for.
 func (c *Conn) onConnect(ctx context.Context, conn *redis.Conn) error {
 	s, err := describe(ctx, conn.Pipeline())
-	if Refused(err) { // a sentinel's ACL; that of a primary fails the survey
+	if Refused(err) { // a sentinel's ACL may forbid INFO; if a primary's does, the survey fails
 		return nil
 	}
 	if err != nil {
@@ -87,7 +87,7 @@ type nodeWatch struct {
 	address string
 }
 
-// ourCalls marks the context of a pipeline of Calls, as against a survey's.
+// ourCalls marks the context of a pipeline of Calls, so that nodeWatch can tell it from a survey's.
 type ourCalls struct{}
 
 var ourCallsContext = context.WithValue(context.Background(), ourCalls{}, true)

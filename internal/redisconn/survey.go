@@ -13,8 +13,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// longestGap is how far apart two surveys may be for a new replication id to be taken for harmless.
-// A server that was demoted and promoted again forgets so after repl-backlog-ttl, an hour by default.
+// longestGap is the longest time between two surveys for which a new replication id can count as harmless.
+// After repl-backlog-ttl, an hour by default, INFO no longer shows that a server was demoted and promoted again.
 const longestGap = time.Minute
 
 var (
@@ -92,7 +92,7 @@ func (c *Conn) Survey(controlKey string) (*Survey, error) {
 	return survey, nil
 }
 
-// hashOfIDs is never 0. Each release must get the same, since stored entries are sealed with it.
+// hashOfIDs is never 0. Each release must compute the same hash, since stored entries are sealed with it.
 func hashOfIDs(servers []server) uint64 {
 	var ids []string
 	for _, s := range servers {

@@ -12,7 +12,7 @@ import (
 
 var errLostWitness = errors.New("lost the connection to a Redis that does not say whether it has restarted")
 
-// witness is one connection to a primary that hides its history. It is never dialled again, so
+// witness is one connection to a primary whose INFO does not show restarts. It is never dialled again, so
 // for as long as it answers, that server has neither restarted nor been replaced.
 type witness struct {
 	lost atomic.Bool
@@ -68,7 +68,7 @@ func (c *Conn) callWitnesses() {
 	}
 }
 
-// dismissWitnesses closes those of servers that are no primaries any more.
+// dismissWitnesses closes the witnesses of servers that are no longer primaries.
 func (c *Conn) dismissWitnesses(primaries []*redis.Client) {
 	for client, w := range c.witnesses {
 		if !slices.Contains(primaries, client) {

@@ -6,6 +6,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store/outbox"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -134,7 +135,7 @@ func (s *Sessions) deleteThoseIn(index string, members []string) error {
 		names = append(names, s.keysOf(member)...)
 	}
 	reads := each("get", names)
-	if err := s.conn.Run(reads...); err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
+	if err := s.conn.Send(redisconn.Control(reads...)); err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
 		return err
 	}
 	var doomed []string
@@ -146,5 +147,5 @@ func (s *Sessions) deleteThoseIn(index string, members []string) error {
 			doomed = append(doomed, names[i])
 		}
 	}
-	return s.conn.Run(each("del", doomed)...)
+	return s.conn.Send(redisconn.Control(each("del", doomed)...))
 }

@@ -111,7 +111,7 @@ func (s *Sessions) readListed(id string, last joining) (record *keys.Document, l
 
 func (s *Sessions) add(id, index string, record *keys.Document) error {
 	life := redisconn.Command("pttl", s.Prefix+id)
-	if err := s.conn.Run(life); err != nil {
+	if err := s.conn.Send(redisconn.Control(life)); err != nil {
 		return err
 	}
 	keep, _ := life.Int64()
@@ -123,7 +123,7 @@ func (s *Sessions) add(id, index string, record *keys.Document) error {
 		}
 		keep = max(keep, full) + indexMargin.Milliseconds()
 	}
-	return s.conn.Run(redisconn.Script(joinScript, []string{index}, s.memberOf(id), keep))
+	return s.conn.Send(redisconn.Control(redisconn.Script(joinScript, []string{index}, s.memberOf(id), keep)))
 }
 
 // memberOf is how this directive writes a session into an index.
@@ -145,7 +145,7 @@ func (s *Sessions) keysOf(member string) []string {
 // sample picks up to count members of an index at random.
 func (s *Sessions) sample(index string, count int) ([]string, error) {
 	call := redisconn.Command("srandmember", index, count)
-	if err := s.conn.Run(call); err != nil {
+	if err := s.conn.Send(redisconn.Control(call)); err != nil {
 		return nil, err
 	}
 	return call.StringSlice()
@@ -159,7 +159,7 @@ func (s *Sessions) remove(index string, members []string) error {
 	for _, member := range members {
 		args = append(args, member)
 	}
-	return s.conn.Run(redisconn.Command(args...))
+	return s.conn.Send(redisconn.Control(redisconn.Command(args...)))
 }
 
 // each makes one call for each key, since in a Cluster they lie in different slots.

@@ -132,7 +132,8 @@ func (p *pruner) deadAmong(index string, members []string) (dead []string) {
 		if keep != noExpiry {
 			keep += indexMargin.Milliseconds()
 		}
-		_ = s.conn.Run(redisconn.Script(joinScript, []string{index}, "", keep)) // the next round tries again
+		extend := redisconn.Script(joinScript, []string{index}, "", keep)
+		_ = s.conn.Send(redisconn.Control(extend)) // the next round tries again
 	}
 	return dead
 }
@@ -146,7 +147,7 @@ func (s *Sessions) livesOf(members []string) (lives []int64, _ error) {
 	for i, member := range members {
 		callsOf[i] = each("pttl", s.keysOf(member))
 	}
-	if err := s.conn.Run(slices.Concat(callsOf...)...); err != nil {
+	if err := s.conn.Send(redisconn.Control(slices.Concat(callsOf...)...)); err != nil {
 		return nil, err
 	}
 	for _, calls := range callsOf {

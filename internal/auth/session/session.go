@@ -101,7 +101,8 @@ func (s *Sessions) warnUnreadable(err error) {
 
 func (s *Sessions) read(id string, also []redisconn.Shared) (*keys.Document, error) {
 	call := redisconn.Command("get", s.Prefix+id)
-	if err := s.conn.Read(call, also); err != nil {
+	request := redisconn.Request{Kind: redisconn.Read, Calls: []*redisconn.Call{call}, Shared: also}
+	if err := s.conn.Send(request); err != nil {
 		return keys.UnknownDocument(), err
 	}
 	if errors.Is(call.Err(), redis.Nil) {

@@ -68,7 +68,8 @@ func (q *Queue) Job(conn *redisconn.Conn, write invalidate.Firing, r *keys.Reque
 	payload, lacking := q.payload(write, r)
 	receipt := conn.Beside(q.List, "job:"+rand.Text())
 	push := func() error {
-		return conn.Run(redisconn.Script(pushScript, []string{q.List, receipt}, payload, receiptLife.Milliseconds()))
+		push := redisconn.Script(pushScript, []string{q.List, receipt}, payload, receiptLife.Milliseconds())
+		return conn.Send(redisconn.Control(push))
 	}
 	return outbox.Job{Description: fmt.Sprintf("LPUSH %s %s", q.List, payload), Run: push}, lacking
 }

@@ -2,12 +2,10 @@ package postgres
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
@@ -22,13 +20,7 @@ const (
 	retryAfter = 750 * time.Millisecond
 )
 
-var (
-	//go:embed lease.lua
-	leaseSource string
-	leaseScript = redis.NewScript(leaseSource)
-
-	errNotReader = errors.New("it is not for this node to read")
-)
+var errNotReader = errors.New("it is not for this node to read")
 
 // standForElection reads the log whenever no other node does, until the context ends.
 func (f *Feed) standForElection(ctx context.Context) {
@@ -55,7 +47,7 @@ func (f *Feed) isVacant() bool {
 		return true
 	}
 	held := redisconn.Command("exists", f.claimKey(rules.ruleSet))
-	return f.redis.Run(held) == nil && held.Val() == int64(0)
+	return f.redis.Send(redisconn.Control(held)) == nil && held.Val() == int64(0)
 }
 
 func (f *Feed) noteFailure(err error) {
@@ -122,11 +114,8 @@ func (l *claim) hold(d time.Duration) (granted bool, _ error) {
 	if f.redis == nil {
 		return true, nil
 	}
-	call := redisconn.Script(leaseScript, []string{f.claimKey(l.ruleSet)}, f.node, d.Milliseconds())
-	if err := f.redis.Run(call); err != nil {
-		return false, err
-	}
-	return call.Val() == int64(1), nil
+	left, err := f.redis.Claim(f.claimKey(l.ruleSet), f.node, d)
+	return err == nil && left == 0, err
 }
 
 func (f *Feed) claimKey(ruleSet string) string { return f.redis.Own("postgres") + "reader:" + ruleSet }
