@@ -104,7 +104,8 @@ func (f *Feed) publish(m message) {
 		return
 	}
 	encoded, _ := json.Marshal(m)                                       // it holds only text and numbers
-	_ = f.redis.Run(redisconn.Command("publish", f.channel(), encoded)) // if it is lost, routes bypass
+	publish := redisconn.Command("publish", f.channel(), encoded)
+	_ = f.redis.Send(redisconn.Control(publish)) // if it is lost, routes bypass
 }
 
 // listen receives the other nodes' messages until the context ends.

@@ -41,7 +41,7 @@ func (f *Fleet) announce(id string, call *redisconn.Call, ignorance func(member)
 		changed:   make(chan struct{}, 1),
 	}
 	f.confirmations.Store(id, c)
-	if err := f.conn.Batch(call); err != nil {
+	if err := f.conn.Send(redisconn.Request{Kind: redisconn.Purge, Calls: []*redisconn.Call{call}}); err != nil {
 		c.forget()
 		return nil, err
 	}

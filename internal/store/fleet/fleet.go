@@ -128,7 +128,7 @@ func (f *Fleet) signOff() {
 	for node := range f.latest.Load().live() {
 		calls = append(calls, redisconn.Command("publish", f.channelOf(node), msgLeft+" "+f.node))
 	}
-	_ = f.conn.Run(calls...) // else the lease runs out
+	_ = f.conn.Send(redisconn.Control(calls...)) // else the lease runs out
 }
 
 // Node is this node's id.

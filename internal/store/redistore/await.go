@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
@@ -36,7 +35,7 @@ func (s *Store) watch(followed *store.Fill, slot *store.Slot, id string) {
 		}
 		asked := time.Now()
 		call := s.leaseCall(slot, id, leaseAsk)
-		if s.conn.Read(call, nil) != nil {
+		if s.read(0, call, nil) != nil {
 			s.fills.End(id, store.Finished)
 			return
 		}
@@ -53,12 +52,12 @@ func (s *Store) watch(followed *store.Fill, slot *store.Slot, id string) {
 	}
 }
 
-// elect is store.Fills's Elect. Without an answer from Redis, nobody wins this term.
+// elect implements store.Fills.Elect. Without an answer from Redis, nobody wins this term.
 func (s *Store) elect(id string, term time.Duration) (retryIn time.Duration) {
-	call := redisconn.Script(electScript, []string{s.conn.Own("claim:overdue:" + id)}, term.Milliseconds())
-	if s.conn.Run(call) != nil {
+	// Each election has a new holder, or the node that won the last term would extend it and win again.
+	retryIn, err := s.conn.Claim(s.conn.Own("claim:overdue:"+id), s.fleet.NewID(), term)
+	if err != nil {
 		return term
 	}
-	ms, _ := call.Int64()
-	return time.Duration(ms) * time.Millisecond
+	return retryIn
 }

@@ -41,7 +41,8 @@ func (l *redisLease) commit(keep time.Duration, puts []store.Put) error {
 
 	stored := l.commitCall(home, member, keep, pairs)
 	marks := s.marksToJoin(l.slot.Marks, member, keep)
-	if err := s.conn.Commit(size, stored, marks); err != nil {
+	request := redisconn.Request{Kind: redisconn.Commit, Size: size, Calls: []*redisconn.Call{stored}, Shared: marks}
+	if err := s.conn.Send(request); err != nil {
 		return err
 	}
 

@@ -161,7 +161,7 @@ func (s *Store) checkStep(checks []*check) {
 	for i, c := range checks {
 		calls[i] = redisconn.Command("hget", s.conn.Prefix+c.key, stateField)
 	}
-	err := s.conn.Run(calls...)
+	err := s.conn.Send(redisconn.Control(calls...))
 	answered := err == nil || redisconn.Refused(err)
 	for i, c := range checks {
 		var state string

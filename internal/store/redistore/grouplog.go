@@ -47,7 +47,7 @@ func (s *Store) readLog(id logID, after int64) (logSpan, error) {
 	root := []string{s.conn.Own(rootMark)}
 	for {
 		call := redisconn.Script(readLogScript, root, span.through, logPage, maxLoggedGroups)
-		if err := s.conn.Read(call, nil); err != nil {
+		if err := s.read(0, call, nil); err != nil {
 			return logSpan{}, err
 		}
 		reply, _ := call.Slice()

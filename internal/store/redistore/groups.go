@@ -21,7 +21,7 @@ func (s *Store) sealGroups(groups []string, began marking, member string, keep t
 	for i, group := range groups {
 		joins[i] = s.joinMark(group, member, keep)
 	}
-	if err := inSteps(joins, s.conn.List); err != nil {
+	if err := s.sendInSteps(redisconn.Joins, joins); err != nil {
 		return seal{}, err
 	}
 	for _, join := range joins {
@@ -55,7 +55,7 @@ func (s *Store) groupStanding(groups []string, sealed seal, now marking) (standi
 		for i, suspect := range step {
 			calls[i] = redisconn.Command("zscore", s.conn.Own(groups[suspect]), "")
 		}
-		if err := s.conn.Run(calls...); err != nil {
+		if err := s.conn.Send(redisconn.Control(calls...)); err != nil {
 			return void, err
 		}
 		for i, suspect := range step {
@@ -83,7 +83,7 @@ func (s *Store) logGroups(marks []invalidate.Mark) error {
 		for _, group := range step {
 			args = append(args, group)
 		}
-		if err := s.conn.Run(redisconn.Script(logGroupsScript, root, args...)); err != nil {
+		if err := s.conn.Send(redisconn.Control(redisconn.Script(logGroupsScript, root, args...))); err != nil {
 			return err
 		}
 	}

@@ -65,7 +65,7 @@ func (s *Store) readHinted(slot *store.Slot, h *hint, maxAge time.Duration, bega
 	}
 	call := redisconn.Command("hmget", s.conn.Prefix+slot.Key, fieldOf(slot.Variant), softPurgesField, stateField)
 	marks := s.marksOf(slot.Marks)
-	err := s.conn.ReadBody(h.size, call, marks)
+	err := s.read(h.size, call, marks)
 	if redisconn.Refused(err) {
 		return nil, nil
 	}

@@ -20,7 +20,7 @@ func (s *Store) Inspect(key string) (store.Contents, error) {
 	}
 	count := redisconn.Command("zcard", s.ownersList(key))
 	latest := redisconn.Command("zrange", s.ownersList(key), 0, store.ListedOwners-2, "rev") // the key's hash has one
-	if err := s.conn.Run(count, latest); err != nil {
+	if err := s.conn.Send(redisconn.Control(count, latest)); err != nil {
 		return store.Contents{}, fmt.Errorf("reading the key's owners: %w", err)
 	}
 	owners, _ := count.Int()
@@ -40,7 +40,7 @@ func (s *Store) Inspect(key string) (store.Contents, error) {
 
 func (s *Store) inspectHash(hash string) (contents store.Contents, generation string, _ error) {
 	all := redisconn.Command("hgetall", hash)
-	err := s.conn.Run(all)
+	err := s.conn.Send(redisconn.Control(all))
 	if redis.HasErrorPrefix(err, "WRONGTYPE") {
 		return contents, "", store.ErrForeign
 	}

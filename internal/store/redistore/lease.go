@@ -101,7 +101,7 @@ func (l *redisLease) renew() {
 	s := l.store
 	call := s.leaseCall(l.slot, l.id, fillLease.Milliseconds())
 	marks := s.marksOf(l.slot.Marks)
-	if s.conn.Read(call, marks) != nil {
+	if s.read(0, call, marks) != nil {
 		return
 	}
 	if call.Val() == int64(-1) || !l.stands(marks) {
@@ -127,7 +127,7 @@ func (l *redisLease) abandon(outcome store.FillEnd) {
 }
 
 func (l *redisLease) giveBack() {
-	if l.store.conn.Run(l.store.leaseCall(l.slot, l.id, leaseRelease)) != nil {
+	if l.store.conn.Send(redisconn.Control(l.store.leaseCall(l.slot, l.id, leaseRelease))) != nil {
 		l.store.releaseLater(l.slot, l.id)
 	}
 }
@@ -146,6 +146,6 @@ func (s *Store) releaseOrphans() {
 		calls = append(calls, <-s.orphans)
 	}
 	if calls != nil {
-		_ = s.conn.Run(calls...) // else they run out
+		_ = s.conn.Send(redisconn.Control(calls...)) // else they run out
 	}
 }

@@ -86,7 +86,7 @@ type lookupReply struct {
 func (s *Store) runLookup(slot *store.Slot, maxAge time.Duration, id string, size int) (lookupReply, error) {
 	call := s.lookupCall(slot, maxAge, id, size)
 	marks := s.marksOf(slot.Marks)
-	if err := s.conn.ReadBody(size, call, marks); err != nil {
+	if err := s.read(size, call, marks); err != nil {
 		return lookupReply{}, err
 	}
 	if parts, found := call.Val().([]any); found {

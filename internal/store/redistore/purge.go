@@ -29,7 +29,7 @@ func (s *Store) erase(purge *invalidate.Purge) ([]sweep, error) {
 	for i, step := range steps {
 		calls[i] = step.purged
 	}
-	if err := inSteps(calls, s.conn.Batch); err != nil {
+	if err := s.sendInSteps(redisconn.Purge, calls); err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(steps, func(step sweep) bool { return step.purged.Val() == int64(0) }), nil
@@ -59,10 +59,10 @@ func (s *Store) purgeMark(mark invalidate.Mark, purge *invalidate.Purge) sweep {
 	return sweep{members, call}
 }
 
-// inSteps lets other clients' calls come between those of a long list.
-func inSteps(calls []*redisconn.Call, run func(...*redisconn.Call) error) error {
+// sendInSteps sends a long list in several round trips, so that Redis can serve other clients in between.
+func (s *Store) sendInSteps(kind redisconn.Kind, calls []*redisconn.Call) error {
 	for step := range slices.Chunk(calls, callsAtOnce) {
-		if err := run(step...); err != nil {
+		if err := s.conn.Send(redisconn.Request{Kind: kind, Calls: step}); err != nil {
 			return err
 		}
 	}

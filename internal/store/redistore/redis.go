@@ -88,11 +88,16 @@ func (s *Store) Peek(_ string, variant keys.Variant, now time.Time) *store.Entry
 	return s.memory.get(variant, now)
 }
 
+// read sends a call that a request waits for, together with the reads of its marks. size is the body that it expects.
+func (s *Store) read(size int, call *redisconn.Call, marks []redisconn.Shared) error {
+	calls := []*redisconn.Call{call}
+	return s.conn.Send(redisconn.Request{Kind: redisconn.Read, Size: size, Calls: calls, Shared: marks})
+}
+
 // Claim implements store.Store.
 func (s *Store) Claim(name string, keep time.Duration) bool {
-	claim := []string{s.conn.Own("claim:" + name)}
-	call := redisconn.Script(claimScript, claim, s.fleet.Node(), max(keep.Milliseconds(), 1))
-	return s.conn.Run(call) == nil && call.Val() == int64(1)
+	left, err := s.conn.Claim(s.conn.Own("claim:"+name), s.fleet.Node(), keep)
+	return err == nil && left == 0
 }
 
 // Status implements store.Store.

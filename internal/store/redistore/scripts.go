@@ -22,8 +22,6 @@ var (
 	purgeSharedMarkScript = script("purge_shared_mark")
 	logGroupsScript       = script("log_groups")
 	readLogScript         = script("read_log")
-	claimScript           = script("claim")
-	electScript           = script("elect")
 )
 
 // script joins files into one script.

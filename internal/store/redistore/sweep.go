@@ -50,7 +50,7 @@ func (s *Store) sweepInBackground() {
 
 func (s *Store) sweepStep(sw sweep) (more bool) {
 	popped := redisconn.Command("zpopmax", sw.members, callsAtOnce)
-	if s.conn.Run(popped) != nil {
+	if s.conn.Send(redisconn.Control(popped)) != nil {
 		return false
 	}
 	pairs, _ := popped.StringSlice()
@@ -59,5 +59,5 @@ func (s *Store) sweepStep(sw sweep) (more bool) {
 		hash := []string{s.conn.Prefix + pairs[i]}
 		calls = append(calls, redisconn.Script(sweepScript, hash, sw.purged.Val(), sweptBytes))
 	}
-	return inSteps(calls, s.conn.Run) == nil && len(calls) == callsAtOnce
+	return s.conn.Send(redisconn.Control(calls...)) == nil && len(calls) == callsAtOnce
 }
