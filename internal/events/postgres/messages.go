@@ -103,7 +103,7 @@ func (f *Feed) publish(m message) {
 	if f.redis == nil {
 		return
 	}
-	encoded, _ := json.Marshal(m)                                       // it holds only text and numbers
+	encoded, _ := json.Marshal(m) // it holds only text and numbers
 	publish := redisconn.Command("publish", f.channel(), encoded)
 	_ = f.redis.Send(redisconn.Control(publish)) // if it is lost, routes bypass
 }

@@ -23,7 +23,9 @@ func (s *Store) Await(ctx context.Context, slot *store.Slot, id string) store.Fi
 
 // watch polls the lease of another node's fill, and ends the fill here when that is gone.
 func (s *Store) watch(followed *store.Fill, slot *store.Slot, id string) {
-	var runsOut time.Time
+	// The lookup has just seen the lease, and a live leader renews it long before it runs out. So a lease that is
+	// gone at the first poll belongs to a fill that has ended, and not to a node that has died.
+	runsOut := time.Now().Add(fillLease - fillRenewal)
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
 		select {
 		case <-followed.Done():
@@ -45,7 +47,7 @@ func (s *Store) watch(followed *store.Fill, slot *store.Slot, id string) {
 		case left < 0 && time.Now().Before(runsOut):
 			s.fills.End(id, store.Finished)
 			return
-		default: // its node is dead, or we never saw it alive
+		default: // the lease has run out, so its node is dead
 			s.fills.End(id, store.Voided)
 			return
 		}

@@ -64,9 +64,19 @@ func TestANodeThatLosesTheElectionWaitsOn(t *testing.T) {
 
 	redis.Do(t, "CONFIG", "RESETSTAT")
 	waiter := b.Follow(t, slot)
-	rig.Eventually(t, "the node has stood", func() bool { return callsSinceReset(t, redis)["set"] > 0 })
+	rig.Eventually(t, "the node has stood", func() bool { return callsSinceReset(t, redis)["get"] > 0 })
 	rig.Must(t, commit(lease, slot, entryOf("v")))
 	if storetest.OutcomeOf(t, waiter) == store.Overdue {
 		t.Error("two nodes were elected for one term")
 	}
+}
+
+func TestAFillThatEndsBeforeTheFirstPollIsNotVoided(t *testing.T) {
+	a, redis := startWithRedis(t)
+	b := startNode(t, redis.URL())
+	slot := slotOf("k", "")
+	lease := a.Lease(t, slot)
+	fill := b.Find(t, slot, ttl).Busy
+	rig.Must(t, commit(lease, slot, entryOf("v")))
+	rig.WantEqual(t, "how it ended", b.Await(t.Context(), slot, fill), store.Finished)
 }
