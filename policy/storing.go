@@ -115,7 +115,7 @@ func (r *Rules) Admit(response *Response) (Terms, Reason) {
 		terms.Lifetime = ttl
 	}
 	maxAge := cmp.Or(control.seconds("s-maxage"), control.seconds("max-age"))
-	if r.TTL > 0 && r.HeedsMaxAge && maxAge > 0 {
+	if r.HeedsMaxAge && maxAge > 0 {
 		terms = r.Shorten(terms, maxAge-ageValue(response.Header))
 	}
 	terms.Validator = response.Header["Etag"] != nil || response.Header["Last-Modified"] != nil

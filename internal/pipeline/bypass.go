@@ -22,6 +22,8 @@ func (x *exchange) whyBypass() cachestatus.Detail {
 		return cachestatus.FeedDown
 	case x.route.Config.Observe: // the backend answers in any case
 		return ""
+	case x.isVolatile():
+		return cachestatus.Volatile
 	case x.isFenced():
 		return cachestatus.Writing
 	}

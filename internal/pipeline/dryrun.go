@@ -112,7 +112,7 @@ func (x *exchange) forecastGates(f *Forecast, assumed Assumptions) {
 
 func (x *exchange) forecastRead(f *Forecast) {
 	f.Route = x.route.Route
-	f.Bypass = x.name()
+	f.Bypass = x.whyRequestBypasses()
 	f.Credentialed = x.query.Credentialed
 	for _, slot := range x.query.Slots {
 		f.Keys = append(f.Keys, slot.Key)

@@ -15,6 +15,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/shape/filter"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -45,6 +46,7 @@ type exchange struct {
 	values []string    // the values of the route's params
 	cut    *filter.Cut // what the request asks of the route's filter
 	query  fetch.Query
+	spot   verify.Spot // under verify auto
 	// operation is the kind of GraphQL operation that the request holds, if any.
 	operation graphql.Kind
 	// whyWrite says why a request that has matched a route counts as a write.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 
@@ -9,17 +10,57 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice/suggest"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// verifySometimes compares a share of the hits with the backend, in the background.
-func (x *exchange) verifySometimes(result *fetch.Result) {
-	share := x.route.Config.Verify
-	if share == nil || result.Kind != fetch.Entry || result.Status.Result() != cachestatus.ResultHit {
-		return
+// isVolatile reports whether spot checks have found that the answers to paths like this one change by themselves.
+func (x *exchange) isVolatile() bool {
+	if !x.route.HasSpotChecks() {
+		return false
 	}
-	if rand.Float64()*100 < share.Percent {
+	x.spot = x.node.Verifier.Spot(x.route.ShapesName(), x.path, x.r.URL.RawQuery)
+	if x.spot.Volatile {
+		x.offerSpotCheck()
+		return true
+	}
+	// Entries from before the shape was cached again are misses, for as long as one may be left.
+	age := x.spot.MaxAge()
+	if age > 0 && age < x.route.Fetch.Rules.Retention(policy.Terms{Lifetime: policy.Unlimited}) {
+		x.query.Demands.MaxAge = min(age, cmp.Or(x.query.Demands.MaxAge, age))
+	}
+	return false
+}
+
+// verifySometimes compares some of the hits with the backend, in the background.
+func (x *exchange) verifySometimes(result *fetch.Result) {
+	config := x.route.Config.Verify
+	switch {
+	case config == nil || result.Kind != fetch.Entry || result.Status.Result() != cachestatus.ResultHit:
+	case config.Auto:
+		x.offerSpotCheck()
+	case rand.Float64()*100 < config.Percent:
 		x.node.Verifier.Verify(x.newRead(), x.verifyTerms())
 	}
+}
+
+func (x *exchange) offerSpotCheck() {
+	if x.node.Verifier.Wants(&x.spot) {
+		terms := x.verifyTerms()
+		terms.FallBack = x.fallBack()
+		x.node.Verifier.Offer(x.spot, x.newRead(), terms)
+	}
+}
+
+// fallBack is what an unseen change purges: each route that takes a fall-back, or else this route alone.
+func (x *exchange) fallBack() verify.FallBack {
+	target := &x.route.Target
+	plan := invalidate.Plan{}
+	if !x.Rules.TakesFallBack(target) {
+		plan.Repeated(target.Again).AddRoutes(target.Code)
+		return verify.FallBack{Name: x.route.Identity(), Plan: plan}
+	}
+	x.Rules.AddAllForFallBacks(plan)
+	return verify.FallBack{Name: x.Rules.GuardName(), Plan: plan}
 }
 
 // observe lets the backend answer, and counts what the cache would have done.
@@ -42,12 +83,13 @@ func (x *exchange) observe() error {
 func (x *exchange) verifyTerms() verify.Terms {
 	r := x.route
 	terms := verify.Terms{
-		Route:  suggest.Describe(r.Route.Route),
-		Again:  r.Target.Again,
-		Events: hasEventRule(&r.Target) || hasEventRule(x.Rules.ClassOf(&r.Target)),
+		Route:        suggest.Describe(r.Route.Route),
+		Again:        r.Target.Again,
+		Events:       r.tables != nil || hasEventRule(&r.Target) || hasEventRule(x.Rules.ClassOf(&r.Target)),
+		Credentialed: x.hasCredentials(),
 	}
-	if r.Config.Verify != nil {
-		terms.Ignore = r.Config.Verify.Ignore
+	if r.tables != nil {
+		terms.AwaitFeed = x.node.AwaitFeed
 	}
 	return terms
 }

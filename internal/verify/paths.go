@@ -14,9 +14,6 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// wholeBody is the path of a difference that has no place of its own, as in a body that is not JSON.
-const wholeBody = "(body)"
-
 // The bounds of one search for paths.
 const (
 	maxPaths  = 10
@@ -34,7 +31,7 @@ func changedPaths(held, fetched []byte, ignore keys.Globs) []string {
 		search.compare(nil, before, after)
 	}
 	if len(search.found) == 0 {
-		return []string{wholeBody}
+		return []string{advice.WholeBody}
 	}
 	return search.found
 }

@@ -30,14 +30,24 @@ func (s *suspect) report(verdict advice.Verdict) {
 	telemetry.Verified.WithLabelValues(s.read.Code, "different").Inc()
 }
 
+// reportVolatile logs that the suspect's shape will bypass. Status finds that among the shapes.
+func (s *suspect) reportVolatile() {
+	telemetry := s.read.Telemetry
+	telemetry.Verified.WithLabelValues(s.read.Code, "different").Inc()
+	telemetry.Quiet().Warn("the backend's answers change by themselves, so their path bypasses the cache: see status",
+		zap.String("route", s.read.Code), zap.String("path", s.shape.path), s.whereField())
+}
+
+func (s *suspect) whereField() zap.Field {
+	if s.difference.Status != "" {
+		return zap.String("status", s.difference.Status)
+	}
+	return zap.Strings("paths", s.difference.Paths)
+}
+
 // logFields describe this difference, and advise from all those of the route.
 func (s *suspect) logFields() []zap.Field {
-	fields := []zap.Field{zap.String("route", s.read.Code), zap.String("key", s.read.Slots[0].Key)}
-	if s.difference.Status != "" {
-		fields = append(fields, zap.String("status", s.difference.Status))
-	} else {
-		fields = append(fields, zap.Strings("paths", s.difference.Paths))
-	}
+	fields := []zap.Field{zap.String("route", s.read.Code), zap.String("key", s.read.Slots[0].Key), s.whereField()}
 	all := s.read.Telemetry.Advice.Differences(s.read.Code)
 	var texts []string
 	for _, suggestion := range suggest.ForDifferences(s.terms.Route, all) {

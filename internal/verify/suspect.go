@@ -10,7 +10,6 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
-	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
@@ -27,7 +26,9 @@ type suspect struct {
 	read  *fetch.Read
 	seen  fetch.Snapshot
 	terms Terms
+	shape *shapeName // nil unless a spot check has found it
 
+	fetched    answer
 	difference advice.Difference
 	openWrites []string // on this node, when the difference showed
 }
@@ -40,10 +41,12 @@ func (v *Verifier) pursue(s *suspect) {
 	}
 	open := v.purger.Store.OpenWrites()
 	s.difference.Writes, s.openWrites = s.read.Telemetry.Advice.WritesSince(s.seen.Entry.Stored, open)
-	s.read = s.read.Detach(s.read.Background.Context())
+	s.read = detached(s.read)
 	started := s.read.Background.Go(func() {
 		defer v.dismiss(variant)
-		v.investigate(s)
+		if verdict, reached := v.investigate(s); reached {
+			v.remedy(s, verdict)
+		}
 	})
 	if !started {
 		v.dismiss(variant)
@@ -72,32 +75,30 @@ func (v *Verifier) dismiss(variant keys.Variant) {
 	delete(v.suspects, variant)
 }
 
-// investigate gives each purge that could explain a difference its time. The
-// backend may have made a change whose write has not been answered yet.
-func (v *Verifier) investigate(s *suspect) {
+// investigate gives each purge that could explain a difference its time. The backend may have made a change whose
+// write has not been answered yet. It reaches no verdict if an event, a repeat or the TTL has ended the entry.
+func (v *Verifier) investigate(s *suspect) (verdict advice.Verdict, reached bool) {
 	ctx := s.read.Request.Context()
-	servedOn := s.stillHeld()
-	if !servedOn && len(s.openWrites) == 0 {
-		return
+	if !s.stillHeld() && len(s.openWrites) == 0 {
+		return 0, false
 	}
 	if err := v.awaitWrites(ctx, s); err != nil {
-		if ctx.Err() == nil && s.stillHeld() {
-			s.report(advice.Undecided)
-			v.purge(s)
-		}
-		return
+		return advice.Undecided, ctx.Err() == nil && s.stillHeld()
 	}
 	if !s.stillHeld() {
-		if v.purgedByOpenWrite(s) {
-			s.difference.Writes = s.openWrites
-			s.report(advice.DuringWrite)
-		}
-		return
+		return advice.DuringWrite, v.purgedByOpenWrite(s)
 	}
-	if background.Sleep(ctx, eventGrace+s.terms.Again) && s.stillHeld() && s.sameSession() {
-		s.report(s.difference.Verdict)
-		v.purge(s)
+	if !background.Sleep(ctx, eventGrace+s.terms.Again) {
+		return 0, false
 	}
+	if s.terms.AwaitFeed != nil && s.stillHeld() {
+		s.terms.AwaitFeed()
+	}
+	verdict = advice.Unexplained
+	if refuses(s.fetched.status) {
+		verdict = advice.Refused
+	}
+	return verdict, s.stillHeld() && s.sameSession()
 }
 
 func (v *Verifier) awaitWrites(ctx context.Context, s *suspect) error {
@@ -120,13 +121,9 @@ func (v *Verifier) purgedByOpenWrite(s *suspect) bool {
 	return len(s.openWrites) > 0 || !s.terms.Events && v.purger.Store.Status().Nodes > 1
 }
 
-func (v *Verifier) purge(s *suspect) {
-	purge := &invalidate.Purge{Cause: "verify"}
-	for _, slot := range s.read.Slots {
-		purge.Keys = append(purge.Keys, slot.Key)
-	}
-	purge.Tidy()
-	_ = v.purger.Purge(purge) // one that fails is owed
+// lostAccess reports whether an answer turns away the credentials that the entry serves, or sends them to log in.
+func (s *suspect) lostAccess(a answer) bool {
+	return s.terms.Credentialed && a.status != s.seen.Entry.Status && (refuses(a.status) || redirects(a.status))
 }
 
 func (s *suspect) stillHeld() bool {

@@ -66,6 +66,7 @@ func Compile(c Config, hasRedis bool, expand conf.Expander) (*Directive, error) 
 		d.compileGates,
 		d.compileRoutes,
 		d.compileRules,
+		d.compileVerify,
 		d.compileSession,
 		d.compileQueues,
 		d.compileGroupHeaders,
@@ -176,7 +177,6 @@ func (d *Directive) addRoute(r *route.Route, err error) error {
 	d.Routes = append(d.Routes, &Route{Route: r, browserVary: d.varyOf(r), byCredentials: byCredentials(r)})
 	d.Targets = append(d.Targets, &r.Target)
 	d.MaxBody = max(d.MaxBody, c.MaxBody)
-	d.Verifies = d.Verifies || c.Verify != nil || c.Observe
 	return nil
 }
 
@@ -201,6 +201,16 @@ func (d *Directive) compileRules(c Config, cc *route.CompileContext) (err error)
 		if err := cc.CheckTrigger(trigger); err != nil {
 			return c.Defaults.At.Wrap("purge_on", i, fmt.Errorf("purge_on: %w", err))
 		}
+	}
+	return nil
+}
+
+func (d *Directive) compileVerify(Config, *route.CompileContext) error {
+	for _, r := range d.Routes {
+		if d.Rules.TakesFallBack(&r.Target) {
+			r.DefaultToSpotChecks()
+		}
+		d.Verifies = d.Verifies || r.Config.Verify != nil || r.Config.Observe
 	}
 	return nil
 }

@@ -155,16 +155,19 @@ func (i *Ignore) parse(line conf.Line) error {
 }
 
 func (s *Settings) parseVerify(line conf.Line) error {
-	number, hasSign := strings.CutSuffix(line.Args[0], "%")
-	percent, err := strconv.ParseFloat(number, 64)
-	if err != nil || !hasSign {
-		return fmt.Errorf("%q is not a share: write a percentage, as in 1%% or 0.5%%", line.Args[0])
+	s.Verify = &Verify{Auto: strings.EqualFold(line.Args[0], "auto")}
+	if !s.Verify.Auto {
+		number, hasSign := strings.CutSuffix(line.Args[0], "%")
+		percent, err := strconv.ParseFloat(number, 64)
+		if err != nil || !hasSign {
+			return fmt.Errorf("%q is not a share: write auto, or a percentage, as in 1%% or 0.5%%", line.Args[0])
+		}
+		s.Verify.Percent = percent
 	}
-	s.Verify = &Verify{Percent: percent}
 	if rest := line.Args[1:]; len(rest) > 1 && strings.EqualFold(rest[0], "ignore") {
 		s.Verify.Ignore = slices.Clone(rest[1:])
 	} else if len(rest) > 0 {
-		return fmt.Errorf("%q is unexpected: write verify N%% ignore PATH", rest[0])
+		return fmt.Errorf("%q is unexpected: write verify %s ignore PATH", rest[0], line.Args[0])
 	}
 	return nil
 }

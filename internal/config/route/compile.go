@@ -56,6 +56,7 @@ func (r *Route) compileSettings(defaults Settings) (err error) {
 	r.TakesNoOutsideRule = slices.Contains(c.Off, "purge_on")
 	c.Off = slices.DeleteFunc(slices.Clone(c.Off), func(word string) bool { return word == "purge_on" })
 	neverEncode := slices.Contains(c.Off, "encode") || len(c.Encode) == 0 && slices.Contains(defaults.Off, "encode")
+	r.verifyOff = slices.Contains(c.Off, "verify") || slices.Contains(defaults.Off, "verify")
 	if c.Settings, err = c.over(defaults); err != nil {
 		return err
 	}
@@ -79,7 +80,7 @@ func (r *Route) compilePath(*CompileContext) (err error) {
 	if r.Pattern, err = keys.ParsePattern(c.Path); err != nil {
 		return err
 	}
-	r.Fetch.Rules.HeedsMaxAge = r.IsCatchAll() && !slices.Contains(c.Force, "max-age")
+	r.Fetch.Rules.HeedsMaxAge = r.IsCatchAll() && c.TTL != Origin && !slices.Contains(c.Force, "max-age")
 	if len(c.Methods) == 0 {
 		c.Methods = []string{http.MethodGet}
 	}

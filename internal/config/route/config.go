@@ -94,7 +94,7 @@ type Settings struct {
 	PurgeAgain caddy.Duration `json:"purge_again,omitempty"`
 	// Send reads to the backend while a write that could purge them is under way.
 	Fence bool `json:"fence,omitempty"`
-	// Compare a share of the hits with the backend.
+	// Compare hits with the backend. Default: spot checks on a catch-all with its own TTL and a fall-back.
 	Verify *Verify `json:"verify,omitempty"`
 	// A dry run: the backend answers every request.
 	Observe bool `json:"observe,omitempty"`
@@ -130,9 +130,12 @@ type Ignore struct {
 	Header []string `json:"header,omitempty"`
 }
 
-// Verify is a share of hits to compare with the backend.
+// Verify says which hits to compare with the backend.
 type Verify struct {
-	Percent float64 `json:"percent"`
+	// Make spot checks, and act on what they find.
+	Auto bool `json:"auto,omitempty"`
+	// Or else compare this share of the hits.
+	Percent float64 `json:"percent,omitempty"`
 	// JSON paths that may differ. They hold for observe too.
 	Ignore []string `json:"ignore,omitempty"`
 }

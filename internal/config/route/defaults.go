@@ -25,7 +25,7 @@ func (s *Settings) table() map[string]setting {
 	}
 	ignored := sums{&s.Ignore.Query, &s.Ignore.Body, &s.Ignore.Cookie, &s.Ignore.Header}
 	force := conf.Words("set-cookie|private|no-store|max-age...", &s.Force)
-	verify := conf.Option{Usage: "N% [ignore PATH...]", Min: 1, Max: conf.Many, Set: s.parseVerify}
+	verify := conf.Option{Usage: "auto|N% [ignore PATH...]", Min: 1, Max: conf.Many, Set: s.parseVerify}
 	return map[string]setting{
 		"ttl":                    {conf.Parsed("DURATION|origin", &s.TTL, parseTTL), one(&s.TTL)},
 		"private_ttl":            {conf.Period(&s.PrivateTTL), one(&s.PrivateTTL)},

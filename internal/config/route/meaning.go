@@ -45,7 +45,10 @@ func (r *Route) spellMeaning() []string {
 }
 
 // Identify ties the route's variants to its directive.
-func (r *Route) Identify(directive keys.Variant) { r.seed = directive.With(r.meaning...) }
+func (r *Route) Identify(directive keys.Variant) {
+	r.seed = directive.With(r.meaning...)
+	r.nameShapes()
+}
 
 // Identity is the same on each node that runs this route.
 func (r *Route) Identity() string { return fmt.Sprintf("%s:%x", r.Config.Code, r.seed[:8]) }

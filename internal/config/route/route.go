@@ -35,6 +35,8 @@ type Route struct {
 	gets, posts bool
 	conditions  []condition
 	everyURL    bool
+	verifyOff   bool
+	shapesName  string
 	meaning     []string
 	seed        keys.Variant
 }

@@ -146,6 +146,8 @@ func (s *Settings) checkRanges() error {
 	case s.MaxVariants < 1 || s.MaxVariants > highestMaxVariants:
 		return s.At.Errorf("max_variants",
 			"max_variants %d is out of range: write 1 to %d", s.MaxVariants, highestMaxVariants)
+	case s.Verify != nil && s.Verify.Auto && s.Verify.Percent != 0:
+		return s.At.Errorf("verify", "verify has both auto and a percent: keep one")
 	case s.Verify != nil && !(s.Verify.Percent >= 0 && s.Verify.Percent <= 100):
 		return s.At.Errorf("verify", "verify %v%% is out of range: write 0%% to 100%%", s.Verify.Percent)
 	}

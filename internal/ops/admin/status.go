@@ -3,6 +3,7 @@ package admin
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
@@ -48,6 +49,7 @@ type RouteStatus struct {
 
 	Purges      advice.Purges        `json:"purges"`
 	Differences advice.Differences   `json:"differences"`
+	Volatile    []advice.Volatile    `json:"volatile,omitempty"`
 	Suggestions []suggest.Suggestion `json:"suggestions,omitempty"`
 }
 
@@ -76,8 +78,10 @@ func statusesOf(n *node.Node, d *directive.Directive) (statuses []RouteStatus) {
 	for _, r := range d.Routes {
 		status := measure(n.Telemetry, &r.Fetch, &r.Target)
 		status.TTL = explain.TTLAt(r.Route, now)
-		forDifferences := suggest.ForDifferences(suggest.Describe(r.Route), status.Differences)
-		status.Suggestions = append(status.Suggestions, forDifferences...)
+		status.Volatile = n.Verifier.Volatile(r.ShapesName())
+		described := suggest.Describe(r.Route)
+		status.Suggestions = slices.Concat(status.Suggestions,
+			suggest.ForDifferences(described, status.Differences), suggest.ForVolatile(described, status.Volatile))
 		statuses = append(statuses, status)
 	}
 	for _, g := range d.Gates {

@@ -13,7 +13,7 @@ import (
 func findings(routes []admin.RouteStatus) string {
 	var text strings.Builder
 	for _, r := range routes {
-		rows := slices.Concat(purgeRows(&r.Purges), differenceRows(&r.Differences))
+		rows := slices.Concat(purgeRows(&r.Purges), differenceRows(&r.Differences), volatileRows(r.Volatile))
 		for _, suggestion := range r.Suggestions {
 			rows = append(rows, finding("next", suggestion.Text))
 		}
@@ -65,6 +65,21 @@ func differenceRows(d *advice.Differences) (rows [][]string) {
 	addNumber("stale during a write", d.DuringWrite)
 	addList("  open", d.OpenWrites)
 	addNumber("undecided", d.Undecided)
+	return rows
+}
+
+func volatileRows(shapes []advice.Volatile) (rows [][]string) {
+	for _, shape := range shapes {
+		text := shape.Path
+		if len(shape.Query) > 0 {
+			text += "?" + strings.Join(shape.Query, "&")
+		}
+		where := strings.Join(shape.Paths, ", ")
+		if shape.Status != "" {
+			where = "status, " + shape.Status
+		}
+		rows = append(rows, finding("volatile", text+" differs in "+where))
+	}
 	return rows
 }
 

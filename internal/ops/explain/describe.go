@@ -35,6 +35,10 @@ type Route struct {
 	// PurgeOnOff says that it takes none of the directive's rules from outside the routes.
 	PurgeOnOff bool `json:"purge_on_off,omitempty"`
 	Fence      bool `json:"fence,omitempty"`
+	// Verify is what follows that word, whether it is written or the default.
+	Verify string `json:"verify,omitempty"`
+	// Force lists what the route overrides of the backend's headers.
+	Force []string `json:"force,omitempty"`
 
 	// Otherwise is what a gate does without a yes: "refuse" or "bypass".
 	Otherwise string `json:"otherwise,omitempty"`
@@ -62,6 +66,8 @@ func describeRoute(d *directive.Directive, r *directive.Route) Route {
 	described.Path = c.Path
 	described.Scope = c.Scope
 	described.Observe = c.Observe
+	described.Verify = verifyArguments(c.Verify)
+	described.Force = c.Force
 	described.TTL = TTL(&c.Settings)
 	described.WorstStaleness = worstStaleness(&c.Settings)
 	described.guarded = needsAClaim(r.Target.Params)
@@ -99,6 +105,20 @@ func describeTarget(d *directive.Directive, t *invalidate.Target, fenced bool) R
 		described.Groups = append(described.Groups, risk.Shorten(group.String()))
 	}
 	return described
+}
+
+func verifyArguments(v *route.Verify) string {
+	if v == nil {
+		return ""
+	}
+	text := fmt.Sprint(v.Percent, "%")
+	if v.Auto {
+		text = "auto"
+	}
+	if len(v.Ignore) > 0 {
+		text += " ignore " + strings.Join(v.Ignore, " ")
+	}
+	return text
 }
 
 func responseParams(t *invalidate.Target) (params []string) {

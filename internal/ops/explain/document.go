@@ -119,7 +119,7 @@ func routeTable(routes []Route) string {
 	for _, r := range routes {
 		request := code(strings.TrimSpace(strings.Join(r.Methods, "|") + " " + r.Path))
 		rows = append(rows,
-			[]string{r.Code, request, r.keyCell(), r.scopeCell(), r.TTL, r.WorstStaleness, r.triggersCell()})
+			[]string{r.Code, request, r.keyCell(), r.scopeCell(), r.ttlCell(), r.WorstStaleness, r.triggersCell()})
 	}
 	return table(rows)
 }
@@ -152,6 +152,13 @@ func (r *Route) scopeCell() string {
 	return cell
 }
 
+func (r *Route) ttlCell() string {
+	if len(r.Force) == 0 {
+		return r.TTL
+	}
+	return r.TTL + ", " + code("force "+strings.Join(r.Force, " "))
+}
+
 func (r *Route) triggersCell() string {
 	var parts []string
 	for _, trigger := range r.Triggers {
@@ -162,6 +169,9 @@ func (r *Route) triggersCell() string {
 	}
 	if r.Fence {
 		parts = append(parts, "with a `fence`")
+	}
+	if r.Verify != "" {
+		parts = append(parts, code("verify "+r.Verify))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -31,6 +31,10 @@ type Verdict struct {
 	Fence bool `json:"fence,omitempty"`
 	// TTL is the one in force now.
 	TTL string `json:"ttl,omitempty"`
+	// MaxAge says that a shorter max-age or s-maxage of the backend's takes the TTL's place.
+	MaxAge bool `json:"max_age,omitempty"`
+	// Verify is as in Route.
+	Verify string `json:"verify,omitempty"`
 	// Reason is the detail of a bypass, as Cache-Status has it.
 	Reason string `json:"reason,omitempty"`
 	Note   string `json:"note,omitempty"`
@@ -79,6 +83,8 @@ func verdictOf(d *directive.Directive, r *pipeline.Forecast, now time.Time) Verd
 	v := Verdict{Action: "cache", Route: r.Route.Config.Code, Keys: r.Keys, TTL: TTLAt(r.Route.Route, now)}
 	v.ResponseParams = responseParams(&r.Route.Target)
 	v.Fence = r.Route.Config.Fence
+	v.MaxAge = r.Route.Fetch.Rules.HeedsMaxAge
+	v.Verify = verifyArguments(r.Route.Config.Verify)
 	if r.Route.Config.Observe {
 		v.Note = "the route is only observed, so the backend answers"
 	} else if r.Credentialed {
@@ -119,6 +125,10 @@ func (v *Verdict) Lines() (lines [][]string) {
 	add("route", "%s", v.Route)
 	add("key", "%s", v.Keys...)
 	add("ttl", "%s", v.TTL)
+	if v.MaxAge {
+		add("max-age", "%s", "a shorter one from the backend counts, unless the route has force max-age")
+	}
+	add("verify", "%s", v.Verify)
 	add("param", "%s, from the response", v.ResponseParams...)
 	if v.Fence {
 		add("fence", "%s", "the backend answers while a write that could purge it is under way")

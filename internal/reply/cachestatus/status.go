@@ -43,6 +43,7 @@ const (
 	Streaming      Detail = "streaming"
 	TooLarge       Detail = "too-large"
 	Upgrade        Detail = "upgrade"
+	Volatile       Detail = "volatile"
 	Write          Detail = "write"
 	Writing        Detail = "writing"
 	Token          Detail = "token"

@@ -22,6 +22,9 @@ const (
 	verdicts
 )
 
+// WholeBody is the path of a difference that has no place of its own, as in a body that is not JSON.
+const WholeBody = "(body)"
+
 // Difference is one hit that differed.
 type Difference struct {
 	Verdict Verdict

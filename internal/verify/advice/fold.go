@@ -2,12 +2,16 @@ package advice
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
 
 // ID stands in a folded name for a segment that is no word.
 const ID = ":id"
+
+// MaxFoldedPath is the length of the longest folded path.
+const MaxFoldedPath = maxSegments*(1+maxNameBytes) + len("/*")
 
 const (
 	maxSegments  = 12 // of a folded path; a * stands for the rest
@@ -18,31 +22,37 @@ const (
 	separators       = "-_."
 )
 
-// withDigits are the words that have digits and are no ids.
-var withDigits = regexp.MustCompile(`^(v\d{1,2}(\.\d)?((alpha|beta)\d?)?|oauth2|2fa|s3|i18n|ipv[46]|md5|sha(1|256))$`)
+// These words have digits and are no ids.
+var (
+	version    = regexp.MustCompile(`^v\d{1,2}(\.\d)?((alpha|beta)\d?)?$`)
+	withDigits = []string{"oauth2", "2fa", "s3", "i18n", "ipv4", "ipv6", "md5", "sha1", "sha256"}
+)
 
 // FoldedName names a write by its method and its escaped path, with all that may be an id or a secret
 // folded: POST /tracking/:id. The result is safe to print, and to paste into a Caddyfile.
 func FoldedName(method, path string) string {
-	var name strings.Builder
-	name.Grow(64)
-	name.WriteString(foldedMethod(method))
-	name.WriteByte(' ')
+	name := append(make([]byte, 0, 128), foldedMethod(method)...)
+	name = append(name, ' ')
+	return string(AppendFoldedPath(name, path))
+}
+
+// AppendFoldedPath appends the path alone, folded as in FoldedName. That takes MaxFoldedPath bytes at most, and
+// allocates nothing, since each hit on a route with spot checks comes here.
+func AppendFoldedPath(dst []byte, path string) []byte {
 	segments := 0
 	for segment := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
-		name.WriteByte('/')
+		dst = append(dst, '/')
 		segments++
 		switch {
 		case segments > maxSegments:
-			name.WriteByte('*')
-			return name.String()
+			return append(dst, '*')
 		case IsName(segment):
-			name.WriteString(segment)
+			dst = append(dst, segment...)
 		default:
-			name.WriteString(ID)
+			dst = append(dst, ID...)
 		}
 	}
-	return name.String()
+	return dst
 }
 
 func foldedMethod(method string) string {
@@ -68,7 +78,7 @@ func IsName(text string) bool {
 			capitals++
 		case strings.ContainsRune(separators, c):
 		default:
-			return unicode.IsDigit(c) && withDigits.MatchString(text)
+			return text[0] == 'v' && version.MatchString(text) || slices.Contains(withDigits, text)
 		}
 		if looksRandom(text[start:i]) {
 			return false
@@ -85,11 +95,10 @@ func looksRandom(word string) bool {
 	if len(word) < leastRandomBytes {
 		return false
 	}
-	word = strings.ToLower(word)
 	var vowels, rare, run, longestRun int
 	for _, c := range word {
 		run++
-		switch c {
+		switch unicode.ToLower(c) {
 		case 'a', 'e', 'i', 'o', 'u', 'y':
 			vowels++
 			run = 0
@@ -98,6 +107,6 @@ func looksRandom(word string) bool {
 		}
 		longestRun = max(longestRun, run)
 	}
-	hexadecimal := strings.Trim(word, "abcdef") == ""
+	hexadecimal := strings.Trim(word, "abcdefABCDEF") == ""
 	return len(word) > maxWordBytes || hexadecimal || vowels*7 < len(word) || longestRun > 4 || rare > 1
 }

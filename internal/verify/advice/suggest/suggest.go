@@ -29,11 +29,17 @@ type Route struct {
 	// Shared routes answer clients whom the backend may refuse.
 	Shared bool
 	Fenced bool
+	// Ignore are the JSON paths that may differ.
+	Ignore []string
 }
 
 // Describe reads a Route from its config.
 func Describe(r *route.Route) Route {
-	return Route{Params: r.Target.Params.Names(), Shared: r.Config.Scope == route.Shared, Fenced: r.Config.Fence}
+	described := Route{Params: r.Target.Params.Names(), Shared: r.Config.Scope == route.Shared, Fenced: r.Config.Fence}
+	if r.Config.Verify != nil {
+		described.Ignore = r.Config.Verify.Ignore
+	}
+	return described
 }
 
 // ForPurges suggests harmless for the writes that purge a route in vain. It knows only of fall-backs: a rule is
@@ -84,6 +90,21 @@ func ForDifferences(r Route, differences advice.Differences) (suggestions []Sugg
 			Text: "hits were stale while a write was open: if clients hear of a change before its write is " +
 				"answered, add `fence` to the route",
 		})
+	}
+	return suggestions
+}
+
+// ForVolatile suggests the line that would have a volatile shape cached again, for each that differs only in places.
+func ForVolatile(r Route, shapes []advice.Volatile) (suggestions []Suggestion) {
+	tooWide := func(path string) bool { return path == advice.WholeBody || strings.Trim(path, "*.") == "" }
+	for _, shape := range shapes {
+		if len(shape.Paths) == 0 || slices.ContainsFunc(shape.Paths, tooWide) {
+			continue
+		}
+		line := "verify auto ignore " + strings.Join(slices.Concat(r.Ignore, shape.Paths), " ")
+		text := fmt.Sprintf("%s bypasses as volatile: if its clients can do with an old %s, give the route `%s`",
+			shape.Path, strings.Join(shape.Paths, " and "), line)
+		suggestions = append(suggestions, Suggestion{Line: line, Text: text})
 	}
 	return suggestions
 }
