@@ -15,11 +15,11 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/enqueue"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/purgereq"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 func init() {
@@ -48,7 +48,7 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (_ any, err error) {
 		"timeout":  conf.Period(&a.Timeout),
 		"memory":   memory,
 		"buffers":  conf.Parsed("SIZE", &a.Buffers, conf.Size),
-		"events":   invalidate.SourceOption(&a.Events),
+		"events":   events.SourceOption(&a.Events),
 		"postgres": postgres.Option(&a.Postgres),
 	})
 	switch {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/pipeline"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 const appName = "redis_cache"
@@ -45,7 +45,7 @@ type App struct {
 	// The bytes of all bodies in flight in the process. Default: 128 MiB, or 4 times the largest max_body.
 	Buffers int64 `json:"buffers,omitempty"`
 	// Where events come from.
-	Events []invalidate.Source `json:"events,omitempty"`
+	Events []events.Source `json:"events,omitempty"`
 	// The database whose log fires the table rules.
 	Postgres *postgres.Config `json:"postgres,omitempty"`
 

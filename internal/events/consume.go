@@ -20,11 +20,6 @@ const (
 	retryPause    = 100 * time.Millisecond
 )
 
-// Source is a stream, list or channel, and its name in Redis.
-type Source struct{ Kind, Name string }
-
-func (s Source) String() string { return s.Kind + ":" + s.Name }
-
 // Sink acts on one source's messages. An error means that they must be delivered again.
 type Sink interface {
 	Apply(messages []string) error

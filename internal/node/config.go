@@ -10,9 +10,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
-	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
 const (
@@ -32,7 +32,7 @@ type Config struct {
 	Timeout  caddy.Duration
 	Memory   *int64
 	Buffers  int64
-	Events   []invalidate.Source
+	Events   []events.Source
 	Postgres *postgres.Config
 
 	At conf.Places `json:"-"`
@@ -45,7 +45,7 @@ type Settings struct {
 	Timeout time.Duration
 	Memory  int64
 	Buffers int64 // 0 for the default
-	Sources []invalidate.Source
+	Sources []events.Source
 	// Postgres is nil without a database.
 	Postgres *postgres.Settings
 }
@@ -113,7 +113,7 @@ func (c *Config) checkNeedsRedis(s Settings) error {
 	return c.At.Errorf(word, "this %s line needs Redis: add a url line, or take it out", word)
 }
 
-func (c *Config) sources(expand conf.Expander) (sources []invalidate.Source, _ error) {
+func (c *Config) sources(expand conf.Expander) (sources []events.Source, _ error) {
 	seen := map[string]bool{} // as written, since the stand-ins of any two {env.X} are alike
 	for i, written := range c.Events {
 		source, err := written.Expanded(expand)

@@ -4,24 +4,53 @@ import (
 	"cmp"
 	"slices"
 
+	"go.uber.org/zap"
+
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// Apply implements invalidate.Sink. It purges a batch of events at once.
-func (n *Node) Apply(source string, events []invalidate.Event) error {
-	_, err := n.ApplyEvents(source, events)
+// eventSink implements events.Sink for one source.
+type eventSink struct {
+	node   *Node
+	source events.Source
+}
+
+// Apply skips a malformed message. Its text stays out of the log, since it may hold anything.
+func (s eventSink) Apply(messages []string) error {
+	var batch []events.Event
+	for _, message := range messages {
+		event, err := s.source.Parse([]byte(message))
+		if err != nil {
+			s.node.Telemetry.Events.WithLabelValues(s.source.String(), "malformed").Inc()
+			s.node.Telemetry.Quiet().Warn("skipped a malformed event",
+				zap.Stringer("source", s.source), zap.Int("bytes", len(message)), zap.Error(err))
+			continue
+		}
+		batch = append(batch, event)
+	}
+	_, err := s.node.ApplyEvents(s.source.String(), batch)
 	return err
 }
 
-// ApplyEvents is Apply that also returns what it purged.
-func (n *Node) ApplyEvents(source string, events []invalidate.Event) (*invalidate.Purge, error) {
+// Widen purges each route that an event could purge.
+func (s eventSink) Widen() error {
+	plan := invalidate.Plan{}
+	for _, d := range s.node.Directives {
+		d.Rules.AddAllForEvents(plan)
+	}
+	return s.node.Purger.Apply(plan, "gap in "+s.source.String(), false)
+}
+
+// ApplyEvents purges for a batch of events at once, and returns what it purged.
+func (n *Node) ApplyEvents(source string, batch []events.Event) (*invalidate.Purge, error) {
 	plan := invalidate.Plan{}
 	var types []string // of the events that matched
 	var jobErr error
-	for _, event := range events {
+	for _, event := range batch {
 		result := "unmatched"
 		for _, d := range n.Directives {
 			matched, err := n.onEvent(d, event, plan)
@@ -45,7 +74,7 @@ func causeOf(types []string) string {
 	return "events"
 }
 
-func (n *Node) onEvent(d *directive.Directive, event invalidate.Event, plan invalidate.Plan) (matched bool, err error) {
+func (n *Node) onEvent(d *directive.Directive, event events.Event, plan invalidate.Plan) (matched bool, err error) {
 	request := &keys.Request{Message: event.Members}
 	fired := d.Rules.MatchEvent(event.Type).Fire(plan, rules.Cause{Request: request})
 	n.NotePurges(fired, "")
@@ -57,13 +86,4 @@ func (n *Node) onEvent(d *directive.Directive, event invalidate.Event, plan inva
 		}
 	}
 	return matched, err
-}
-
-// Widen implements invalidate.Sink.
-func (n *Node) Widen(source string) error {
-	plan := invalidate.Plan{}
-	for _, d := range n.Directives {
-		d.Rules.AddAllForEvents(plan)
-	}
-	return n.Purger.Apply(plan, "gap in "+source, false)
 }

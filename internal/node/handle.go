@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events"
 )
 
 var (
@@ -84,7 +85,7 @@ func (h *Handle) Start(ctx context.Context) {
 			"the cache is in this process's memory alone, and hears no other node's writes")
 	}
 	for _, source := range h.settings.Sources {
-		node.Background.Go(func() { source.Consume(ctx, node.Redis.Conn(), node) })
+		node.Background.Go(func() { events.Consume(ctx, source, node.Redis.Conn(), eventSink{node, source}) })
 	}
 }
 

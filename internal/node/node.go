@@ -10,6 +10,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
@@ -23,7 +24,7 @@ type Node struct {
 	Now       func() time.Time
 
 	Prefix     string
-	Sources    []invalidate.Source
+	Sources    []events.Source
 	Directives []*directive.Directive
 	// Feed is nil without a database.
 	Feed *postgres.Feed

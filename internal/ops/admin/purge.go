@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
@@ -165,17 +166,17 @@ func postEvent(n *node.Node, r *http.Request) (any, error) {
 		n.Telemetry.Events.WithLabelValues("admin", "malformed").Inc()
 		return nil, refuse(http.StatusBadRequest, "%w", err)
 	}
-	purge, err := n.ApplyEvents("admin", []invalidate.Event{event})
+	purge, err := n.ApplyEvents("admin", []events.Event{event})
 	notice := purge.Notice()
 	return Purge{Keys: notice.Keys, Groups: notice.Groups, Routes: notice.Routes}, final(err)
 }
 
 // parseEvent reads an event as the first source that can, so that one may be replayed as it was sent.
-func parseEvent(body []byte, sources []invalidate.Source) (invalidate.Event, error) {
+func parseEvent(body []byte, sources []events.Source) (events.Event, error) {
 	for _, source := range sources {
 		if event, err := source.Parse(body); err == nil {
 			return event, nil
 		}
 	}
-	return invalidate.Source{}.Parse(body)
+	return events.Source{}.Parse(body)
 }

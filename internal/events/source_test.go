@@ -1,4 +1,4 @@
-package invalidate
+package events
 
 import (
 	"encoding/json"
