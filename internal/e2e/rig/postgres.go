@@ -125,9 +125,10 @@ func (p *Postgres) Restart(t testing.TB) {
 }
 
 // NewDatabase makes a further database on the server, so that tests can share one. Only the first can restart it.
-func (p *Postgres) NewDatabase(t testing.TB, name string) *Postgres {
+// The options are those of CREATE DATABASE.
+func (p *Postgres) NewDatabase(t testing.TB, name string, options ...string) *Postgres {
 	t.Helper()
-	p.SQL(t, "CREATE DATABASE "+name)
+	p.SQL(t, "CREATE DATABASE "+name+" "+strings.Join(options, " "))
 	return &Postgres{Process: p.Process, Addr: p.Addr, Database: name}
 }
 

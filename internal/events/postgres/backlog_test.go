@@ -22,14 +22,6 @@ func TestASnapshotSeesAcrossTheWrapOfIDs(t *testing.T) {
 	}
 }
 
-func TestASnapshotIncludesAnother(t *testing.T) {
-	slot := mustParse(t, "10:14:10,12")
-	includes := map[string]bool{"10:14:10,12": true, "12:20:12,15": true, "10:13:10": false, "11:20:11": false}
-	for text, want := range includes {
-		rig.WantEqual(t, text, mustParse(t, text).includes(slot), want)
-	}
-}
-
 func FuzzParseSnapshot(f *testing.F) {
 	f.Add("10:14:10,12")
 	f.Add("3:3:")

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/jackc/pglogrepl"
 
@@ -27,14 +26,15 @@ type Change struct {
 	// Ancestors are the tables that Table is a partition or a child of, the nearest first.
 	Ancestors []catalog.Name
 	Operation Operation
-	// Rows are the row before the change and the row after it, as far as there is one.
+	// Rows are the row before the change, unless it is an insert, and the row after it, unless it is a delete.
 	// A truncation has one row, whose values are all unknown.
 	Rows []Row
 }
 
 // Row is one version of a row.
 type Row interface {
-	// Value is a column as text. It is Null for NULL, Missing for the empty text, and Unknown if the log lacks it.
+	// Value is a column as text, or as a JSON array if it holds an array or JSON. It is Null for NULL, Missing for the
+	// empty text, and Unknown if the log lacks it.
 	Value(column string) keys.Value
 }
 
@@ -54,9 +54,10 @@ func (anyRow) Value(string) keys.Value { return unknown }
 type loggedRow struct {
 	relation *relation
 	tuple    *pglogrepl.TupleData // nil if the log has none
-	// keyOnly says that the columns outside the replica identity are not this version's.
+	// keyOnly says that the tuple has this version's values only for the columns of the replica identity.
 	keyOnly bool
-	// before is the same row before an update, which may hold a value that the update left out of line.
+	// before is the same row before an update. The log omits a large value (TOAST) that an update did not change,
+	// but the old row may have it.
 	before *loggedRow
 }
 
@@ -84,25 +85,14 @@ func (r *loggedRow) read(name string) (keys.Value, lack) {
 	datum := r.tuple.Columns[column.index]
 	switch datum.DataType {
 	case pglogrepl.TupleDataTypeNull:
-		if r.keyOnly { // no key is NULL, but a partition's key may be narrower than that of the root that publishes it
+		// A key is never NULL. This one only looks so, because the partition's key has fewer columns than the key of
+		// the root table under whose name it is published.
+		if r.keyOnly {
 			return unknown, noOldValue
 		}
 		return keys.Value{State: keys.Null}, ""
 	case pglogrepl.TupleDataTypeText:
-		return keys.Text(asText(column.typeName, string(datum.Data))), ""
+		return r.relation.types.value(column.typeID, datum.Data), ""
 	}
 	return unknown, unchangedToast
-}
-
-// asText spells a value as a cast to text does, which for two types is not how the log spells it.
-func asText(typeName, logged string) string {
-	switch {
-	case typeName == typeBool && logged == "t":
-		return "true"
-	case typeName == typeBool:
-		return "false"
-	case typeName == typePaddedChar:
-		return strings.TrimRight(logged, " ")
-	}
-	return logged
 }

@@ -13,6 +13,8 @@ func TestChanges(t *testing.T) {
 	onDatabases(t, rig.StartPostgres(t, "timezone=Asia/Tokyo"), map[string]func(*testing.T, *rig.Postgres){
 		"operations":           testOperations,
 		"values as text":       testValuesAsText,
+		"lists":                testLists,
+		"not utf8":             testBytesThatAreNotUTF8,
 		"out of line values":   testOutOfLineValues,
 		"partitions":           testPartitions,
 		"dropped partition":    testDroppedPartition,

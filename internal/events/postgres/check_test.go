@@ -121,5 +121,5 @@ func TestCheckNamesWhatTheServerLacks(t *testing.T) {
 		"ALTER SYSTEM SET max_replication_slots = 2;",
 		`ALTER ROLE "cache" REPLICATION;`,
 		`GRANT EXECUTE ON FUNCTION pg_current_wal_flush_lsn() TO "cache";`,
-		"taken for a synchronous standby")
+		"take the cache for a synchronous standby")
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,17 @@ func TestSettings(t *testing.T) {
 	rig.WantEqual(t, "publication", other.Publication, "Shop")
 }
 
+func TestOptionsOfOtherDriversAreDropped(t *testing.T) {
+	const options = "schema=public&serverVersion=16&charset=utf8&connection_limit=5&pool_max_conns=4&replication=1" +
+		"&sslaccept=strict&sslmode=require&connect_timeout=7&application_name=shop&options=endpoint%3Dep"
+	config, err := parseURL("postgresql://cache@127.0.0.1/shop?" + options)
+	rig.Must(t, err)
+	rig.WantEqual(t, "what the server is sent", fmt.Sprint(config.RuntimeParams),
+		"map[application_name:shop client_encoding:UTF8 options:endpoint=ep]")
+	rig.WantEqual(t, "connect_timeout", config.ConnectTimeout, 7*time.Second)
+	rig.WantEqual(t, "uses TLS", config.TLSConfig != nil, true)
+}
+
 func TestRefusalsNameTheLineAndNoPassword(t *testing.T) {
 	const url = "postgres://cache:s3cret@127.0.0.1/shop"
 	for text, want := range map[string]string{
@@ -46,6 +58,7 @@ func TestRefusalsNameTheLineAndNoPassword(t *testing.T) {
 		"postgres postgres://cache:12/s3cret@127.0.0.1/a":                        "percent-encoded",
 		"postgres postgres://cache:s3cret%zz@127.0.0.1/a":                        "percent-encoded",
 		"postgres " + url + "?sslmode=verify-full&sslrootcert=/absent":           "file",
+		"postgres " + url + "?ssl=require":                                       "add sslmode",
 		"postgres " + url + " {\nmax_lag 0\n}":                                   "too short",
 		"postgres " + url + " {\nmax_lag 2ms\n}":                                 "10ms or more",
 		"postgres " + url + " {\nslot mine\n}":                                   "max_lag, publication",

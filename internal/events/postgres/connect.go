@@ -23,9 +23,15 @@ const (
 
 var (
 	errBadURL = errors.New("the URL cannot be read: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
-		"with any of @ / ? # % in the password percent-encoded, and only options that pgx knows")
+		"with any of @ / ? # % in the password percent-encoded")
+	errForeignTLS = errors.New("the URL has another driver's option for TLS, which would be ignored: " +
+		"add sslmode=verify-full, require or disable")
 	errBadFile = errors.New("a certificate or key file that the URL names cannot be read")
 )
+
+// keptOptions are the options of a URL that are sent to the server, besides those that pgx reads itself. The server
+// refuses an option that it does not know, and ORMs add many, such as schema, charset and serverVersion.
+var keptOptions = []string{"application_name", "options", "role"}
 
 // parseURL returns errors of its own, since those of pgx quote the URL and may miss the password in a broken one.
 func parseURL(url string) (*pgx.ConnConfig, error) {
@@ -36,11 +42,14 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 	if err != nil || strings.TrimSpace(url) == "" || hasStrayPassword(config) {
 		return nil, errBadURL
 	}
+	if losesTLSOption(config) {
+		return nil, errForeignTLS
+	}
 	params := config.RuntimeParams
-	maps.DeleteFunc(params, func(name, _ string) bool { return strings.HasPrefix(name, "pool_") }) // pgxpool's
-	delete(params, "replication")
+	maps.DeleteFunc(params, func(name, _ string) bool { return !slices.Contains(keptOptions, name) })
 	params["application_name"] = cmp.Or(params["application_name"], "redis_cache")
 	params["client_encoding"] = "UTF8"
+	config.AfterConnect = acceptAnyBytes
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec // a pooler may not keep prepared statements
 	return config, nil
@@ -51,6 +60,24 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 func hasStrayPassword(config *pgx.ConnConfig) bool {
 	quoted := slices.AppendSeq([]string{config.Host, config.Database}, maps.Keys(config.RuntimeParams))
 	return strings.Contains(strings.Join(quoted, ""), "@")
+}
+
+// losesTLSOption reports whether an option such as ssl=require would be dropped while pgx may still fall back to a
+// connection without TLS, as it does under its default sslmode.
+func losesTLSOption(config *pgx.ConnConfig) bool {
+	isForTLS := func(name string) bool { return strings.HasPrefix(strings.ToLower(name), "ssl") }
+	isPlain := func(fallback *pgconn.FallbackConfig) bool { return fallback.TLSConfig == nil }
+	mayFallBack := config.TLSConfig != nil && slices.ContainsFunc(config.Fallbacks, isPlain)
+	return mayFallBack && slices.ContainsFunc(slices.Collect(maps.Keys(config.RuntimeParams)), isForTLS)
+}
+
+// acceptAnyBytes has an SQL_ASCII database send its text as it is stored. Such a database may hold any bytes, and
+// fails rather than send a UTF-8 client those that are not UTF-8.
+func acceptAnyBytes(ctx context.Context, conn *pgconn.PgConn) error {
+	if conn.ParameterStatus("server_encoding") != "SQL_ASCII" {
+		return nil
+	}
+	return conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'").Close()
 }
 
 // connect opens a connection for SQL. It reads the URL's files anew, as they may have been rotated.

@@ -4,40 +4,52 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"sync"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
-
-	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
-)
-
-const (
-	firstVisibilityPoll = 500 * time.Microsecond
-	lastVisibilityPoll  = 20 * time.Millisecond
 )
 
 var errOtherServer = errors.New("the URL leads to more than one server: give the address of the primary alone")
 
-// control is the connection on which the reader asks where the database stands.
-type control struct{ conn *pgx.Conn }
+// control is the reader's connection for quick queries. Barriers wait for it, so nothing slow may run on it.
+type control struct {
+	mu   sync.Mutex
+	conn *pgx.Conn
+}
 
-// sample is the database at one moment.
+// use gives one goroutine at a time the connection, for longestSilence at most.
+func (c *control) use(ctx context.Context, query func(context.Context, *pgx.Conn) error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, longestSilence)
+	defer cancel()
+	return query(ctx, c.conn)
+}
+
+// scan runs a query that returns one row.
+func (c *control) scan(ctx context.Context, query string, args []any, into ...any) error {
+	return c.use(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, query, args...).Scan(into...)
+	})
+}
+
+// sample is the state of the database at one moment.
 type sample struct {
 	visible snapshot
-	// written is past each commit that is visible. The stream carries the log only as far as flushed.
+	// written is the end of the log. Each visible commit lies before it.
 	written pglogrepl.LSN
+	// flushed is how much of the log is on disk. The stream carries only that part.
 	flushed pglogrepl.LSN
 }
 
-// sample writes nothing. The server takes a statement's snapshot before it calls any function.
-func (c control) sample(ctx context.Context) (s sample, err error) {
-	ctx, cancel := context.WithTimeout(ctx, longestSilence)
-	defer cancel()
+// sample asks for the state of the database, and writes nothing. The server takes a statement's snapshot before it
+// calls any function, so the positions are never older than the snapshot.
+func (c *control) sample(ctx context.Context) (s sample, err error) {
 	const query = `SELECT pg_current_snapshot()::text,
 		pg_current_wal_insert_lsn()::text, pg_current_wal_flush_lsn()::text`
 	var visible string
-	if err := c.conn.QueryRow(ctx, query).Scan(&visible, &s.written, &s.flushed); err != nil {
+	if err := c.scan(ctx, query, nil, &visible, &s.written, &s.flushed); err != nil {
 		return s, fmt.Errorf("asking for the position of the log: %w", err)
 	}
 	s.visible, err = parseSnapshot(visible)
@@ -46,40 +58,34 @@ func (c control) sample(ctx context.Context) (s sample, err error) {
 
 // flush commits an empty message, which brings the log before it to the disk and so into the stream.
 // It waits for no standby.
-func (c control) flush(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, longestSilence)
-	defer cancel()
+func (c *control) flush(ctx context.Context) error {
 	const statement = `SELECT set_config('synchronous_commit', 'local', true),
 		pg_logical_emit_message(true, 'redis_cache', ''::text)`
-	if _, err := c.conn.Exec(ctx, statement); err != nil {
+	if err := c.scan(ctx, statement, nil, nil, nil); err != nil {
 		return fmt.Errorf("flushing the log: %w", err)
 	}
 	return nil
 }
 
-// awaitStartOf returns once each commit from before a slot's stream is visible, so that one purge covers them all.
-func (c control) awaitStartOf(ctx context.Context, slot *slot) error {
-	if err := c.findSlot(ctx, slot.name); err != nil {
-		return err
+// openTransactions lists this database's transactions that have written something and are not visible yet.
+// A snapshot would not do, since it leaves out those that began after the latest commit.
+func (c *control) openTransactions(ctx context.Context) (xids []uint32, err error) {
+	const query = `SELECT array_agg(xid::text::bigint) FROM (
+			SELECT backend_xid, datname FROM pg_stat_activity
+			UNION ALL SELECT transaction, database FROM pg_prepared_xacts
+		) AS transactions (xid, database)
+		WHERE xid IS NOT NULL AND database = current_database()`
+	if err := c.scan(ctx, query, nil, &xids); err != nil {
+		return nil, fmt.Errorf("listing the open transactions: %w", err)
 	}
-	for {
-		now, err := c.sample(ctx)
-		if err != nil || now.visible.includes(slot.before) {
-			return err
-		}
-		if !background.Sleep(ctx, lastVisibilityPoll) {
-			return ctx.Err()
-		}
-	}
+	return xids, nil
 }
 
-// findSlot makes sure that samples and stream come from one server.
-func (c control) findSlot(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, longestSilence)
-	defer cancel()
+// findSlot makes sure that this connection and the stream lead to the same server.
+func (c *control) findSlot(ctx context.Context, name string) error {
 	const query = "SELECT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1)"
 	var found bool
-	err := c.conn.QueryRow(ctx, query, name).Scan(&found)
+	err := c.scan(ctx, query, []any{name}, &found)
 	if err == nil && !found {
 		return errOtherServer
 	}

@@ -5,15 +5,13 @@ import (
 	"fmt"
 
 	"github.com/jackc/pglogrepl"
-	"github.com/jackc/pgx/v5/pgtype"
 )
 
 // decoder turns the messages of pgoutput into changes in the inbox.
 type decoder struct {
 	*reading
 	relations map[uint32]*relation
-	// typeNames holds the built-in types that asText knows, and what each domain is based on.
-	typeNames map[uint32]string
+	types     *types
 	xid       uint32 // of the transaction that is being sent
 	position  pglogrepl.LSN
 }
@@ -22,7 +20,7 @@ func newDecoder(r *reading) *decoder {
 	return &decoder{
 		reading:   r,
 		relations: map[uint32]*relation{},
-		typeNames: map[uint32]string{pgtype.BoolOID: typeBool, pgtype.BPCharOID: typePaddedChar},
+		types:     newTypes(),
 	}
 }
 
@@ -37,12 +35,8 @@ func (d *decoder) decode(ctx context.Context, data []byte) error {
 	case *pglogrepl.CommitMessage:
 		d.inbox.commit()
 		d.advance(m.TransactionEndLSN)
-	case *pglogrepl.TypeMessage:
-		if m.Namespace == "" { // pg_catalog
-			d.typeNames[m.DataType] = m.Name
-		}
 	case *pglogrepl.RelationMessage:
-		d.relations[m.RelationID] = newRelation(d.feed, m, d.typeNames)
+		d.relations[m.RelationID] = newRelation(d.feed, m, d.types)
 	case *pglogrepl.InsertMessage:
 		return d.add(ctx, m.RelationID, Insert, func(r *relation) []Row { return r.inserted(m) })
 	case *pglogrepl.UpdateMessage:
@@ -75,6 +69,9 @@ func (d *decoder) add(ctx context.Context, id uint32, operation Operation, rows 
 	if !r.lineage.isFinal && r.lineage.xid != d.xid {
 		var err error
 		if r.lineage, err = d.watch.lineageOf(ctx, id, d.xid); err != nil {
+			return err
+		}
+		if err := d.types.learn(ctx, d.control, r.typeIDs()); err != nil {
 			return err
 		}
 	}

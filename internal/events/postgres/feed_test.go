@@ -24,16 +24,17 @@ func TestOneNode(t *testing.T) {
 	server := rig.StartPostgres(t,
 		"wal_writer_delay=10s", "synchronous_standby_names=absent", "synchronous_commit=local")
 	onDatabases(t, server, map[string]func(*testing.T, *rig.Postgres){
-		"asynchronous commits": testAsynchronousCommits,
-		"invisible commit":     testInvisibleCommit,
-		"invisible partition":  testInvisiblePartition,
-		"idle database":        testIdleDatabase,
-		"stalled link":         testStalledLink,
-		"failed purge":         testFailedPurge,
-		"reloads":              testReloads,
-		"late publication":     testLatePublication,
-		"gone while waiting":   testGoneWhileWaiting,
-		"metrics":              testMetrics,
+		"asynchronous commits":    testAsynchronousCommits,
+		"invisible commit":        testInvisibleCommit,
+		"invisible partition":     testInvisiblePartition,
+		"commit before the start": testCommitBeforeTheStart,
+		"idle database":           testIdleDatabase,
+		"stalled link":            testStalledLink,
+		"failed purge":            testFailedPurge,
+		"reloads":                 testReloads,
+		"late publication":        testLatePublication,
+		"gone while waiting":      testGoneWhileWaiting,
+		"metrics":                 testMetrics,
 	})
 }
 

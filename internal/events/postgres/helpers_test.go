@@ -99,16 +99,24 @@ func (b *recordedBatch) Purge() error { return b.note(b.changes...) }
 func spellRow(row Row, columns []string) string {
 	var values []string
 	for _, column := range columns {
-		switch value := row.Value(column); value.State {
-		case keys.Null:
-			values = append(values, "NULL")
-		case keys.Unknown:
-			values = append(values, "?")
-		default:
-			values = append(values, fmt.Sprintf("%.40s", value.Text))
+		var elements []string
+		for _, element := range row.Value(column).Elements() {
+			elements = append(elements, spellValue(element))
 		}
+		values = append(values, strings.Join(elements, "|"))
 	}
 	return strings.Join(values, ",")
+}
+
+func spellValue(value keys.Value) string {
+	switch value.State {
+	case keys.Null:
+		return "NULL"
+	case keys.Unknown, keys.Composite:
+		return "?"
+	default:
+		return fmt.Sprintf("%.40s", value.Text)
+	}
 }
 
 // testNode is a Feed, with what it has purged and logged.

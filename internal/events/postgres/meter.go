@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,10 +55,10 @@ type meter struct {
 	mu       sync.Mutex
 	tables   map[string]*tableCounts
 	barriers map[string]uint64 // by result
-	waits    []time.Duration   // the latest
+	waits    []time.Duration   // of the latest keptBarriers barriers
 }
 
-// tableCounts has a number for each of operations.
+// tableCounts counts a table's changes, in the order of operations.
 type tableCounts [len(operations)]atomic.Uint64
 
 func (c *tableCounts) add(operation Operation) { c[slices.Index(operations[:], operation)].Add(1) }
@@ -77,7 +78,7 @@ func newMeter() *meter {
 func (m *meter) countsOf(table catalog.Name) *tableCounts {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	name := table.String()
+	name := strings.ToValidUTF8(table.String(), "?") // as a label must be
 	if m.tables[name] == nil && len(m.tables) >= mostTables {
 		name = otherTables
 	}

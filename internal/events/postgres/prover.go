@@ -15,6 +15,12 @@ import (
 // mostProbes bounds the questions that wait for a stream that is far behind.
 const mostProbes = 1024
 
+// While a commit is in the log but not visible, the prover looks again after a pause that doubles between these two.
+const (
+	firstVisibilityPoll = 500 * time.Microsecond
+	lastVisibilityPoll  = 20 * time.Millisecond
+)
+
 // prover purges what the stream brings, and answers a question once all that was visible when it came is purged.
 type prover struct {
 	*reading
@@ -40,8 +46,19 @@ type probe struct {
 	began  time.Time
 }
 
-func newProver(r *reading, slot *slot) *prover {
-	return &prover{reading: r, rules: new(rules), latest: sample{visible: slot.before}, target: slot.start}
+// newProver starts from what is visible now, which the purge for the gap then covers. A transaction that is still open
+// may have its commit in the log before the slot's start, so its end purges all routes with table rules once more.
+func newProver(ctx context.Context, r *reading, slot *slot) (*prover, error) {
+	open, err := r.control.openTransactions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &prover{reading: r, rules: new(rules), target: slot.start}
+	if len(open) > 0 {
+		p.backlog.add(&changes{xids: open})
+	}
+	p.latest, err = r.control.sample(ctx)
+	return p, err
 }
 
 func (p *prover) run(ctx context.Context) error {

@@ -18,17 +18,17 @@ var (
 	errOpenWrites = errors.New("the feed cannot start until the open write transactions have ended")
 )
 
-// reading is one unbroken reading of the log. Any error ends it, and the next one begins with a gap.
+// reading is one unbroken run of the reader, on one slot. Any error ends it, and the next one begins with a gap.
 type reading struct {
 	feed    *Feed
-	control control
+	control *control
 	watch   *catalogWatch
 	inbox   *inbox
 	tasks   *errgroup.Group
 }
 
-// read is the reader for as long as it can be. It takes the claim only once it has reached a database that is fit
-// to be read, so that a node which is cut off stands in no other's way.
+// read makes this node the reader until an error ends that. It takes the claim only once it has reached a database
+// that is fit to be read, so that a node which is cut off from Postgres keeps no other node from reading.
 func (f *Feed) read(ctx context.Context) error {
 	conn, err := f.settings.connect(ctx)
 	if err != nil {
@@ -50,7 +50,7 @@ func (f *Feed) read(ctx context.Context) error {
 	defer f.reading.Store(nil)
 
 	tasks, ctx := errgroup.WithContext(ctx)
-	r := &reading{feed: f, control: control{conn}, watch: watch, inbox: newInbox(f.rules.Load()), tasks: tasks}
+	r := &reading{feed: f, control: &control{conn: conn}, watch: watch, inbox: newInbox(f.rules.Load()), tasks: tasks}
 	r.start(ctx, claim.keep)
 	r.start(ctx, r.follow)
 	return tasks.Wait()
@@ -60,7 +60,7 @@ func (r *reading) start(ctx context.Context, task func(context.Context) error) {
 	r.tasks.Go(func() error { return r.feed.guarded(ctx, task) })
 }
 
-// guarded turns a panic into an error, once it is logged.
+// guarded runs a task. It logs a panic, and returns it as an error.
 func (f *Feed) guarded(ctx context.Context, task func(context.Context) error) (err error) {
 	err = errPanicked
 	defer f.report.Recover()
@@ -74,9 +74,13 @@ func (r *reading) follow(ctx context.Context) error {
 		return err
 	}
 	r.inbox.advance(slot.start)
-	r.start(ctx, slot.confirmUntilClosed)
+	r.start(ctx, func(ctx context.Context) error { return slot.confirmUntilClosed(ctx, r.control) })
 	r.start(ctx, func(ctx context.Context) error { return slot.receive(ctx, newDecoder(r)) })
-	if err := r.control.awaitStartOf(ctx, slot); err != nil {
+	if err := r.control.findSlot(ctx, slot.name); err != nil {
+		return err
+	}
+	prover, err := newProver(ctx, r, slot)
+	if err != nil {
 		return err
 	}
 	if err := r.watch.refresh(ctx, r.inbox); err != nil {
@@ -87,29 +91,30 @@ func (r *reading) follow(ctx context.Context) error {
 	r.feed.reading.Store(r)
 	r.feed.tell(message{Kind: kindStarted})
 	r.feed.report.Log().Info("this node reads the log of Postgres", zap.String("slot", slot.name))
-	return newProver(r, slot).run(ctx)
+	return prover.run(ctx)
 }
 
-// openSlot may take long, since the server first waits for the write transactions that are open. Meanwhile the
-// control connection tells that wait from a dead link.
+// openSlot may take long, since the server first waits for the write transactions that are open. The slot holds back
+// the log during that wait too, so it is watched from the start. That also finds a dead link.
 func (r *reading) openSlot(ctx context.Context) (*slot, error) {
-	opening, stopPinging := context.WithCancel(ctx)
-	pinged := make(chan struct{})
+	slot := newSlot()
+	opening, stopWatching := context.WithCancel(ctx)
+	watched := make(chan struct{})
 	r.start(ctx, func(ctx context.Context) error {
-		defer close(pinged)
-		return r.pingWhile(ctx, opening)
+		defer close(watched)
+		return r.watchOpening(ctx, opening, slot.name)
 	})
 	defer func() {
-		stopPinging()
-		<-pinged
+		stopWatching()
+		<-watched
 	}()
-	return openSlot(ctx, r.feed.settings)
+	return slot, slot.open(ctx, r.feed.settings)
 }
 
-func (r *reading) pingWhile(ctx, opening context.Context) error {
+func (r *reading) watchOpening(ctx, opening context.Context, slotName string) error {
 	began := time.Now()
 	for background.Sleep(opening, pingInterval) {
-		if _, err := r.control.sample(ctx); err != nil {
+		if err := r.control.checkHarm(ctx, slotName); err != nil {
 			return err
 		}
 		if time.Since(began) > longestSilence {

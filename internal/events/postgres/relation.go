@@ -8,9 +8,6 @@ import (
 )
 
 const (
-	typeBool       = "bool"
-	typePaddedChar = "bpchar"
-
 	flagKey      = 1
 	identityFull = 'f'
 )
@@ -29,6 +26,7 @@ type relation struct {
 	feed         *Feed
 	table        catalog.Name
 	columns      map[string]column
+	types        *types
 	logsWholeRow bool
 	lineage      lineage
 	counts       *tableCounts
@@ -36,9 +34,9 @@ type relation struct {
 }
 
 type column struct {
-	index    int
-	isKey    bool // part of the replica identity
-	typeName string
+	index  int
+	isKey  bool // part of the replica identity
+	typeID uint32
 }
 
 type lackingValue struct {
@@ -47,20 +45,28 @@ type lackingValue struct {
 	why    lack
 }
 
-func newRelation(feed *Feed, m *pglogrepl.RelationMessage, typeNames map[uint32]string) *relation {
+func newRelation(feed *Feed, m *pglogrepl.RelationMessage, types *types) *relation {
 	table := catalog.Name{Schema: m.Namespace, Name: m.RelationName}
 	r := &relation{
 		feed:         feed,
 		table:        table,
+		types:        types,
 		columns:      map[string]column{},
 		logsWholeRow: m.ReplicaIdentity == identityFull,
 		counts:       feed.meter.countsOf(table),
 		reported:     map[lackingValue]bool{},
 	}
 	for i, c := range m.Columns {
-		r.columns[c.Name] = column{index: i, isKey: c.Flags&flagKey != 0, typeName: typeNames[c.DataType]}
+		r.columns[c.Name] = column{index: i, isKey: c.Flags&flagKey != 0, typeID: c.DataType}
 	}
 	return r
+}
+
+func (r *relation) typeIDs() (ids []uint32) {
+	for _, c := range r.columns {
+		ids = append(ids, c.typeID)
+	}
+	return ids
 }
 
 func (r *relation) inserted(m *pglogrepl.InsertMessage) []Row {
@@ -80,7 +86,7 @@ func (r *relation) deleted(m *pglogrepl.DeleteMessage) []Row {
 	return []Row{&loggedRow{relation: r, tuple: m.OldTuple, keyOnly: keyOnly}}
 }
 
-// reportLack logs once that a rule asked for a value in vain.
+// reportLack logs, once for each column and reason, that a rule needs a value which the log does not carry.
 func (r *relation) reportLack(column string, why lack) {
 	value := lackingValue{r.table, column, why}
 	if r.reported[value] {

@@ -15,67 +15,69 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
-// prepareSlot pins how values are spelled, lets the making of the slot wait, and has the server drop the slot of a
-// reader that has fallen silent.
+// largestRow is the most bytes that one change may have in the stream, where its values are text. The reader holds a
+// change in memory whole, so it gives up the slot rather than read a larger one.
+const largestRow = 16 << 20
+
+// prepareSlot fixes how values are spelled, lets the making of the slot wait as long as it must, and has the server
+// drop the slot of a reader that has been silent for 4 s.
 const prepareSlot = `
 	SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET bytea_output = 'hex';
 	SET extra_float_digits = 1; SET standard_conforming_strings = on;
 	SET statement_timeout = 0; SET lock_timeout = 0; SET wal_sender_timeout = '4s';
-	SET idle_in_transaction_session_timeout = '4s'; SET idle_session_timeout = '4s'`
+	SET idle_session_timeout = '4s'`
 
-// noticeHangUp ends the wait for open transactions if the reader dies meanwhile. Some platforms refuse it.
+// noticeHangUp has the server drop a slot that is still being made when the reader goes. Some platforms refuse it.
 const noticeHangUp = "SET client_connection_check_interval = '1s'"
 
-var errStreamEnded = errors.New("the server ended the stream")
+var (
+	errStreamEnded = errors.New("the server ended the stream")
+	errLargeRow    = fmt.Errorf("a row takes more than %d MiB, so the feed starts anew after it", largestRow>>20)
+)
 
-// slot is a temporary replication slot, and the connection with which it goes.
+// slot is a temporary replication slot and its connection. The server drops the slot when the connection ends.
 type slot struct {
 	conn *pgconn.PgConn
 	name string
-	// start is where the stream begins, and before holds the transactions that committed ahead of that.
-	start  pglogrepl.LSN
-	before snapshot
+	// start is where the stream begins. It carries each transaction that commits after that.
+	start pglogrepl.LSN
 
-	received    atomic.Uint64
+	received    atomic.Uint64 // the position up to which the stream has been decoded
 	confirmSoon signal
 }
 
-func openSlot(ctx context.Context, settings Settings) (*slot, error) {
-	conn, err := settings.connectForLog(ctx)
-	if err != nil {
-		return nil, err
+func newSlot() *slot {
+	return &slot{name: "redis_cache_" + strings.ToLower(rand.Text()[:12]), confirmSoon: newSignal()}
+}
+
+// open makes the slot on the server, and starts its stream.
+func (s *slot) open(ctx context.Context, settings Settings) (err error) {
+	if s.conn, err = settings.connectForLog(ctx); err != nil {
+		return err
 	}
-	s := &slot{conn: conn, name: "redis_cache_" + strings.ToLower(rand.Text()[:12]), confirmSoon: newSignal()}
+	s.conn.Frontend().SetMaxBodyLen(largestRow)
 	if err = s.create(ctx); err == nil {
 		err = s.stream(ctx, settings.Publication)
 	}
 	if err != nil {
-		hangUp(conn)
-		return nil, fmt.Errorf("making a replication slot: %w", err)
+		hangUp(s.conn)
+		return fmt.Errorf("making a replication slot: %w", err)
 	}
-	return s, nil
+	return nil
 }
 
+// create asks for no snapshot, since the server fails to make one while transactions with many savepoints run.
 func (s *slot) create(ctx context.Context) error {
 	_ = s.conn.Exec(ctx, noticeHangUp).Close() // a broken connection fails again below
-	for _, statement := range []string{prepareSlot, "BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ"} {
-		if err := s.conn.Exec(ctx, statement).Close(); err != nil {
-			return err
-		}
+	if err := s.conn.Exec(ctx, prepareSlot).Close(); err != nil {
+		return err
 	}
 	created, err := pglogrepl.CreateReplicationSlot(ctx, s.conn, s.name, "pgoutput",
-		pglogrepl.CreateReplicationSlotOptions{Temporary: true, SnapshotAction: "USE_SNAPSHOT"})
+		pglogrepl.CreateReplicationSlotOptions{Temporary: true, SnapshotAction: "NOEXPORT_SNAPSHOT"})
 	if err != nil {
 		return err
 	}
-	if s.start, err = pglogrepl.ParseLSN(created.ConsistentPoint); err != nil {
-		return err
-	}
-	results, err := s.conn.Exec(ctx, "SELECT pg_current_snapshot(); COMMIT").ReadAll()
-	if err != nil {
-		return err
-	}
-	s.before, err = parseSnapshot(string(results[0].Rows[0][0]))
+	s.start, err = pglogrepl.ParseLSN(created.ConsistentPoint)
 	return err
 }
 
@@ -89,16 +91,23 @@ func (s *slot) stream(ctx context.Context, publication string) error {
 	})
 }
 
-// confirmUntilClosed lets the server free the log that has been received: no later reading will ask for it. Each
-// confirmation asks for a reply, so a working stream is never silent. It closes the connection when it returns.
-func (s *slot) confirmUntilClosed(ctx context.Context) error {
+// confirmUntilClosed tells the server how much of the log it may free. That is all that has been received, purged or
+// not, because the next reading begins with a gap anyway. Each confirmation asks for a reply, so that a silent stream
+// is a broken one. It closes the connection when it returns.
+func (s *slot) confirmUntilClosed(ctx context.Context, control *control) error {
 	defer s.conn.Conn().Close()
 	for s.confirmSoon.wait(ctx, pingInterval) {
+		// The check comes after the position is read and before it is sent. So a commit that waits for a synchronous
+		// standby is not confirmed, even if the setting has only just changed.
+		position := max(s.start, pglogrepl.LSN(s.received.Load()))
+		if err := control.checkHarm(ctx, s.name); err != nil {
+			return err
+		}
 		if err := s.conn.Conn().SetWriteDeadline(time.Now().Add(longestSilence)); err != nil {
 			return err
 		}
 		err := pglogrepl.SendStandbyStatusUpdate(ctx, s.conn, pglogrepl.StandbyStatusUpdate{
-			WALWritePosition: max(s.start, pglogrepl.LSN(s.received.Load())),
+			WALWritePosition: position,
 			ReplyRequested:   true,
 		})
 		if err != nil {
@@ -122,13 +131,17 @@ func (s *slot) receive(ctx context.Context, decoder *decoder) error {
 	}
 }
 
-// next reads past PgConn, which is not for two goroutines. Its Frontend keeps the two directions apart.
+// next returns the stream's next message. It reads from the Frontend, because confirmUntilClosed writes at the same
+// time and a PgConn is for one goroutine only.
 func (s *slot) next() ([]byte, error) {
 	for {
 		if err := s.conn.Conn().SetReadDeadline(time.Now().Add(longestSilence)); err != nil {
 			return nil, err
 		}
 		received, err := s.conn.Frontend().Receive()
+		if _, isTooLarge := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); isTooLarge {
+			return nil, errLargeRow
+		}
 		if err != nil {
 			return nil, err
 		}

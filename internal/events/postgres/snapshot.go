@@ -9,9 +9,9 @@ import (
 
 // snapshot says which transactions had ended at one moment, as other sessions see it.
 type snapshot struct {
-	// next is the first transaction id from which on none had ended.
+	// next is one more than the highest id of a transaction that had ended.
 	next    uint64
-	running []uint64 // in order
+	running []uint64 // the lower ids that had not ended, sorted
 }
 
 // parseSnapshot reads the text of a pg_snapshot, xmin:xmax:xip,xip.
@@ -39,12 +39,6 @@ func (s snapshot) sees(xid uint32) bool {
 	}
 	_, isRunning := slices.BinarySearch(s.running, s.next-uint64(behind))
 	return !isRunning
-}
-
-// includes reports whether each transaction that another snapshot sees is visible in this one.
-func (s snapshot) includes(other snapshot) bool {
-	seenByOther := func(id uint64) bool { return other.sees(uint32(id)) }
-	return s.next >= other.next && !slices.ContainsFunc(s.running, seenByOther)
 }
 
 func (s snapshot) equal(other snapshot) bool {

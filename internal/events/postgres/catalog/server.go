@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -73,22 +74,26 @@ func (s *Server) Findings() []Finding {
 		found.fatal("wal_level is "+s.WALLevel+", not logical: change it, and restart the server",
 			"ALTER SYSTEM SET wal_level = logical;")
 	}
-	if s.mayPassForStandby() {
-		found.warn(fmt.Sprintf("synchronous_standby_names is %q, so the cache can be taken for a synchronous standby, "+
-			"which slows commits and confirms them without a copy: list the real standbys by name", s.StandbyNames))
+	if err := s.CheckStandbyNames(); err != nil {
+		found.fatal(err.Error())
 	}
 	s.checkRole(&found)
 	return found
 }
 
-func (s *Server) mayPassForStandby() bool {
-	isSeparator := func(r rune) bool { return strings.ContainsRune(`(), "`, r) }
-	for name := range strings.FieldsFuncSeq(s.StandbyNames, isSeparator) {
+// standbyName matches each name in synchronous_standby_names, with or without quotes.
+var standbyName = regexp.MustCompile(`"(?:[^"]|"")*"|[^\s(),"]+`)
+
+// CheckStandbyNames returns an error if the server would take the reader for a synchronous standby.
+func (s *Server) CheckStandbyNames() error {
+	for _, name := range standbyName.FindAllString(s.StandbyNames, -1) {
+		name = strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(name, `"`), `"`), `""`, `"`)
 		if name == "*" || strings.EqualFold(name, s.Application) {
-			return true
+			return fmt.Errorf("synchronous_standby_names is %q, so the server would take the cache for a synchronous "+
+				"standby, and confirm commits that no standby has: list the real standbys by name", s.StandbyNames)
 		}
 	}
-	return false
+	return nil
 }
 
 func (s *Server) checkRole(found *findings) {
