@@ -22,7 +22,7 @@ func (t *Target) appendClassMarks(marks, values []string) []string {
 		for i, param := range m.class.Params {
 			ofClass[i] = param.Normalize(keys.Text(values[t.Params.Index(param.Name)])).Text
 		}
-		for _, mark := range m.class.MarksOf(ofClass) {
+		for _, mark := range m.class.appendParamMarks(nil, ofClass) {
 			marks = append(marks, mark+"|"+m.class.Code+"/"+m.carrier)
 		}
 	}

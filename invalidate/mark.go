@@ -19,12 +19,16 @@ const (
 	OfParams
 	// OfRoute stands for all entries of one route.
 	OfRoute
+	// OfSpelling stands for the entries whose values differ from those of one key only in letter case or leading zeros.
+	// No purge names it: it goes with that key.
+	OfSpelling
 )
 
 const (
-	groupPrefix  = "group:"
-	paramsPrefix = "part:"
-	routePrefix  = "route:"
+	groupPrefix    = "group:"
+	paramsPrefix   = "part:"
+	routePrefix    = "route:"
+	spellingPrefix = "spelling:"
 
 	maxGroupBytes = 256
 )
@@ -36,7 +40,7 @@ type Mark struct {
 	Kind MarkKind
 	// Route is the code of a route or a class. It is empty for a group.
 	Route string
-	// Name is a group's name as it was written, or params as in "id=7:page=2".
+	// Name is a group's name as it was written, params as in "id=7:page=2", or a key.
 	Name string
 
 	spelled string
@@ -102,6 +106,11 @@ func ParseMark(text string) (mark Mark, carrier string) {
 	if name, found := strings.CutPrefix(text, groupPrefix); found {
 		mark.Kind = OfGroup
 		mark.Name = name
+		return mark, ""
+	}
+	if key, found := strings.CutPrefix(text, spellingPrefix); found {
+		mark.Kind = OfSpelling
+		mark.Name = key
 		return mark, ""
 	}
 	_, rest, _ := strings.Cut(text, ":")

@@ -126,9 +126,17 @@ func combine(combinations [][]string, param int, texts []string) (product [][]st
 	return product
 }
 
-// purge adds the narrowest name for the entries that agree on the known params.
+// purge adds the narrowest names for the entries that agree on the known params, in any spelling.
 func (t *Target) purge(p *Purge, known paramSet, values []string) {
 	set := t.narrowest(known)
+	t.addName(p, set, values)
+	if plain := plainValues(set, values); plain != nil {
+		t.addName(p, set, plain)
+	}
+}
+
+// addName adds the key, mark or groups of the entries that have exactly these values for a set of params.
+func (t *Target) addName(p *Purge, set paramSet, values []string) {
 	switch {
 	case t.isKey(set):
 		key := t.KeyOf(values)

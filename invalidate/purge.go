@@ -68,6 +68,9 @@ func (p *Purge) Covers(key string, marks ...[]string) bool {
 
 func (p *Purge) coversMark(carried string) bool {
 	mark, carrier := ParseMark(carried)
+	if mark.Kind == OfSpelling {
+		return slices.Contains(p.Keys, mark.Name)
+	}
 	return !p.Spares(carrier) && slices.ContainsFunc(p.Marks, func(m Mark) bool { return m.spelled == mark.spelled })
 }
 

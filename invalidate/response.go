@@ -64,6 +64,9 @@ func (t *Target) appendGroups(groups []string, lists [][]string) []string {
 		}
 		for _, values := range combinations {
 			groups = append(groups, GroupMark(t.markOf(set, values)).String())
+			if plain := plainValues(set, values); plain != nil {
+				groups = append(groups, GroupMark(t.markOf(set, plain)).String())
+			}
 		}
 	}
 	return groups

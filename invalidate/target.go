@@ -164,6 +164,17 @@ func (t *Target) KeyOf(values []string) string {
 // MarksOf lists the marks of the entry with these param values.
 func (t *Target) MarksOf(values []string) []string {
 	marks := make([]string, 0, 1+len(t.paramSets)+len(t.Groups))
+	marks = t.appendParamMarks(marks, values)
+	for _, group := range t.Groups {
+		if name, ok := group.Append(nil, t.Params, values); ok {
+			marks = append(marks, GroupMark(string(name)).String())
+		}
+	}
+	return t.appendSpellingMarks(t.appendClassMarks(marks, values), values)
+}
+
+// appendParamMarks adds the mark of the whole target, and that of each set of params that is known before the fetch.
+func (t *Target) appendParamMarks(marks, values []string) []string {
 	marks = append(marks, routePrefix+t.Code)
 	fromResponse := t.fromResponse()
 	for _, set := range t.paramSets {
@@ -171,12 +182,7 @@ func (t *Target) MarksOf(values []string) []string {
 			marks = append(marks, t.markOf(set, values))
 		}
 	}
-	for _, group := range t.Groups {
-		if name, ok := group.Append(nil, t.Params, values); ok {
-			marks = append(marks, GroupMark(string(name)).String())
-		}
-	}
-	return t.appendClassMarks(marks, values)
+	return marks
 }
 
 func (t *Target) markOf(set paramSet, values []string) string {

@@ -111,7 +111,7 @@ func (w *jsonWriter) member(rawName, name string, ignored [][]string, depth int)
 func (w *jsonWriter) sort(members []writtenMember) {
 	base := members[0].start
 	for i := range members {
-		members[i].order = fold(members[i].order)
+		members[i].order = Fold(members[i].order)
 	}
 	slices.SortStableFunc(members, func(a, b writtenMember) int { return strings.Compare(a.order, b.order) })
 	unsorted := slices.Clone(w.out[base:])

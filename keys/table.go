@@ -25,7 +25,7 @@ type node struct {
 func (t *Table) Add(p *Pattern) {
 	n := &t.root
 	for _, s := range p.segments {
-		n = n.child(fold(s.literal))
+		n = n.child(Fold(s.literal))
 	}
 	if p.tail {
 		n.tails = append(n.tails, t.size)
@@ -59,13 +59,13 @@ func (t *Table) Candidates(u *url.URL, into []int) []int {
 		}
 		return into
 	}
-	into = t.root.collect(fold(trimSlashes(u.Path)), into)
+	into = t.root.collect(Fold(trimSlashes(u.Path)), into)
 	slices.Sort(into)
 	return into
 }
 
-// fold is the same for texts that strings.EqualFold takes as equal. ToLower is not: σ and ς.
-func fold(text string) string {
+// Fold is the same for texts that strings.EqualFold takes as equal. ToLower is not: σ and ς.
+func Fold(text string) string {
 	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, text)
 }
 

@@ -55,7 +55,7 @@ func (f *Fences) Raise(fence *invalidate.Purge) (lift func()) {
 		f.marks = fencesByName{}
 	}
 	f.keys.add(fence.Keys, fence)
-	f.marks.add(invalidate.Spell(fence.Marks), fence)
+	f.marks.add(invalidate.Spell(fence.ReachedMarks()), fence)
 	if fence.All {
 		f.all++
 	}
@@ -67,7 +67,7 @@ func (f *Fences) lift(fence *invalidate.Purge) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.keys.remove(fence.Keys, fence)
-	f.marks.remove(invalidate.Spell(fence.Marks), fence)
+	f.marks.remove(invalidate.Spell(fence.ReachedMarks()), fence)
 	if fence.All {
 		f.all--
 	}

@@ -126,7 +126,7 @@ func (c *PurgeClock) Record(purge *invalidate.Purge) {
 		n := keyName(key)
 		c.cellOf(n).record(n, now)
 	}
-	for _, mark := range purge.Marks {
+	for _, mark := range purge.ReachedMarks() {
 		n := markName(mark.String())
 		if mark.Shared() {
 			c.exempt(n, purge.Spared, now)

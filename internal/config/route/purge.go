@@ -42,8 +42,10 @@ func (r *Route) holdsForURL(request *keys.Request) (may, must bool) {
 		switch value := param.Read(request); {
 		case value.State > keys.Present:
 			must = false
-		case value.Text != c.value:
+		case !invalidate.SameSpelling(value.Text, c.value):
 			return false, false
+		case value.Text != c.value:
+			must = false
 		}
 	}
 	return true, must

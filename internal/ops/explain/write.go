@@ -123,9 +123,20 @@ func purgesOf(d *directive.Directive, p *invalidate.Purge) *Purges {
 			}
 		}
 	}
-	purges.Parts = distinct(purges.Parts)
+	purges.Keys = inOneCase(purges.Keys)
+	purges.Parts = inOneCase(distinct(purges.Parts))
 	purges.Routes = distinct(purges.Routes)
 	return purges
+}
+
+// inOneCase lists each name once, although a purge also has it in lower case.
+func inOneCase(names []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(names, func(name string) bool {
+		repeated := seen[strings.ToLower(name)]
+		seen[strings.ToLower(name)] = true
+		return repeated
+	})
 }
 
 // keepFenced drops the routes without a fence, which go on hitting.

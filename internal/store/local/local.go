@@ -114,7 +114,7 @@ func (s *Store) Purge(purge *invalidate.Purge) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.fills.Void(purge)
-	marks := &invalidate.Purge{Marks: purge.Marks, Spared: purge.Spared, All: purge.All}
+	marks := &invalidate.Purge{Marks: purge.ReachedMarks(), Spared: purge.Spared, All: purge.All}
 	if purge.Soft {
 		s.softPurges.Record(marks)
 	} else {

@@ -53,10 +53,15 @@ type marking struct {
 	soft       uint64 // the sum of the tokens' soft purges
 	log        logID
 	groupPlace int64 // of the latest group purge
+	// unspelled is the state without the marks of other spellings, if the slot has those. Earlier releases sealed their
+	// entries without them, and such entries still count.
+	unspelled *marking
 }
 
 func (m marking) against(s seal) standing {
 	switch {
+	case m.hard != s.hard && m.unspelled != nil:
+		return m.unspelled.against(s)
 	case m.hard != s.hard:
 		return void
 	case m.soft != s.soft:
@@ -74,6 +79,9 @@ func readMarking(epoch uint64, marks []redisconn.Shared) marking {
 	m := marking{hard: epoch, log: logID{epoch, token(root[0]).hard()}, groupPlace: root[1]}
 	m.add(token(root[0]))
 	for _, mark := range marks[1:] {
+		if parsed, _ := invalidate.ParseMark(mark.Name); parsed.Kind == invalidate.OfSpelling {
+			m.unspelled = new(m)
+		}
 		m.add(tokenOf(mark.Call))
 	}
 	return m

@@ -22,7 +22,7 @@ func (s *Store) erase(purge *invalidate.Purge) ([]sweep, error) {
 	for _, key := range purge.Keys {
 		steps = append(steps, s.purgeKey(key, purge))
 	}
-	for _, mark := range purge.Marks {
+	for _, mark := range purge.ReachedMarks() {
 		steps = append(steps, s.purgeMark(mark, purge))
 	}
 	calls := make([]*redisconn.Call, len(steps))
