@@ -106,6 +106,17 @@ func (p *Pattern) Names() []string { return p.names }
 // HasTail reports whether the pattern ends in * or *name.
 func (p *Pattern) HasTail() bool { return p.tail }
 
+// SegmentBefore returns the segment before a param as it is written, or "" for the first segment.
+// It reports false if the pattern has no such param.
+func (p *Pattern) SegmentBefore(name string) (string, bool) {
+	words := strings.Split(p.text, "/")
+	i := slices.IndexFunc(words, func(word string) bool { return word == ":"+name || word == "*"+name })
+	if i < 0 {
+		return "", false
+	}
+	return words[i-1], true
+}
+
 // Twin reports whether two patterns are the same but for a final slash and their params' names.
 func (p *Pattern) Twin(other *Pattern) bool {
 	return p.tail == other.tail && slices.Equal(p.segments, other.segments)

@@ -51,10 +51,13 @@ func (x *exchange) planOf(effects *effects, outcome Outcome) (invalidate.Plan, [
 	fired := effects.purges.Fire(plan, rules.Cause{
 		Request:      x.requestForRules(outcome),
 		SessionAfter: effects.sessionAfter,
-		Stranger:     !outcome.succeeded() && !x.Credentials.In(&x.request),
+		Stranger:     !outcome.succeeded() && !x.isSignedIn(),
 	})
 	return plan, fired
 }
+
+// isSignedIn reports whether the request has what any route of the directive counts as credentials.
+func (x *exchange) isSignedIn() bool { return x.Credentials.In(&x.request) }
 
 // requestForRules is the request whose values the rules bind. A 2xx to a token that the cache cannot verify shows that
 // the backend can, as after a change of the secret. Its claims then count as unknown, so a rule that binds one widens.

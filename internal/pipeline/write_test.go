@@ -58,7 +58,9 @@ func TestTheStepsOfAWriteComeInOrder(t *testing.T) {
 		"committed": {200, "text/plain", "fenced call, fenced purge [item:1], answer"},
 		"refused":   {403, "text/plain", "fenced call, answer"},
 		"conflict":  {409, "text/plain", "fenced call, fenced purge [item:1], answer"},
-		"streamed":  {200, "text/event-stream", "fenced call, fenced purge [item:1], fenced answer, fenced purge [item:1]"},
+		"streamed": {
+			200, "text/event-stream", "fenced call, fenced purge [item:1], fenced answer, fenced purge [item:1]",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := startPipeline(t, `{"routes": [{"path": "/items/:id", "key": "item:{id}", "fence": true}]}`)

@@ -183,14 +183,19 @@ func (d *Directive) addRoute(r *route.Route, err error) error {
 func (d *Directive) compileRules(c Config, cc *route.CompileContext) (err error) {
 	var members []rules.Member
 	for _, g := range d.Gates {
-		members = append(members, rules.Member{Target: &g.Target, Off: slices.Contains(g.Config.Off, "purge_on")})
+		members = append(members, rules.Member{
+			Target:   &g.Target,
+			Patterns: g.Patterns,
+			Off:      slices.Contains(g.Config.Off, "purge_on"),
+		})
 	}
 	for _, r := range d.Routes {
 		members = append(members, rules.Member{
-			Target: &r.Target,
-			Off:    r.TakesNoOutsideRule,
-			Fenced: r.Config.Fence,
-			Hidden: r.AddedParams,
+			Target:   &r.Target,
+			Patterns: []*keys.Pattern{r.Pattern},
+			Off:      r.TakesNoOutsideRule,
+			Fenced:   r.Config.Fence,
+			Hidden:   r.AddedParams,
 		})
 	}
 	config := rules.Config{PurgeOn: c.PurgeOn, Harmless: c.Harmless, At: c.Defaults.At}

@@ -21,6 +21,8 @@ type class struct {
 	meaning string
 	// alone says that it has one member, which a purge spares by leaving the class out.
 	alone bool
+	// otherIDs lists, for each rule, the members whose id is that of another resource than the rule's.
+	otherIDs map[*invalidate.Trigger][]*invalidate.Target
 }
 
 // guard is a class of all members. Other configs of this directive have other classes, and
@@ -59,6 +61,7 @@ func (l *List) formClasses(members []Member) error {
 func (l *List) admit(member Member, c *class) {
 	member.Join(&c.Target, member.Code)
 	c.members = append(c.members, member.Target)
+	c.noteOtherID(member)
 	l.classOf[member.Target] = c
 	l.classOf[&c.Target] = c
 	l.fenced[&c.Target] = l.fenced[&c.Target] || member.Fenced
@@ -67,6 +70,7 @@ func (l *List) admit(member Member, c *class) {
 // newClass makes the class that a member belongs in.
 func (l *List) newClass(member Member) (*class, error) {
 	c := &class{Target: invalidate.Target{Account: -1, Again: member.Again}}
+	c.otherIDs = map[*invalidate.Trigger][]*invalidate.Target{}
 	c.meaning = c.Again.String()
 	for _, name := range l.boundNames() {
 		if member.has(name) {

@@ -97,8 +97,9 @@ func (f *firing) fire(match invalidate.Match) bool {
 	}
 	purge := plan.Repeated(target.Again)
 	fired := Fired{Rule: nameOf(match), Code: target.Code}
-	fired.FallBack = IsFallBack(match.Trigger) || isAnyTable(match.Trigger)
+	fired.FallBack = isAnyFallBack(match.Trigger)
 	if c := f.list.classOf[target]; c != nil && target == &c.Target {
+		f.purgeOtherIDs(purge, c, match.Trigger)
 		fired.Spared = f.servedIn(c)
 		f.spare(purge, c, fired.Spared)
 	}

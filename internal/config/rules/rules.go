@@ -34,6 +34,8 @@ type Harmless struct {
 // Member is a route or a gate.
 type Member struct {
 	*invalidate.Target
+	// Patterns are its paths. A gate that guards each request has none.
+	Patterns []*keys.Pattern
 	// Off says that it takes no rule from outside.
 	Off bool
 	// Fenced says that its reads wait out the writes that could purge them.
@@ -58,7 +60,8 @@ type List struct {
 	// The lines that name GET: in a member, outside, and after harmless.
 	ownGets, outsideGets, harmlessGets getPatterns
 
-	tables tables
+	tables         tables
+	writeFallBacks *Matches
 
 	classes []*class
 	classOf map[*invalidate.Target]*class // of each member that has one, and of each class's own target
@@ -88,6 +91,7 @@ func Compile(c Config, members []Member) (*List, error) {
 	l.outsideGets.add(l.Outside)
 	l.harmlessGets.add(l.Harmless)
 	l.indexTables()
+	l.indexWriteFallBacks()
 	l.Identify(keys.Variant{})
 	return l, nil
 }

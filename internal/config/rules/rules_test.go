@@ -35,7 +35,7 @@ func randomModel(random *rand.Rand) *model {
 		for _, word := range words {
 			if random.IntN(3) == 0 {
 				m.rules[owner] = append(m.rules[owner], word)
-				drawn = append(drawn, invalidate.Rule{Methods: []string{"ANY"}, Path: "/" + word + "/:id"})
+				drawn = append(drawn, invalidate.Rule{Methods: []string{"ANY"}, Path: "/" + word + "/:item"})
 			}
 		}
 		m.fallBack[owner] = owner < 0 || random.IntN(6) == 0
@@ -46,7 +46,7 @@ func randomModel(random *rand.Rand) *model {
 	}
 	m.config.PurgeOn = draw(-1)
 	for i := range 1 + random.IntN(6) {
-		c := route.Config{Path: fmt.Sprintf("/r%d/:%s", i, []string{"id", "other"}[random.IntN(2)]), PurgeOn: draw(i)}
+		c := route.Config{Path: fmt.Sprintf("/r%d/:%s", i, []string{"item", "other"}[random.IntN(2)]), PurgeOn: draw(i)}
 		if random.IntN(5) == 0 {
 			c.Off = []string{"purge_on"}
 		}
@@ -59,13 +59,13 @@ func randomModel(random *rand.Rand) *model {
 	return m
 }
 
-// purges is the manual's order of rules, for a write under a word with the id 1.
+// purges is the manual's order of rules, for a write under a word with the item 1.
 func (m *model) purges(word string, i int, value string) bool {
 	c := m.config.Routes[i]
-	byID := value == "1" || !strings.HasSuffix(c.Path, ":id")
+	byItem := value == "1" || !strings.HasSuffix(c.Path, ":item")
 	fromOutside := c.Off == nil && !slices.Contains(m.harmless, word)
 	if slices.Contains(m.rules[i], word) || fromOutside && slices.Contains(m.rules[-1], word) {
-		return byID
+		return byItem
 	}
 	return m.fallBack[i] || fromOutside
 }

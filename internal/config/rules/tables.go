@@ -49,14 +49,13 @@ func (l *List) ruleHolders() []*invalidate.Target {
 }
 
 func (l *List) indexTables() {
-	whole, _ := new(invalidate.Target).AddRule(invalidate.Rule{Methods: []string{"ANY"}}) // a fixed rule compiles
 	for _, target := range l.ruleHolders() {
 		if !slices.ContainsFunc(target.Triggers, isTableRule) {
 			continue
 		}
 		l.tables.followed = true
 		if l.fenced[target] {
-			l.tables.fenced = append(l.tables.fenced, matchOf(whole, target))
+			l.tables.fenced = append(l.tables.fenced, matchOf(wholeRule, target))
 		}
 	}
 }

@@ -53,6 +53,16 @@ func (p *Purger) ApplyUncommitted(plan invalidate.Plan, cause string, soft bool)
 	return p.Apply(plan, cause, soft)
 }
 
+// ApplyAt is Apply for a hard purge that goes out at a later time. Like a repeat, it outlasts a reload.
+func (p *Purger) ApplyAt(at time.Time, plan invalidate.Plan, cause string) {
+	p.repeat(dueAt(at, false, cause), plan.Whole(cause, false))
+	for after, purge := range plan {
+		if after > 0 {
+			p.repeat(dueAt(at.Add(after), false, repeatCause), purge)
+		}
+	}
+}
+
 // Purge returns once the purge is final, or with store.ErrOwed.
 func (p *Purger) Purge(purge *invalidate.Purge) error {
 	if purge.Size() == 0 {

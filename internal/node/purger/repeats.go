@@ -17,12 +17,17 @@ const (
 
 // due is the tick in which a repeat goes out. Soft repeats go apart from the others.
 type due struct {
-	at   time.Time
-	soft bool
+	at    time.Time
+	soft  bool
+	cause string
 }
 
 func dueAfter(delay time.Duration, soft bool) due {
-	return due{at: time.Now().Add(delay + tick).Truncate(tick), soft: soft}
+	return dueAt(time.Now().Add(delay), soft, repeatCause)
+}
+
+func dueAt(at time.Time, soft bool, cause string) due {
+	return due{at: at.Add(tick).Truncate(tick), soft: soft, cause: cause}
 }
 
 // repeats are the purges that are to be sent again.
@@ -50,7 +55,7 @@ func (r *repeats) add(when due, purge *invalidate.Purge, send func(*invalidate.P
 	}
 	if r.pending[when] == nil {
 		r.pending[when] = &repeat{
-			purge: &invalidate.Purge{Soft: when.soft, Cause: repeatCause},
+			purge: &invalidate.Purge{Soft: when.soft, Cause: when.cause},
 			timer: time.AfterFunc(time.Until(when.at), func() { r.fire(when, send) }),
 		}
 	}

@@ -61,6 +61,9 @@ func triggersOf(d *directive.Directive, t *invalidate.Target, fenced bool) []Tri
 	if class := d.Rules.ClassOf(t); class != nil {
 		for _, trigger := range class.Triggers {
 			described := describeTrigger(t, trigger, fenced)
+			if d.Rules.HasOtherID(t, trigger) {
+				described = describeTrigger(t, &invalidate.Trigger{Rule: trigger.Rule}, fenced) // it binds nothing
+			}
 			described.Outside = true
 			triggers = append(triggers, described)
 		}
