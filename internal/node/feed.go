@@ -106,13 +106,20 @@ func (s tableSink) Fingerprint() string {
 func NeedsOf(directives []*directive.Directive) catalog.Needs {
 	needs := catalog.Needs{Tables: map[string][]string{}}
 	for _, d := range directives {
-		all, updates := d.Rules.HarmlessTables()
-		needs.Harmless = append(needs.Harmless, all...)
-		needs.HarmlessUpdates = append(needs.HarmlessUpdates, updates...)
+		harmless, harmlessUpdates := d.Rules.HarmlessTables()
+		needs.Harmless = slices.Concat(needs.Harmless, harmless, harmlessUpdates)
+		hasFallBack := false
 		for _, target := range d.Targets {
 			for _, trigger := range d.Rules.TableRules(target) {
-				addNeeds(&needs, trigger)
+				if slices.Contains(trigger.Tables, catalog.AnyTable) {
+					hasFallBack = true
+				} else {
+					addNeeds(&needs, trigger)
+				}
 			}
+		}
+		if hasFallBack {
+			needs.AddFallBack(harmless, harmlessUpdates)
 		}
 	}
 	return needs
@@ -120,10 +127,6 @@ func NeedsOf(directives []*directive.Directive) catalog.Needs {
 
 func addNeeds(needs *catalog.Needs, trigger *invalidate.Trigger) {
 	for _, table := range trigger.Tables {
-		if table == "*" {
-			needs.All = true
-			continue
-		}
 		columns := needs.Tables[table]
 		for _, source := range trigger.Sources() {
 			if source.Kind() == keys.FromRow {

@@ -77,17 +77,10 @@ func (l *List) TableRules(member *invalidate.Target) []*invalidate.Trigger {
 	return slices.DeleteFunc(triggers, func(t *invalidate.Trigger) bool { return !isTableRule(t) })
 }
 
-// NamedTables lists the tables that a member's rules name. It is nil only if the member has no table rule.
+// NamedTables lists the tables that a member's rules name, with * for the fall-back. It is nil without a table rule.
 func (l *List) NamedTables(member *invalidate.Target) (names []string) {
-	triggers := l.TableRules(member)
-	if len(triggers) == 0 {
-		return nil
-	}
-	names = []string{}
-	for _, trigger := range triggers {
-		if !isAnyTable(trigger) {
-			names = append(names, trigger.Tables...)
-		}
+	for _, trigger := range l.TableRules(member) {
+		names = append(names, trigger.Tables...)
 	}
 	return names
 }

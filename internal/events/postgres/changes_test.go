@@ -35,14 +35,17 @@ func testOperations(t *testing.T, db *rig.Postgres) {
 		{"UPDATE products SET price = 11 WHERE id = 1", "update public.products 1,? > 1,11"},
 		{"UPDATE products SET id = 4 WHERE id = 1", "update public.products 1,? > 4,11"},
 		{"DELETE FROM products WHERE id = 3", "delete public.products 3,?"},
-		{
-			"ALTER TABLE products REPLICA IDENTITY FULL; UPDATE products SET price = 21 WHERE id = 2",
-			"update public.products 2,20 > 2,21",
-		},
+		{"ALTER TABLE products REPLICA IDENTITY FULL", purgedAll},
+		{"UPDATE products SET price = 21 WHERE id = 2", "update public.products 2,20 > 2,21"},
 		{"DELETE FROM products WHERE id = 2", "delete public.products 2,21"},
-		{"ALTER TABLE products DROP price; INSERT INTO products VALUES (5)", "insert public.products 5,?"},
+		{"ALTER TABLE products DROP price", purgedAll},
+		{"INSERT INTO products VALUES (5)", "insert public.products 5,?"},
 		{"TRUNCATE products", "truncate public.products ?,?"},
 	} {
+		if step.want == purgedAll {
+			n.migrate(t, db, step.statement)
+			continue
+		}
 		db.SQL(t, step.statement)
 		n.wantPurged(t, step.want)
 	}
@@ -72,7 +75,8 @@ func testOutOfLineValues(t *testing.T, db *rig.Postgres) {
 	n.wantPurged(t, "update public.pages ? > ?")
 	rig.WantText(t, n.logged(), string(unchangedToast))
 
-	db.SQL(t, "ALTER TABLE pages REPLICA IDENTITY FULL; UPDATE pages SET views = 2")
+	n.migrate(t, db, "ALTER TABLE pages REPLICA IDENTITY FULL")
+	db.SQL(t, "UPDATE pages SET views = 2")
 	body := strings.Repeat("x", 40)
 	n.wantPurged(t, "update public.pages "+body+" > "+body)
 }
@@ -83,6 +87,7 @@ func testPartitions(t *testing.T, db *rig.Postgres) {
 		CREATE TABLE lowest PARTITION OF low FOR VALUES FROM (0) TO (5);
 		CREATE TABLE loose (id int PRIMARY KEY);`+publishAll)
 	n := startReader(t, db.URL(), needing("orders id"))
+	stallCatalog(t, db)
 	db.SQL(t, "INSERT INTO orders VALUES (1); INSERT INTO loose VALUES (20)")
 	n.wantPurged(t, "insert public.lowest 1")
 
@@ -120,9 +125,7 @@ func testLockedTable(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, products+"CREATE TABLE migrating (id int);"+publishAll)
 	n := startReader(t, db.URL(), needing("products id"))
 	begin(t, db, "LOCK migrating")
-	db.SQL(t, "CREATE TABLE other (id int)")
-	reader := n.reading.Load()
-	rig.Must(t, reader.watch.refresh(t.Context(), reader.inbox))
+	n.migrate(t, db, "CREATE TABLE other (id int)")
 	db.SQL(t, "DELETE FROM products WHERE id = 1")
 	n.wantPurged(t, "delete public.products 1")
 }
@@ -183,7 +186,16 @@ func testUnpublishedTables(t *testing.T, db *rig.Postgres) {
 func testHolesUnderFallBack(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, products+`CREATE UNLOGGED TABLE scratch (id int); CREATE TABLE forgotten (id int);
 		CREATE TABLE audit (id int); CREATE PUBLICATION redis_cache FOR TABLE products`)
-	n := startReader(t, db.URL(), &recorder{needs: catalog.Needs{All: true, Harmless: []string{"audit"}}})
+	n := startReader(t, db.URL(), &recorder{needs: catalog.Needs{All: true, Exempt: []string{"audit"}}})
 	rig.WantText(t, n.logged(), "public.scratch is unlogged", "public.forgotten is not in the publication")
 	rig.WantEqual(t, "the log names a harmless table", strings.Contains(n.logged(), "audit"), false)
+	rig.WantEqual(t, "table * serves", n.serves(catalog.AnyTable), false)
+	rig.WantEqual(t, "a rule for a published table serves", n.serves("products"), true)
+	rig.WantText(t, n.Status().String(), `"scratch" SET LOGGED`, "harmless table public.scratch")
+
+	db.SQL(t, "DROP TABLE scratch, forgotten")
+	n.awaitServing(t, catalog.AnyTable)
+	n.wantPurged(t, purgedAll)
+	db.SQL(t, "CREATE TABLE later (id int)")
+	n.awaitDown(t, catalog.AnyTable)
 }

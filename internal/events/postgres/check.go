@@ -30,14 +30,16 @@ func Check(ctx context.Context, settings Settings, needs catalog.Needs) ([]catal
 		findings = append(findings, checkReplication(ctx, settings)...)
 	}
 
-	tables, err := catalog.Read(ctx, conn, settings.Publication)
+	tables, err := catalog.Read(ctx, conn, settings.Publication, nil)
 	if err != nil {
 		return nil, err
 	}
 	if err := tables.ReadColumns(ctx, conn); err != nil {
 		return nil, err
 	}
-	return append(findings, tables.Findings(needs)...), nil
+	// The trigger comes last, since only a superuser can make it, and the tables' owner may run the script too.
+	trigger, err := catalog.CheckTrigger(ctx, conn)
+	return slices.Concat(findings, tables.Findings(needs), trigger), err
 }
 
 // checkReplication opens a replication connection, since a pooler or a host may refuse one. It makes no slot.

@@ -46,7 +46,7 @@ func TestCheckMendsWithoutBreakingTheApplication(t *testing.T) {
 		{"", named, "the publication redis_cache does not exist"},
 		{"", all, "FOR ALL TABLES"},
 		{create + "FOR TABLE products", named, "public.one is not in the publication"},
-		{create + "FOR TABLE products", all, "table * misses changes: public.scratch is unlogged"},
+		{create + "FOR TABLE products", all, "table * bypass the cache: public.scratch is unlogged"},
 		{create + "FOR ALL TABLES WITH (publish = 'insert')", all, "without update, delete, truncate"},
 		{
 			create + "FOR TABLE orders WITH (publish = 'insert', publish_via_partition_root)",

@@ -35,6 +35,8 @@ func (d *decoder) decode(ctx context.Context, data []byte) error {
 	case *pglogrepl.CommitMessage:
 		d.inbox.commit()
 		d.advance(m.TransactionEndLSN)
+	case *pglogrepl.LogicalDecodingMessage:
+		d.addAnnounced(m)
 	case *pglogrepl.RelationMessage:
 		d.relations[m.RelationID] = newRelation(d.feed, m, d.types)
 	case *pglogrepl.InsertMessage:
@@ -68,7 +70,7 @@ func (d *decoder) add(ctx context.Context, id uint32, operation Operation, rows 
 	}
 	if !r.lineage.isFinal && r.lineage.xid != d.xid {
 		var err error
-		if r.lineage, err = d.watch.lineageOf(ctx, id, d.xid); err != nil {
+		if r.lineage, err = d.control.lineageOf(ctx, id, d.xid); err != nil {
 			return err
 		}
 		if err := d.types.learn(ctx, d.control, r.typeIDs()); err != nil {

@@ -80,10 +80,11 @@ type stamp time.Duration
 // proof is a reader's latest answer to this node.
 type proof struct {
 	// asked is a time before which each visible commit has been purged, or 0 if there is no reader.
-	asked       stamp
-	reader      string
-	unpublished []string
-	replaced    chan struct{}
+	asked      stamp
+	reader     string
+	catalogLag time.Duration
+	coverage
+	replaced chan struct{}
 }
 
 // New makes a Feed that does nothing until Configure. conn is nil without Redis.
@@ -159,13 +160,17 @@ func (f *Feed) Close() {
 // and each table is published. It takes no lock.
 func (f *Feed) Serves(now time.Time, tables []string) bool {
 	proof := f.proof.Load()
-	for _, name := range proof.unpublished {
+	for _, name := range proof.Unpublished {
 		if slices.Contains(tables, name) {
 			return false
 		}
 	}
-	return f.holds(proof, now)
+	return f.holds(proof, now.Add(proof.catalogLag))
 }
+
+// Schema is an opaque value that changes after DDL, and not with rows. It is empty while the feed is down. A node
+// learns a new value only after the purge for that DDL.
+func (f *Feed) Schema() string { return f.proof.Load().Schema }
 
 func (f *Feed) holds(p *proof, now time.Time) bool {
 	return p.asked != 0 && time.Duration(f.stamp(now)-p.asked) < f.rules.Load().maxLag
@@ -181,9 +186,9 @@ func (f *Feed) accept(ruleSet string, answer proof) {
 	if ruleSet != f.rules.Load().ruleSet || answer.asked <= last.asked {
 		return
 	}
-	if answer.reader != f.node && len(answer.unpublished) > 0 && !slices.Equal(answer.unpublished, last.unpublished) {
-		f.report.Log().Warn("routes with rules for these tables bypass the cache, as they are not in the publication; "+
-			"the reader's log and caddy redis-cache postgres check say more", zap.Strings("tables", answer.unpublished))
+	if answer.reader != f.node && len(answer.Unpublished) > 0 && !slices.Equal(answer.Unpublished, last.Unpublished) {
+		f.report.Log().Warn("routes with rules for these tables bypass the cache, as the feed misses their changes; "+
+			"the reader's log and caddy redis-cache postgres check say more", zap.Strings("tables", answer.Unpublished))
 	}
 	f.failure = nil
 	f.proven = answer.asked

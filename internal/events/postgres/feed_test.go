@@ -92,6 +92,7 @@ func testInvisibleCommit(t *testing.T, db *rig.Postgres) {
 func testInvisiblePartition(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, "CREATE TABLE orders (id int) PARTITION BY LIST (id);"+publishAll)
 	n := startReader(t, db.URL(), needing("orders id"))
+	stallCatalog(t, db)
 	reveal := commitInvisibly(t, db, `CREATE TABLE rest (id int); ALTER TABLE orders ATTACH PARTITION rest DEFAULT;
 		INSERT INTO rest VALUES (1)`)
 	rig.Eventually(t, "the commit is read", func() bool { return len(n.Status().Changes) > 0 })

@@ -4,8 +4,6 @@ import (
 	"sync"
 
 	"github.com/jackc/pglogrepl"
-
-	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 )
 
 // inbox collects work for the prover while that is busy, so that a slow purge makes batches larger and the stream
@@ -27,7 +25,7 @@ type work struct {
 	position pglogrepl.LSN
 	asked    questions
 	urgent   bool
-	catalog  *catalog.Catalog // the latest
+	catalog  checkedCatalog // the latest
 }
 
 // changes are some transactions' purges.
@@ -85,7 +83,7 @@ func (in *inbox) addQuestion(question message) {
 	in.pending.urgent = in.pending.urgent || question.Urgent
 }
 
-func (in *inbox) setCatalog(latest *catalog.Catalog) {
+func (in *inbox) setCatalog(latest checkedCatalog) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.pending.catalog = latest

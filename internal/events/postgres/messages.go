@@ -25,8 +25,9 @@ type message struct {
 	Asked questions `json:"asked,omitempty"`
 	// Urgent marks a question for which a write waits.
 	Urgent bool `json:"urgent,omitempty"`
-	// Unpublished are the tables, as the rules name them, for which an answer does not hold.
-	Unpublished []string `json:"unpublished,omitempty"`
+	// CatalogLag is how long before an answer's questions the catalog was last checked. Later DDL may be unpurged.
+	CatalogLag time.Duration `json:"catalog_lag,omitempty"`
+	coverage
 }
 
 type kind string
@@ -86,7 +87,8 @@ func (f *Feed) receive(m message) {
 			reading.inbox.addQuestion(m)
 		}
 	case kindAnswer:
-		f.accept(m.RuleSet, proof{asked: m.Asked[f.node], reader: m.From, unpublished: m.Unpublished})
+		answer := proof{asked: m.Asked[f.node], reader: m.From, catalogLag: m.CatalogLag, coverage: m.coverage}
+		f.accept(m.RuleSet, answer)
 	case kindStarted:
 		f.askSoon.raise()
 	case kindStopped:

@@ -7,12 +7,9 @@ import (
 	"time"
 
 	"github.com/jackc/pglogrepl"
-	"go.uber.org/zap"
-
-	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 )
 
-// mostProbes bounds the questions that wait for a stream that is far behind.
+// mostProbes bounds the memory for questions while the stream is far behind. Further ones join the last probe.
 const mostProbes = 1024
 
 // While a commit is in the log but not visible, the prover looks again after a pause that doubles between these two.
@@ -21,25 +18,25 @@ const (
 	lastVisibilityPoll  = 20 * time.Millisecond
 )
 
-// prover purges what the stream brings, and answers a question once all that was visible when it came is purged.
+// prover purges for the changes in the log and in the catalog. It answers a node's question once it has purged for each
+// commit that was visible when the question arrived.
 type prover struct {
 	*reading
 	rules   *rules
 	backlog backlog
 	probes  []probe // the oldest first
 
-	catalog     *catalog.Catalog
-	unpublished []string
-	findings    map[string]bool
+	catalog  checkedCatalog
+	coverage coverage
 
 	latest sample
-	// target is past each commit that the latest sample sees.
+	// target is a position in the log that is past each commit which the latest sample sees.
 	target pglogrepl.LSN
-	// flushedPast is a position that the stream is sure to reach.
+	// flushedPast is how far the prover has had the log flushed, so that the stream is sure to get there.
 	flushedPast pglogrepl.LSN
 }
 
-// probe is some questions, and how far the stream must come to answer them.
+// probe is some questions that wait until the stream has reached a position.
 type probe struct {
 	asked  questions
 	target pglogrepl.LSN
@@ -80,7 +77,8 @@ func (p *prover) run(ctx context.Context) error {
 	}
 }
 
-// round takes its sample after its work, so the sample is later than each question and commit in it.
+// round handles what has arrived since the last one. It empties the inbox before it samples the database, so that the
+// sample is later than each question and commit that it handles.
 func (p *prover) round(ctx context.Context) error {
 	rules := p.feed.rules.Load()
 	work := p.inbox.take(rules)
@@ -104,48 +102,8 @@ func (p *prover) round(ctx context.Context) error {
 	return nil
 }
 
-// adopt follows a new config or catalog. If changes may have passed unheeded, it purges all: at the start, under
-// other rules, and when a rule's table has come into the log.
-func (p *prover) adopt(rules *rules, latest *catalog.Catalog) error {
-	if rules == p.rules && latest == p.catalog {
-		return nil
-	}
-	unpublished := latest.Unpublished(rules.needs)
-	isMended := func(name string) bool { return !slices.Contains(unpublished, name) }
-	isNewRuleSet := rules.ruleSet != p.rules.ruleSet
-	isGap := isNewRuleSet || slices.ContainsFunc(p.unpublished, isMended)
-
-	p.rules = rules
-	p.catalog = latest
-	p.unpublished = unpublished
-	p.logFindings()
-	if isNewRuleSet {
-		p.probes = nil
-		p.backlog.widen()
-		p.feed.askSoon.raise()
-	}
-	if !isGap {
-		return nil
-	}
-	p.feed.meter.countGap()
-	return rules.sink.PurgeAll()
-}
-
-// logFindings logs those that are new.
-func (p *prover) logFindings() {
-	logged := p.findings
-	p.findings = map[string]bool{}
-	for _, finding := range p.catalog.Coverage(p.rules.needs) {
-		p.findings[finding.Text] = true
-		if !logged[finding.Text] {
-			p.feed.report.Log().Warn("the Postgres feed misses changes",
-				zap.String("why", finding.Text), zap.Strings("cure", finding.SQL))
-		}
-	}
-}
-
-// takeSample moves the target only if a transaction has ended. The log also grows without one, and nothing need
-// ever flush that part.
+// takeSample asks where the database stands. It moves the target only if a transaction has ended: the log also grows
+// without a commit, and the server may never flush that part, so the stream would not reach it.
 func (p *prover) takeSample(ctx context.Context) error {
 	now, err := p.control.sample(ctx)
 	if err != nil {
@@ -169,6 +127,7 @@ func (p *prover) addProbe(asked questions) {
 	last := &p.probes[len(p.probes)-1]
 	last.asked.merge(asked)
 	last.target = p.target
+	last.began = time.Now()
 }
 
 // hurry flushes the log if a question waits for a part of it that may not be on disk, as after a commit with
@@ -188,14 +147,23 @@ func (p *prover) hurry(ctx context.Context, work work) error {
 	return p.control.flush(ctx)
 }
 
-// answer tells the nodes which of their questions the stream has passed.
+// answer answers the questions whose target the stream has passed. It does not wait for the catalog, but says how much
+// older than the questions the catalog's latest check is.
 func (p *prover) answer(position pglogrepl.LSN) {
 	answered := questions{}
+	var catalogLag time.Duration
 	for len(p.probes) > 0 && p.probes[0].target <= position {
 		answered.merge(p.probes[0].asked)
+		catalogLag = max(0, p.probes[0].began.Sub(p.catalog.at))
 		p.probes = p.probes[1:]
 	}
 	if len(answered) > 0 {
-		p.feed.tell(message{Kind: kindAnswer, RuleSet: p.rules.ruleSet, Asked: answered, Unpublished: p.unpublished})
+		p.feed.tell(message{
+			Kind:       kindAnswer,
+			RuleSet:    p.rules.ruleSet,
+			Asked:      answered,
+			CatalogLag: catalogLag,
+			coverage:   p.coverage,
+		})
 	}
 }

@@ -41,6 +41,14 @@ func (s snapshot) sees(xid uint32) bool {
 	return !isRunning
 }
 
+// anyVisible is the id of some transaction that has ended, in the log's 32 bits.
+func (s snapshot) anyVisible() uint32 {
+	if len(s.running) > 0 {
+		return uint32(s.running[0] - 1)
+	}
+	return uint32(s.next - 1)
+}
+
 func (s snapshot) equal(other snapshot) bool {
 	return s.next == other.next && slices.Equal(s.running, other.running)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 )
 
@@ -20,7 +21,7 @@ const (
 type Status struct {
 	// State is ok, down, or unused if the config has no table rule.
 	State string `json:"state"`
-	// Error is why this node last failed to read the log, while the feed is down.
+	// Error says why the feed is down, as far as this node knows.
 	Error string `json:"error,omitempty"`
 	// Reader is the host name and id of the node that reads the log.
 	Reader   string `json:"reader,omitempty"`
@@ -30,6 +31,8 @@ type Status struct {
 	MaxLagSeconds float64 `json:"max_lag_seconds"`
 	// Unpublished are the tables, as the rules name them, whose routes bypass.
 	Unpublished []string `json:"unpublished,omitempty"`
+	// Holes says why, for the first few tables, and what cures it.
+	Holes []catalog.Finding `json:"holes,omitempty"`
 	// Gaps and Changes count what this node did as the reader. Changes are by table and operation.
 	Gaps     uint64                          `json:"gaps"`
 	Changes  map[string]map[Operation]uint64 `json:"changes"`
@@ -58,7 +61,8 @@ func (f *Feed) Status() Status {
 		IsReader:      f.reading.Load() != nil,
 		LagSeconds:    time.Duration(f.stamp(now) - f.proven).Seconds(),
 		MaxLagSeconds: rules.maxLag.Seconds(),
-		Unpublished:   proof.unpublished,
+		Unpublished:   proof.Unpublished,
+		Holes:         proof.Holes,
 		Gaps:          f.meter.gaps.Load(),
 		Changes:       f.meter.changes(),
 		Barriers:      f.meter.barrierStatus(),
@@ -70,9 +74,15 @@ func (f *Feed) Status() Status {
 	case !f.holds(proof, now):
 		status.State = stateDown
 		status.Error = f.whyDown()
+	case !f.Serves(now, nil):
+		status.State = stateDown
+		status.Error = "the reader could not check the catalog for DDL within max_lag"
 	}
 	return status
 }
+
+// IsDown reports whether each route with a table rule bypasses.
+func (s Status) IsDown() bool { return s.State == stateDown }
 
 func (f *Feed) whyDown() string {
 	switch {
@@ -99,6 +109,12 @@ func (s Status) String() string {
 	}
 	if len(s.Unpublished) > 0 {
 		fmt.Fprintf(&text, "  missing or not published: %s\n", strings.Join(s.Unpublished, ", "))
+	}
+	for _, hole := range s.Holes {
+		fmt.Fprintf(&text, "    %s\n", hole.Text)
+		for _, statement := range hole.SQL {
+			fmt.Fprintf(&text, "      %s\n", statement)
+		}
 	}
 	results := s.Barriers.Results
 	fmt.Fprintf(&text, "  barriers: %d passed, %d late, %d while down; median %s\n",

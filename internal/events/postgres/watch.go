@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -15,33 +13,38 @@ import (
 )
 
 const (
-	catalogTimeout    = 30 * time.Second
-	longestCatalogGap = time.Second
-	// catalogRest is how many times as long as a reading of the catalog took the reader waits before the next.
+	catalogTimeout  = 30 * time.Second
+	usualCatalogGap = time.Second
+	// catalogRest limits the server's work: after a reading, the reader waits this many times as long as it took.
 	catalogRest = 10
-	// lineageTries is how often a table is looked for while the commit that made it is not visible.
-	lineageTries = 5
 )
 
 var (
-	errRenamed = errors.New("a schema or a table with partitions was renamed, so the feed starts anew")
-	// A new slot waits for the open transactions, whose earlier changes the old publication may have left out.
+	errMoved = errors.New("a schema or a parent table was renamed or moved, so the feed starts anew")
+	// The log leaves out what an open transaction did to a table before that was published. Making a new slot waits
+	// for such transactions, and the purge after it covers them.
 	errAltered = errors.New("the publication was altered, so the feed starts anew")
 )
 
-// catalogWatch reads what the log does not carry: which tables are published, and which are partitions.
+// catalogWatch reads what the log does not carry: DDL, refreshes, and which tables are published.
 // It has a connection of its own, so that no barrier waits for a large catalog.
 type catalogWatch struct {
 	feed *Feed
-
-	mu   sync.Mutex // for conn
 	conn *pgx.Conn
 
 	latest *catalog.Catalog
-	readAt string // the snapshot
+	readAt snapshot
 }
 
-// openCatalogWatch fails if the database is not fit to be read.
+// checkedCatalog is a reading of the catalog, and the latest time at which it was known to be true.
+type checkedCatalog struct {
+	*catalog.Catalog
+	at time.Time
+	// visibleXID is a transaction that was visible then. The backlog files the catalog's purges under it.
+	visibleXID uint32
+}
+
+// openCatalogWatch connects, and fails if the server, the role or the publication keeps the feed from working.
 func openCatalogWatch(ctx context.Context, feed *Feed) (*catalogWatch, error) {
 	conn, err := feed.settings.connect(ctx)
 	if err != nil {
@@ -79,44 +82,44 @@ func (w *catalogWatch) noPublication() error {
 	return fmt.Errorf("the publication %q does not exist", w.feed.settings.Publication)
 }
 
-// keepRefreshing notices a table that has left the publication before max_lag is over.
+// keepRefreshing reads the catalog often enough for DDL to purge within max_lag. Where max_lag allows it, a catalog
+// that is slow to read is read less often.
 func (w *catalogWatch) keepRefreshing(ctx context.Context, inbox *inbox) error {
 	var took time.Duration
-	for background.Sleep(ctx, max(min(w.feed.rules.Load().maxLag/3, longestCatalogGap), catalogRest*took)) {
+	for background.Sleep(ctx, min(w.feed.rules.Load().maxLag/3, max(usualCatalogGap, catalogRest*took))) {
 		began := time.Now()
 		if err := w.refresh(ctx, inbox); err != nil {
 			return err
 		}
-		took = min(time.Since(began), longestCatalogGap)
+		took = time.Since(began)
 	}
 	return ctx.Err()
 }
 
-// refresh reads the catalog if any transaction has ended since it last did, and hands it over if it has changed.
+// refresh gives the prover the catalog as it is now. Unless a transaction has ended, the last reading still holds.
 func (w *catalogWatch) refresh(ctx context.Context, inbox *inbox) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
-	var now string
-	if err := w.conn.QueryRow(ctx, "SELECT pg_current_snapshot()::text").Scan(&now); err != nil || now == w.readAt {
+	began := time.Now()
+	var text string
+	if err := w.conn.QueryRow(ctx, "SELECT pg_current_snapshot()::text").Scan(&text); err != nil {
 		return err
 	}
-	read, err := catalog.Read(ctx, w.conn, w.feed.settings.Publication)
-	if catalog.IsLocked(err) && w.latest != nil {
-		return nil // until the next refresh
-	}
+	now, err := parseSnapshot(text)
 	if err != nil {
 		return err
 	}
-	if err := w.whyStartAnew(read); err != nil {
-		return err
+	if w.latest == nil || !now.equal(w.readAt) {
+		read, err := catalog.Read(ctx, w.conn, w.feed.settings.Publication, w.latest)
+		if err != nil {
+			return err
+		}
+		if err := w.whyStartAnew(read); err != nil {
+			return err
+		}
+		w.latest, w.readAt = read, now
 	}
-	w.readAt = now
-	if !reflect.DeepEqual(read, w.latest) {
-		w.latest = read
-		inbox.setCatalog(read)
-	}
+	inbox.setCatalog(checkedCatalog{Catalog: w.latest, at: began, visibleXID: now.anyVisible()})
 	return nil
 }
 
@@ -124,47 +127,12 @@ func (w *catalogWatch) whyStartAnew(read *catalog.Catalog) error {
 	switch {
 	case !read.Publication.Exists:
 		return w.noPublication()
-	case w.latest == nil:
+	case w.latest == nil || read == w.latest:
 		return nil
 	case !read.PublishesAs(w.latest):
 		return errAltered
-	case read.RenamesParentsOf(w.latest):
-		return errRenamed
+	case read.MovesTablesOf(w.latest):
+		return errMoved
 	}
 	return nil
-}
-
-// lineage is what a table is part of, as the catalog said when one transaction was decoded.
-type lineage struct {
-	ancestors []catalog.Name
-	xid       uint32
-	// isFinal says that the catalog showed what that transaction did to it.
-	isFinal bool
-	// isHidden says that the catalog did not show the table yet, or any more, so that it may be a partition of any.
-	isHidden bool
-}
-
-func (w *catalogWatch) lineageOf(ctx context.Context, table, xid uint32) (lineage, error) {
-	for try := 1; ; try++ {
-		found, err := w.readLineage(ctx, table, xid)
-		if err != nil || !found.isHidden || found.isFinal || try == lineageTries {
-			return found, err
-		}
-		if !background.Sleep(ctx, firstVisibilityPoll<<try) {
-			return found, ctx.Err()
-		}
-	}
-}
-
-func (w *catalogWatch) readLineage(ctx context.Context, table, xid uint32) (lineage, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, longestSilence)
-	defer cancel()
-	found, err := catalog.ReadLineage(ctx, w.conn, table)
-	if err != nil {
-		return lineage{}, err
-	}
-	visible, err := parseSnapshot(found.Snapshot)
-	return lineage{ancestors: found.Ancestors, xid: xid, isFinal: visible.sees(xid), isHidden: !found.Exists}, err
 }

@@ -32,11 +32,14 @@ func checkCommand(o *options) *cobra.Command {
 		Use:   "check",
 		Short: "Compares the database with a config, and prints the SQL that it lacks",
 		Long: `Connects as the config's postgres line says, and checks the version, wal_level,
-the role, free slots, the publication, and the tables, columns and replica
-identities that the rules need. It changes nothing.
+the role, free slots, the publication, the event trigger, and the tables, columns
+and replica identities that the rules need. It changes nothing.
 
 What it prints is a script for psql: each finding is a comment, followed by the
-SQL that mends it. Read it, then run it as a superuser or the tables' owner.
+SQL that mends it. Read it, then run it as a superuser.
+To remove the event trigger again:
+
+  ` + catalog.RemoveTrigger + `
 
 The exit code is 1 if the feed could not work, or a route would always bypass.`,
 		Example: "  caddy redis-cache postgres check --config Caddyfile",

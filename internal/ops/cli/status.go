@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -21,7 +22,8 @@ func statusCommand(o *options) *cobra.Command {
 node and the measured time between changes of its responses. Then it says what
 purges each route, what verify and observe have found, and which line would help.
 
-The exit code is 1 while the cache is out of use because Redis is away.`,
+The exit code is 1 while the cache is out of use because Redis is away, and while
+the Postgres feed is down.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var s admin.Status
@@ -34,6 +36,9 @@ The exit code is 1 while the cache is out of use because Redis is away.`,
 			}
 			if s.State != "ok" {
 				return fmt.Errorf("the store is %s: requests go to the backend", s.State)
+			}
+			if s.Feed != nil && s.Feed.IsDown() {
+				return errors.New("the Postgres feed is down: routes with table rules go to the backend")
 			}
 			return nil
 		},

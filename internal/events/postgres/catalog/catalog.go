@@ -5,16 +5,17 @@ package catalog
 import (
 	"context"
 	_ "embed"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
 var (
+	//go:embed version.sql
+	versionQuery string
 	//go:embed tables.sql
 	tablesQuery string
 	//go:embed columns.sql
@@ -29,9 +30,28 @@ type Needs struct {
 	Tables map[string][]string
 	// All says that there is a rule for table *.
 	All bool
-	// Harmless and HarmlessUpdates are the tables whose changes, or updates, do not fire that rule.
-	Harmless        []string
-	HarmlessUpdates []string
+	// Exempt and ExemptUpdates are the tables whose changes, or updates, are harmless in each directive with that rule.
+	Exempt        []string
+	ExemptUpdates []string
+	// Harmless lists each table that a harmless line names.
+	Harmless []string
+}
+
+// AnyTable is the name in the rule table *.
+const AnyTable = "*"
+
+// AddFallBack notes a directive with the rule table *, and the tables whose changes, or updates, it calls harmless.
+func (n *Needs) AddFallBack(harmless, harmlessUpdates []string) {
+	exempt, exemptUpdates := slices.Clone(harmless), slices.Concat(harmless, harmlessUpdates)
+	if n.All {
+		exempt = common(exempt, n.Exempt)
+		exemptUpdates = common(exemptUpdates, n.ExemptUpdates)
+	}
+	n.All, n.Exempt, n.ExemptUpdates = true, exempt, exemptUpdates
+}
+
+func common(names, others []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(others, name) })
 }
 
 // None reports whether there is no table rule.
@@ -52,25 +72,20 @@ func (n Name) Is(written string) bool {
 	return written == n.Name || hasSchema && strings.HasPrefix(rest, ".") && rest[1:] == n.Name
 }
 
-// Catalog is a publication, and the tables of its database.
+// Catalog is the tables of a database, and the publication that the feed reads.
 type Catalog struct {
-	Publication Publication
-	Tables      []*Table
+	Publication *Publication `json:"-"`
+	// Publications lists them all, since another program's can limit what may be done to a table.
+	Publications []*Publication
+	Tables       []*Table
+	// ChecksGenerated says that the server refuses UPDATE and DELETE where a table's replica identity holds a generated
+	// column that is not published. It does from version 18 on.
+	ChecksGenerated bool
+	// RelationDigest changes with the names, owners, grants and options of tables, views and sequences.
+	RelationDigest int64
 
-	byID map[uint32]*Table
-}
-
-// Publication is the list of tables whose changes the server sends to the feed.
-type Publication struct {
-	Name   string
-	Exists bool
-	// Version changes with each ALTER PUBLICATION.
-	Version   string
-	AllTables bool
-	// Omits are the operations that it does not publish.
-	Omits []string
-	// ViaRoot says that a partition's changes carry the name of its root.
-	ViaRoot bool
+	version version
+	byID    map[uint32]*Table
 }
 
 // Table is anything that a query can read rows from.
@@ -80,73 +95,109 @@ type Table struct {
 	Kind     string // pg_class.relkind
 	Parents  []uint32
 	Unlogged bool
-	// Listed says that the publication sends changes under this table's name.
-	Listed bool
-	// Filtered and ColumnList say that it sends only some rows, or some columns.
-	Filtered   bool
-	ColumnList bool
-	// ColumnListElsewhere says that another publication has a column list for it. MustPublishGenerated says that
-	// it has a generated column, on a server that refuses those in a replica identity unless they are published.
-	ColumnListElsewhere  bool
-	MustPublishGenerated bool
-	// Identity is pg_class.relreplident, and HasKey says that the index which it stands for exists.
-	Identity string
-	HasKey   bool
 
+	// Writer is the transaction that last wrote the table's row in pg_class.
+	Writer uint32
+	// File is replaced by TRUNCATE, VACUUM FULL and whatever else rewrites the table.
+	File        uint32
+	HasChildren bool
+
+	// HasStored and HasVirtual say which kinds of generated column it has. They are set only with ChecksGenerated.
+	HasStored  bool
+	HasVirtual bool
+
+	Identity         string // pg_class.relreplident
+	HasPrimaryKey    bool
+	HasIdentityIndex bool
+
+	lineage []*Table // the table itself, and then its ancestors
 	columns []Column // after ReadColumns
 }
 
 // The kinds of Table.
 const (
-	kindTable       = "r"
-	kindPartitioned = "p"
-	kindForeign     = "f"
+	kindTable        = "r"
+	kindPartitioned  = "p"
+	kindForeign      = "f"
+	kindMaterialized = "m"
 )
 
-const identityFull = "f"
+// The replica identities of a Table.
+const (
+	identityDefault = "d"
+	identityIndex   = "i"
+	identityFull    = "f"
+)
 
 // Column is a column of a Table.
 type Column struct {
-	Name string
+	Name   string
+	Number int
 	// IsKey says that it is in the index of the replica identity.
 	IsKey     bool
-	Generated bool
-	// Omitted says that the publication's column list lacks it.
-	Omitted bool
+	Generated string // pg_attribute.attgenerated
 }
 
-// IsLocked reports whether Read failed because a table is locked, as in a migration. Newer servers open each
-// published table to list it.
-func IsLocked(err error) bool {
-	const lockNotAvailable = "55P03"
-	refusal, isRefusal := errors.AsType[*pgconn.PgError](err)
-	return isRefusal && refusal.Code == lockNotAvailable
-}
+const generatedStored = "s"
 
-// Read reads a publication and the tables, without their columns.
-func Read(ctx context.Context, conn *pgx.Conn, publication string) (*Catalog, error) {
+// Read reads the publications and the tables, without their columns. It waits for no lock on a table.
+// If an earlier reading is given and the catalog has not changed, Read returns that one, which costs the server less.
+func Read(ctx context.Context, conn *pgx.Conn, publication string, earlier *Catalog) (*Catalog, error) {
+	// The version comes first. DDL between the two queries then makes the next reading differ from this one.
 	c := new(Catalog)
-	err := pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "SET LOCAL lock_timeout = '100ms'"); err != nil {
-			return err
-		}
-		return tx.QueryRow(ctx, tablesQuery, publication).Scan(c)
-	})
-	if err != nil {
+	if err := queryJSON(ctx, conn, versionQuery, &c.version); err != nil {
+		return nil, fmt.Errorf("looking for changes to the catalog: %w", err)
+	}
+	if earlier != nil && earlier.version == c.version {
+		return earlier, nil
+	}
+	if err := queryJSON(ctx, conn, tablesQuery, c); err != nil {
 		return nil, fmt.Errorf("reading the publication and its tables: %w", err)
 	}
-	c.Publication.Name = publication
+	c.link(publication)
+	return c, nil
+}
+
+// queryJSON runs a query that scans the catalog. On a large catalog the server would compile it and start workers
+// for it, which costs more than the scan.
+func queryJSON(ctx context.Context, conn *pgx.Conn, query string, into any) error {
+	const settings = "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;\n"
+	results, err := conn.PgConn().Exec(ctx, settings+query).ReadAll()
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(results[len(results)-1].Rows[0][0], into)
+}
+
+// link picks the feed's publication, and connects each table to its ancestors.
+func (c *Catalog) link(publication string) {
+	c.Publication = &Publication{Name: publication}
+	if i := slices.IndexFunc(c.Publications, func(p *Publication) bool { return p.Name == publication }); i >= 0 {
+		c.Publication = c.Publications[i]
+	}
 	c.byID = map[uint32]*Table{}
 	for _, table := range c.Tables {
 		c.byID[table.ID] = table
 	}
-	return c, nil
+	for _, table := range c.Tables {
+		table.lineage = c.lineageOf(table)
+	}
+}
+
+func (c *Catalog) lineageOf(table *Table) []*Table {
+	tables := []*Table{table}
+	for _, id := range table.Parents {
+		if parent := c.byID[id]; parent != nil {
+			tables = append(tables, c.lineageOf(parent)...)
+		}
+	}
+	return tables
 }
 
 // ReadColumns adds each table's columns to the catalog. Only Findings needs them.
 func (c *Catalog) ReadColumns(ctx context.Context, conn *pgx.Conn) error {
 	var columns map[uint32][]Column
-	if err := conn.QueryRow(ctx, columnsQuery, c.Publication.Name).Scan(&columns); err != nil {
+	if err := queryJSON(ctx, conn, columnsQuery, &columns); err != nil {
 		return fmt.Errorf("reading the columns: %w", err)
 	}
 	for _, table := range c.Tables {
@@ -172,25 +223,9 @@ func ReadLineage(ctx context.Context, conn *pgx.Conn, id uint32) (lineage Lineag
 	return lineage, nil
 }
 
-// lineage lists a table and then its ancestors.
-func (c *Catalog) lineage(table *Table) []*Table {
-	tables := []*Table{table}
-	for _, id := range table.Parents {
-		if parent := c.byID[id]; parent != nil {
-			tables = append(tables, c.lineage(parent)...)
-		}
-	}
-	return tables
-}
-
-// isPartOf reports whether one of the names means the table or an ancestor.
-func (c *Catalog) isPartOf(table *Table, names ...string) bool {
-	return slices.ContainsFunc(c.lineage(table), func(t *Table) bool { return slices.ContainsFunc(names, t.Is) })
-}
-
 // named lists the tables that a rule's name means, with their partitions and children.
 func (c *Catalog) named(name string) []*Table {
-	return c.where(func(table *Table) bool { return c.isPartOf(table, name) })
+	return c.where(func(table *Table) bool { return table.isPartOf(name) })
 }
 
 func (c *Catalog) where(keep func(*Table) bool) (tables []*Table) {
@@ -202,20 +237,23 @@ func (c *Catalog) where(keep func(*Table) bool) (tables []*Table) {
 	return tables
 }
 
-// publisher is the table under whose name a table's changes are sent, or nil.
-func (c *Catalog) publisher(table *Table) *Table {
-	if table.Listed {
-		return table
-	}
-	for _, ancestor := range c.lineage(table) {
-		if ancestor.Listed && ancestor.Kind == kindPartitioned {
-			return ancestor
-		}
-	}
-	return nil
+// isPartOf reports whether one of the names means the table or an ancestor.
+func (t *Table) isPartOf(names ...string) bool {
+	return slices.ContainsFunc(t.lineage, func(member *Table) bool { return slices.ContainsFunc(names, member.Is) })
 }
 
 // lacksIdentity reports whether UPDATE and DELETE fail on the table once those are published.
 func (t *Table) lacksIdentity() bool {
-	return t.Kind == kindTable && t.Identity != identityFull && !t.HasKey
+	if t.Kind != kindTable {
+		return false
+	}
+	switch t.Identity {
+	case identityDefault:
+		return !t.HasPrimaryKey
+	case identityIndex:
+		return !t.HasIdentityIndex
+	case identityFull:
+		return t.HasVirtual // which no publication can send
+	}
+	return true
 }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -9,21 +10,19 @@ import (
 func (c *Catalog) Findings(needs Needs) []Finding {
 	var found findings
 	if !c.Publication.Exists {
-		c.Publication.AllTables = needs.All // later cures assume that this one has run
-		text := "the publication " + c.Publication.Name + " does not exist"
-		if needs.All {
-			text += "; once it does, each new table needs a primary key or a replica identity to be updated"
-		}
-		found.fatal(text, c.create(needs)...)
+		// Later cures assume that this one has run.
+		c.Publication.AllTables = needs.All
+		c.Publication.SendsGenerated = c.ChecksGenerated
+		found.fatal("the publication "+c.Publication.Name+" does not exist", c.create(needs)...)
 	}
-	found = append(found, c.Coverage(needs)...)
+	found = append(found, c.Holes(needs, math.MaxInt)...)
 	c.checkPublication(needs, &found)
 	for _, name := range needs.names() {
 		for _, column := range slices.Compact(slices.Sorted(slices.Values(needs.Tables[name]))) {
 			c.checkColumn(name, column, &found)
 		}
 	}
-	for _, name := range slices.Concat(needs.Harmless, needs.HarmlessUpdates) {
+	for _, name := range needs.Harmless {
 		if len(c.named(name)) == 0 {
 			found.warn("harmless names " + name + ", but there is no such table" + c.hint(name))
 		}
@@ -34,15 +33,24 @@ func (c *Catalog) Findings(needs Needs) []Finding {
 func (c *Catalog) checkPublication(needs Needs, found *findings) {
 	publication := c.Publication
 	if needs.All && !publication.AllTables {
-		found.warn("the publication " + publication.Name + " is not FOR ALL TABLES, so table * may miss a new table")
+		found.warn("the publication " + publication.Name + " is not FOR ALL TABLES, so routes under table * " +
+			"will bypass the cache whenever a new table is not in it")
 	}
-	if slices.Contains(publication.Omits, "update") && slices.Contains(publication.Omits, "delete") {
+	if c.ChecksGenerated && !publication.SendsGenerated {
+		found.warn("the publication "+publication.Name+" leaves out generated columns, so UPDATE and DELETE fail "+
+			"on a table that has one in its replica identity", c.publishGenerated())
+	}
+	if slices.ContainsFunc(c.Tables, c.isPublishedAsRoot) {
+		found.warn("with publish_via_partition_root, the truncation of one partition is not in the log, "+
+			"so a write that truncates one is not read back at once", c.publishAsPartitions())
+	}
+	if !publication.needsIdentities() {
 		return
 	}
 	for _, table := range c.Tables {
-		if table.lacksIdentity() && !table.Unlogged && c.publisher(table) != nil {
+		if table.lacksIdentity() && publication.publisher(table) != nil {
 			found.warn(table.String()+" is published without a replica identity, so UPDATE and DELETE on it fail",
-				c.logOldValues(table)...)
+				c.identify(table)...)
 		}
 	}
 }
@@ -61,11 +69,11 @@ func (c *Catalog) checkColumn(name, columnName string, found *findings) {
 			widens("the table has no such column, and names are exact")
 			continue
 		}
-		if column.Generated {
+		if column.Generated != "" && (column.Generated != generatedStored || !c.Publication.SendsGenerated) {
 			widens("a generated column is not in the log")
 			continue
 		}
-		if publisher := c.publisher(table); publisher != nil && publisher.omits(columnName) {
+		if publisher := c.Publication.publisher(table); publisher != nil && c.omits(publisher, columnName) {
 			widens("the publication's column list lacks it", c.publishWhole(publisher)...)
 		}
 		if table.Identity != identityFull && !column.IsKey {
@@ -84,7 +92,9 @@ func (t *Table) column(name string) (Column, bool) {
 	return Column{}, false
 }
 
-func (t *Table) omits(name string) bool {
-	column, _ := t.column(name)
-	return t.ColumnList && column.Omitted
+// omits reports whether the publication has a column list for a table, and the column is not in it.
+func (c *Catalog) omits(table *Table, name string) bool {
+	column, _ := table.column(name)
+	listed := c.Publication.Tables[table.ID].Columns
+	return listed != nil && !slices.Contains(listed, column.Number)
 }

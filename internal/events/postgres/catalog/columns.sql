@@ -1,12 +1,9 @@
--- The columns of each user table by its oid, as JSON, and whether the publication $1 omits them.
-WITH listed AS MATERIALIZED (
-  SELECT schemaname, tablename, to_jsonb(t) -> 'attnames' AS names FROM pg_publication_tables t WHERE pubname = $1
-)
+-- The columns of each user table by its oid, as JSON.
 SELECT coalesce(json_object_agg(c.oid, (
   SELECT json_agg(json_build_object(
     'Name', a.attname,
-    'Generated', a.attgenerated <> '',
-    'Omitted', NOT listed.names ? a.attname,
+    'Number', a.attnum,
+    'Generated', a.attgenerated,
     'IsKey', EXISTS (
       SELECT FROM pg_index i
       WHERE i.indrelid = c.oid
@@ -17,5 +14,4 @@ SELECT coalesce(json_object_agg(c.oid, (
   WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped)), '{}')
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
-LEFT JOIN listed ON listed.schemaname = n.nspname AND listed.tablename = c.relname
 WHERE c.relkind IN ('r', 'p') AND n.nspname NOT IN ('pg_catalog', 'information_schema')

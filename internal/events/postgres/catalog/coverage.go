@@ -7,84 +7,70 @@ import (
 	"strings"
 )
 
-// hole is a reason why some changes do not reach the feed, with the statements that close it.
+// hole is a reason why some changes do not reach the feed.
 type hole struct {
 	why string
-	sql []string
+	// cure makes the statements that close the hole. It is slow on a large catalog, so only a finding calls it.
+	cure func() []string
 }
 
-// PublishesAs reports whether the publication has not been altered since an earlier reading.
-func (c *Catalog) PublishesAs(earlier *Catalog) bool {
-	return c.Publication.Version == earlier.Publication.Version
-}
+const fallBackBypasses = "routes under table * bypass the cache: %s. Make it a logged table that is fully published, " +
+	"or if no cached response reads it, add the line: harmless table %s"
 
-// RenamesParentsOf reports whether a schema, or a table with partitions or children, has been renamed since an
-// earlier reading. The log does not describe the tables in it anew.
-func (c *Catalog) RenamesParentsOf(earlier *Catalog) bool {
-	for _, table := range c.Tables {
-		if was := earlier.byID[table.ID]; was != nil && was.Schema != table.Schema {
-			return true
-		}
-		for _, parent := range c.lineage(table)[1:] {
-			if was := earlier.byID[parent.ID]; was != nil && was.Name != parent.Name {
-				return true
-			}
-		}
-	}
-	return false
-}
+func noCure() []string { return nil }
 
-// Unpublished lists the names in the rules for which the feed misses changes.
+// Unpublished lists the names in the rules for which the feed misses changes. AnyTable may be one.
 func (c *Catalog) Unpublished(needs Needs) []string {
-	return slices.DeleteFunc(needs.names(), func(name string) bool { return len(c.holesOfRule(name)) == 0 })
+	names := slices.DeleteFunc(needs.names(), func(name string) bool { return len(c.holesOfRule(name)) == 0 })
+	if slices.ContainsFunc(c.Tables, func(table *Table) bool { return len(c.holesOfFallBack(table, needs)) > 0 }) {
+		names = append(names, AnyTable)
+	}
+	return names
 }
 
 func (n Needs) names() []string { return slices.Sorted(maps.Keys(n.Tables)) }
 
-// Coverage is the findings about changes that a rule needs and the feed misses.
-func (c *Catalog) Coverage(needs Needs) []Finding {
+// Holes is the first findings about changes that a rule needs and the feed misses. Each makes some routes bypass.
+func (c *Catalog) Holes(needs Needs, most int) []Finding {
 	var found findings
+	add := func(text string, cure func() []string) {
+		if len(found) < most {
+			found.fatal(text, cure()...)
+		}
+	}
 	for _, name := range needs.names() {
 		for _, hole := range c.holesOfRule(name) {
-			found.fatal("routes with a rule for the table "+name+" bypass the cache: "+hole.why, hole.sql...)
+			add("routes with a rule for the table "+name+" bypass the cache: "+hole.why, hole.cure)
 		}
 	}
-	for _, table := range c.underFallBack(needs) {
-		for _, hole := range c.holesOfTable(table, c.isPartOf(table, needs.HarmlessUpdates...)) {
-			found.warn("table * misses changes: "+hole.why, hole.sql...)
+	for _, table := range c.Tables {
+		for _, hole := range c.holesOfFallBack(table, needs) {
+			add(fmt.Sprintf(fallBackBypasses, hole.why, table.Name), hole.cure)
 		}
-	}
-	hasRoots := slices.ContainsFunc(c.Tables, func(t *Table) bool { return t.Listed && t.Kind == kindPartitioned })
-	if c.Publication.ViaRoot && hasRoots {
-		found.warn("with publish_via_partition_root, the truncation of one partition is not in the log",
-			c.publishAsPartitions())
 	}
 	return c.withoutHarm(found)
 }
 
-// underFallBack lists the tables that only table * needs.
-func (c *Catalog) underFallBack(needs Needs) []*Table {
-	if !needs.All {
+// holesOfFallBack lists why table * would miss changes to a table.
+func (c *Catalog) holesOfFallBack(table *Table, needs Needs) []hole {
+	holdsRows := table.Kind == kindTable || table.Kind == kindForeign
+	if !needs.All || !holdsRows || table.isPartOf(needs.Exempt...) {
 		return nil
 	}
-	exempt := slices.Concat(needs.Harmless, needs.names())
-	return c.where(func(table *Table) bool {
-		holdsRows := table.Kind == kindTable || table.Kind == kindForeign
-		return holdsRows && !c.isPartOf(table, exempt...)
-	})
+	return c.holesOfTable(table, table.isPartOf(needs.ExemptUpdates...))
 }
 
 func (c *Catalog) holesOfRule(name string) (holes []hole) {
 	tables := c.named(name)
 	if len(tables) == 0 {
-		return []hole{{why: "there is no such table" + c.hint(name)}}
+		return []hole{{"there is no such table" + c.hint(name), noCure}}
 	}
 	for _, table := range tables {
 		holes = append(holes, c.holesOfTable(table, false)...)
-		if publisher := c.publisher(table); publisher != nil && !c.isPartOf(publisher, name) {
+		if publisher := c.Publication.publisher(table); publisher != nil && !publisher.isPartOf(name) {
 			holes = append(holes, hole{
-				why: fmt.Sprintf("the changes to %s are published as those of %s", table.Name, publisher.Name),
-				sql: []string{c.publishAsPartitions()},
+				why:  fmt.Sprintf("the changes to %s are published as those of %s", table.Name, publisher.Name),
+				cure: func() []string { return []string{c.publishAsPartitions()} },
 			})
 		}
 	}
@@ -102,34 +88,37 @@ func (c *Catalog) hint(name string) string {
 }
 
 func (c *Catalog) holesOfTable(table *Table, sparesUpdates bool) (holes []hole) {
-	add := func(why string, sql ...string) { holes = append(holes, hole{table.String() + " " + why, sql}) }
+	add := func(why string, cure func() []string) { holes = append(holes, hole{table.String() + " " + why, cure}) }
 	switch table.Kind {
 	case kindTable:
 	case kindPartitioned:
 		return nil // its partitions hold the rows
+	case kindMaterialized:
+		return nil // only a refresh changes it, and the catalog shows that
 	case kindForeign:
-		add("is a foreign table, whose changes are not in this server's log")
+		add("is a foreign table, whose changes are not in this server's log", noCure)
 		return holes
 	default:
-		add("is a view, which is not in the log: name the tables that it reads")
+		add("is a view, which is not in the log: name the tables that it reads", noCure)
 		return holes
 	}
 
-	publisher := c.publisher(table)
+	publisher := c.Publication.publisher(table)
+	publish := func() []string { return c.publish(table) }
 	switch {
 	case table.Unlogged:
-		add("is unlogged", c.publish(table)...)
+		add("is unlogged", publish)
 	case !c.Publication.Exists: // one finding says that for all tables
 	case publisher == nil:
-		add("is not in the publication "+c.Publication.Name, c.publish(table)...)
-	case publisher.Filtered:
-		add("is published with a row filter", c.publishWhole(publisher)...)
+		add("is not in the publication "+c.Publication.Name, publish)
+	case c.Publication.filters(publisher):
+		add("is published with a row filter", func() []string { return c.publishWhole(publisher) })
 	}
 	omitted := slices.DeleteFunc(slices.Clone(c.Publication.Omits), func(operation string) bool {
 		return sparesUpdates && operation == "update"
 	})
 	if len(omitted) > 0 {
-		add("is published without "+strings.Join(omitted, ", "), c.publishEachOperation()...)
+		add("is published without "+strings.Join(omitted, ", "), c.publishEachOperation)
 	}
 	return holes
 }

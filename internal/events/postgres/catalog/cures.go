@@ -8,11 +8,17 @@ import (
 // The statements here first give a replica identity to each table that they publish, since without one the
 // application's own UPDATE and DELETE would fail.
 
-// identify gives a full replica identity to each of the tables that has none.
-func identify(tables ...*Table) (sql []string) {
+// identify gives each of the tables a replica identity that the publication can send.
+func (c *Catalog) identify(tables ...*Table) (sql []string) {
 	for _, table := range tables {
-		if table.lacksIdentity() {
-			sql = append(sql, LogWholeRows(table.Name))
+		switch {
+		case !table.lacksIdentity():
+			sql = append(sql, c.publishGeneratedOf(table)...)
+		case table.HasVirtual && table.HasPrimaryKey:
+			sql = append(sql, c.publishGeneratedOf(table)...)
+			sql = append(sql, "ALTER TABLE "+table.quoted()+" REPLICA IDENTITY DEFAULT;")
+		default:
+			sql = append(sql, c.logOldValues(table)...)
 		}
 	}
 	return sql
@@ -39,11 +45,19 @@ func (c *Catalog) withoutHarm(found findings) findings {
 }
 
 func (c *Catalog) obstacleToFullIdentity(table *Table) string {
-	switch {
-	case table.MustPublishGenerated:
-		return "has a generated column"
-	case slices.ContainsFunc(c.lineage(table), func(t *Table) bool { return t.ColumnListElsewhere }):
-		return "has a column list in another publication"
+	if table.HasVirtual {
+		return "has a virtual generated column"
+	}
+	for _, other := range c.Publications {
+		if other == c.Publication || !other.needsIdentities() {
+			continue
+		}
+		if slices.ContainsFunc(table.lineage, other.hasColumnList) {
+			return "has a column list in another publication"
+		}
+		if table.HasStored && !other.SendsGenerated && other.publisher(table) != nil {
+			return "has a generated column that another publication leaves out"
+		}
 	}
 	return ""
 }
@@ -55,12 +69,16 @@ func (c *Catalog) alter(action string) string {
 // create makes the publication. Under table * it has all tables, and otherwise those that the rules name.
 func (c *Catalog) create(needs Needs) []string {
 	statement := "CREATE PUBLICATION " + quote(c.Publication.Name)
+	end := ";"
+	if c.ChecksGenerated {
+		end = " WITH (" + sendGenerated + ");"
+	}
 	if needs.All {
 		logged := c.where(func(table *Table) bool { return !table.Unlogged })
-		return append(identify(logged...), statement+" FOR ALL TABLES;")
+		return append(c.identify(logged...), statement+" FOR ALL TABLES"+end)
 	}
 	names := needs.names()
-	parts := c.where(func(table *Table) bool { return c.isPartOf(table, names...) })
+	parts := c.where(func(table *Table) bool { return table.isPartOf(names...) })
 	separator := " FOR TABLE "
 	for _, table := range parts {
 		isPublishable := table.Kind == kindPartitioned || table.Kind == kindTable && !table.Unlogged
@@ -69,13 +87,13 @@ func (c *Catalog) create(needs Needs) []string {
 			separator = ", "
 		}
 	}
-	return append(identify(parts...), statement+";")
+	return append(c.identify(parts...), statement+end)
 }
 
 // publish brings one table into the log and the publication. A partition comes with its root, so that the
 // partitions of the future do too.
 func (c *Catalog) publish(table *Table) []string {
-	sql := identify(table)
+	sql := c.identify(table)
 	if table.Unlogged {
 		sql = append(sql, "ALTER TABLE "+table.quoted()+" SET LOGGED;")
 	}
@@ -83,13 +101,13 @@ func (c *Catalog) publish(table *Table) []string {
 		return sql
 	}
 	root := table
-	for _, ancestor := range c.lineage(table) {
+	for _, ancestor := range table.lineage {
 		if ancestor.Kind == kindPartitioned && !table.Unlogged {
 			root = ancestor
 		}
 	}
 	if root != table {
-		sql = append(sql, identify(c.partsOf(root)...)...)
+		sql = append(sql, c.identify(c.partsOf(root)...)...)
 	}
 	return append(sql, c.alter("ADD TABLE ONLY "+root.quoted()))
 }
@@ -103,10 +121,10 @@ func (c *Catalog) publishWhole(table *Table) []string {
 // publishEachOperation makes the publication send updates, deletions and truncations too. It first removes row filters
 // and column lists, because once updates are published, one that disagrees with the replica identity makes them fail.
 func (c *Catalog) publishEachOperation() []string {
-	published := c.where(func(table *Table) bool { return c.publisher(table) != nil })
-	sql := identify(published...)
+	published := c.where(func(table *Table) bool { return c.Publication.publisher(table) != nil })
+	sql := c.identify(published...)
 	for _, table := range published {
-		if table.Filtered || table.ColumnList {
+		if c.Publication.Tables[table.ID].Filtered || c.Publication.hasColumnList(table) {
 			sql = append(sql, c.publishWhole(table)...)
 		}
 	}
@@ -117,15 +135,28 @@ func (c *Catalog) publishAsPartitions() string {
 	return c.alter("SET (publish_via_partition_root = false)")
 }
 
+const sendGenerated = "publish_generated_columns = stored"
+
+func (c *Catalog) publishGenerated() string { return c.alter("SET (" + sendGenerated + ")") }
+
+// publishGeneratedOf makes the publication send generated columns, if the table has one and it does not yet.
+func (c *Catalog) publishGeneratedOf(table *Table) []string {
+	if !table.HasStored || c.Publication.SendsGenerated {
+		return nil
+	}
+	return []string{c.publishGenerated()}
+}
+
 // logOldValues makes a table's whole row its replica identity. It first removes the table's column list, because
 // PostgreSQL refuses to update a table that has both.
-func (c *Catalog) logOldValues(table *Table) (sql []string) {
-	if publisher := c.publisher(table); publisher != nil && publisher.ColumnList {
-		sql = c.publishWhole(publisher)
+func (c *Catalog) logOldValues(table *Table) []string {
+	sql := c.publishGeneratedOf(table)
+	if publisher := c.Publication.publisher(table); publisher != nil && c.Publication.hasColumnList(publisher) {
+		sql = append(sql, c.publishWhole(publisher)...)
 	}
 	return append(sql, LogWholeRows(table.Name))
 }
 
 func (c *Catalog) partsOf(root *Table) []*Table {
-	return c.where(func(table *Table) bool { return slices.Contains(c.lineage(table), root) })
+	return c.where(func(table *Table) bool { return slices.Contains(table.lineage, root) })
 }

@@ -1,23 +1,13 @@
--- The publication $1 and each user table, as the JSON of a Catalog.
--- Columns that PostgreSQL 14 lacks are read through to_jsonb.
-WITH listed AS MATERIALIZED (
-  SELECT schemaname, tablename, to_jsonb(t) ->> 'rowfilter' IS NOT NULL AS filtered
-  FROM pg_publication_tables t
-  WHERE pubname = $1
-), narrowed AS (
-  SELECT prrelid
-  FROM pg_publication_rel r
-  JOIN pg_publication p ON p.oid = r.prpubid
-  WHERE pubname = $1 AND to_jsonb(r) ->> 'prattrs' IS NOT NULL
-), narrowed_elsewhere AS (
-  SELECT prrelid
-  FROM pg_publication_rel r
-  JOIN pg_publication p ON p.oid = r.prpubid
-  WHERE pubname <> $1 AND (pubupdate OR pubdelete) AND to_jsonb(r) ->> 'prattrs' IS NOT NULL
+-- The publications and each user table, as the JSON of a Catalog.
+-- Columns that PostgreSQL 14 lacks are read through to_jsonb. The view pg_publication_tables is of no use here, as it
+-- waits for each published table that a migration has locked.
+WITH server AS (
+  SELECT current_setting('server_version_num')::int >= 180000 AS checks_generated
 ), generating AS (
-  SELECT attrelid
+  SELECT attrelid, bool_or(attgenerated = 's') AS stored, bool_or(attgenerated = 'v') AS virtual
   FROM pg_attribute
-  WHERE current_setting('server_version_num')::int >= 180000 AND attgenerated <> '' AND NOT attisdropped
+  WHERE (SELECT checks_generated FROM server) AND attgenerated <> '' AND NOT attisdropped
+  GROUP BY attrelid
 ), parents AS (
   SELECT inhrelid, array_agg(inhparent::bigint ORDER BY inhseqno) AS ids FROM pg_inherits GROUP BY inhrelid
 ), keyed AS (
@@ -27,8 +17,16 @@ WITH listed AS MATERIALIZED (
   GROUP BY indrelid
 )
 SELECT json_build_object(
-  'Publication', (
-    SELECT json_build_object(
+  'ChecksGenerated', (SELECT checks_generated FROM server),
+  'RelationDigest', (
+    -- These are the columns that DDL changes, and that TRUNCATE, REFRESH and VACUUM FULL do not.
+    SELECT sum(hashtext((oid, relname, relnamespace, relowner, relacl, relpersistence, relrowsecurity,
+      relforcerowsecurity, reloptions)::text))
+    FROM pg_class
+    WHERE relkind NOT IN ('i', 'I', 't') AND relpersistence <> 't'),
+  'Publications', (
+    SELECT json_agg(json_build_object(
+      'Name', pubname,
       'Exists', true,
       'Version', concat(p.oid, ' ', p.xmin, ' ', (
         -- Each table or schema that is added is a new object that depends on the publication.
@@ -36,14 +34,27 @@ SELECT json_build_object(
         FROM pg_depend
         WHERE refclassid = 'pg_publication'::regclass AND refobjid = p.oid)),
       'AllTables', puballtables,
+      'Tables', (
+        SELECT json_object_agg(prrelid, json_build_object(
+          'Filtered', to_jsonb(r) ->> 'prqual' IS NOT NULL,
+          'Columns', to_jsonb(r) -> 'prattrs'))
+        FROM pg_publication_rel r
+        WHERE prpubid = p.oid),
+      'Schemas', (
+        SELECT json_agg(nspname)
+        FROM pg_depend member
+        JOIN pg_depend schema USING (classid, objid)
+        JOIN pg_namespace n ON n.oid = schema.refobjid AND schema.refclassid = 'pg_namespace'::regclass
+        WHERE classid = to_regclass('pg_catalog.pg_publication_namespace')
+          AND member.refclassid = 'pg_publication'::regclass AND member.refobjid = p.oid),
       'ViaRoot', pubviaroot,
+      'SendsGenerated', to_jsonb(p) ->> 'pubgencols' = 's',
       'Omits', array_remove(ARRAY[
         CASE WHEN NOT pubinsert THEN 'insert' END,
         CASE WHEN NOT pubupdate THEN 'update' END,
         CASE WHEN NOT pubdelete THEN 'delete' END,
-        CASE WHEN NOT pubtruncate THEN 'truncate' END], NULL))
-    FROM pg_publication p
-    WHERE pubname = $1),
+        CASE WHEN NOT pubtruncate THEN 'truncate' END], NULL)))
+    FROM pg_publication p),
   'Tables', (
     SELECT json_agg(json_build_object(
       'ID', c.oid::bigint,
@@ -52,19 +63,20 @@ SELECT json_build_object(
       'Kind', c.relkind,
       'Parents', parents.ids,
       'Unlogged', c.relpersistence = 'u',
-      'Listed', listed.tablename IS NOT NULL,
-      'Filtered', listed.filtered,
-      'ColumnList', c.oid IN (SELECT prrelid FROM narrowed),
-      'ColumnListElsewhere', c.oid IN (SELECT prrelid FROM narrowed_elsewhere),
-      'MustPublishGenerated', c.oid IN (SELECT attrelid FROM generating),
+      'Writer', c.xmin::text::bigint,
+      'File', c.relfilenode::bigint,
+      'HasChildren', c.relhassubclass,
+      'HasStored', generating.stored,
+      'HasVirtual', generating.virtual,
       'Identity', c.relreplident,
-      'HasKey', CASE c.relreplident WHEN 'd' THEN keyed.by_default WHEN 'i' THEN keyed.by_index END
+      'HasPrimaryKey', keyed.by_default,
+      'HasIdentityIndex', keyed.by_index
     ) ORDER BY n.nspname, c.relname)
     FROM pg_class c
     JOIN pg_namespace n ON n.oid = c.relnamespace
-    LEFT JOIN listed ON listed.schemaname = n.nspname AND listed.tablename = c.relname
     LEFT JOIN parents ON parents.inhrelid = c.oid
     LEFT JOIN keyed ON keyed.indrelid = c.oid
+    LEFT JOIN generating ON generating.attrelid = c.oid
     WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm')
       AND c.relpersistence <> 't'
       AND n.nspname NOT IN ('pg_catalog', 'information_schema')))
