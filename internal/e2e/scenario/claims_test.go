@@ -50,7 +50,7 @@ var claimScenarios = []scenario{{
 			"without the claim":     {signedIn(t, nil), "!hit"},
 			"two, so none is known": {append(bob, bob...), "!hit"},
 			"another's":             {bob, "hit"},
-			"forged":                {jwttest.Bearer(jwttest.Forged(t, claims{"sub": "ann"})), "hit"},
+			"forged":                {jwttest.Bearer(jwttest.Forged(t, claims{"sub": "ann"})), "!hit"},
 			"none":                  {nil, "hit"},
 		} {
 			s.peer.Warm(t, "/orders", ann...)

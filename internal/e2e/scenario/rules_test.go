@@ -90,11 +90,11 @@ var outsideScenarios = []scenario{
 		routes: "purge_on any\n" + repos,
 		play: func(t *testing.T, s *stage) {
 			shelf := s.shelf(repoReads...)
-			for _, status := range []int{http.StatusFound, http.StatusNotFound, http.StatusBadGateway} {
+			for _, status := range []int{http.StatusTemporaryRedirect, http.StatusNotFound, http.StatusBadGateway} {
 				s.backend.Handle("POST /login", rig.Respond(status, nil))
 				shelf.wantPurged(t, post("/login", nil))
 			}
-			s.backend.Handle("POST /login", rig.Respond(http.StatusFound, nil))
+			s.backend.Handle("POST /login", rig.Respond(http.StatusTemporaryRedirect, nil))
 			shelf.wantPurged(t, post("/login", nil, "Authorization", "Bearer a"), repoReads...)
 		},
 	},

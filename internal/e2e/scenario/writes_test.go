@@ -12,16 +12,16 @@ import (
 )
 
 var outcomeScenarios = []scenario{{
-	name:   "any answer but a 4xx purges",
+	name:   "any answer but a 4xx purges, and so does a conflict",
 	routes: `route /outcome`,
 	play: func(t *testing.T, s *stage) {
 		shelf := s.shelf("/outcome")
 		put := write{method: "PUT", target: "/outcome"}
-		for _, status := range []int{200, 204, 303, 500, 503} {
+		for _, status := range []int{200, 204, 303, 409, 412, 500, 503} {
 			s.backend.Handle("PUT /outcome", rig.Respond(status, nil))
 			shelf.wantPurged(t, put, "/outcome")
 		}
-		for _, status := range []int{400, 401, 409} {
+		for _, status := range []int{400, 401, 422} {
 			s.backend.Handle("PUT /outcome", rig.Respond(status, nil))
 			shelf.wantPurged(t, put)
 		}
@@ -76,7 +76,7 @@ var outcomeScenarios = []scenario{{
 		}`,
 	play: func(t *testing.T, s *stage) {
 		shelf := s.shelf("/guarded/1", "/guarded/2")
-		for _, status := range []int{302, 500} {
+		for _, status := range []int{307, 500} {
 			s.backend.Handle("/orders", rig.Respond(status, nil))
 			shelf.wantPurged(t, write{"POST", "/orders", `{}`, nil})
 			shelf.wantPurged(t, write{"POST", "/orders", `{"id":1}`, nil}, "/guarded/1")
