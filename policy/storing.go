@@ -37,6 +37,7 @@ const (
 
 	maxHeuristic        = 24 * time.Hour
 	keptForRevalidation = 10 * time.Minute
+	keptForWaiters      = 2 * time.Second
 	maxRetention        = 366 * 24 * time.Hour
 	maxVaryNames        = 32
 )
@@ -119,10 +120,13 @@ func (r *Rules) Admit(response *Response) (Terms, Reason) {
 		terms = r.Shorten(terms, maxAge-ageValue(response.Header))
 	}
 	terms.Validator = response.Header["Etag"] != nil || response.Header["Last-Modified"] != nil
+	// A response that went stale while the backend made it is still of use to those who waited for it.
+	timely := terms
+	timely.InitialAge = max(terms.InitialAge-response.Delay, 0)
 	switch {
 	case response.Credentialed && !terms.Public:
 		return Terms{}, ReasonCredentials
-	case r.Retention(terms) <= 0:
+	case r.usefulFor(timely) <= 0:
 		return Terms{}, ReasonNoFreshness
 	}
 	return terms, ""
@@ -186,7 +190,15 @@ func (r *Rules) storesStatus(status int) bool {
 }
 
 // Retention is how long a store should keep an entry: as long as it can be of any use.
+// One that was old when it came is kept at least until those who waited for it, on any node, have read it.
 func (r *Rules) Retention(terms Terms) time.Duration {
+	if terms.Lifetime > 0 && terms.InitialAge > 0 {
+		return max(r.usefulFor(terms), keptForWaiters)
+	}
+	return r.usefulFor(terms)
+}
+
+func (r *Rules) usefulFor(terms Terms) time.Duration {
 	kept := r.longestLifetime(terms) + max(r.staleIfError(terms), r.staleWhileRevalidate(terms)) - terms.InitialAge
 	if r.TTL == 0 && terms.Validator {
 		kept = max(kept, 0) + keptForRevalidation

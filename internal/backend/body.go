@@ -30,7 +30,10 @@ func (s *Share) RequestBody(r *http.Request, limit int64) (body []byte, whole bo
 	body, err := s.readUpTo(r.Body, most)
 	ended := errors.Is(err, io.EOF) || int64(len(body)) == r.ContentLength
 	rest := io.Reader(r.Body)
-	if err != nil {
+	switch {
+	case ended: // an HTTP/2 client could send all of its Content-Length, and then hold back the stream's end
+		rest = http.NoBody
+	case err != nil:
 		rest = failingReader{err}
 	}
 	r.Body = replayedBody{Reader: io.MultiReader(bytes.NewReader(body), rest), Closer: r.Body}

@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// holdLimit is how long after its header a response is held back.
-	holdLimit = time.Second
 	// detachLimit is how long a call goes on with no client to wait for it.
 	detachLimit = 2 * time.Minute
 
@@ -40,6 +38,8 @@ type Call struct {
 	Limit int64
 	// Patient calls hold a response back however slowly it arrives.
 	Patient bool
+	// WantsBody says that the caller does better with the whole body, which is then held back for up to LongHold.
+	WantsBody bool
 	// Persistent calls run to their end even if the client leaves while they stream.
 	Persistent bool
 
@@ -54,6 +54,10 @@ type Call struct {
 	Orphan Orphan
 	// Awaited, if set, reports whether others than the client wait for the response.
 	Awaited func() bool
+	// Superseded, if it is closed before the response's header has come, ends the call as if its client had left.
+	Superseded <-chan struct{}
+	// OnSlowClient, if set, is called once the client has kept a response that streams waiting for slowClient in all.
+	OnSlowClient func()
 }
 
 // Run returns once the response is whole, or has spilled: it cannot be held back
@@ -61,11 +65,18 @@ type Call struct {
 func (c Call) Run() *Response {
 	w := newWriter(c)
 	go w.serve()
+	dropped := false
+	select {
+	case <-w.ended:
+	case <-w.spilled:
+	case <-c.Superseded:
+		dropped = w.dropUnlessAnswered()
+	}
 	select {
 	case <-w.ended:
 	case <-w.spilled:
 	}
-	if !w.hasSpilled() {
+	if dropped || !w.hasSpilled() {
 		w.join()
 	}
 	return &w.response
@@ -98,12 +109,12 @@ func (w *writer) join() {
 	w.stopWatchingClient()
 	w.ownShare.Release()
 	response := &w.response
-	if response.Spilled != "" && !response.Streamed {
-		return // we ended it ourselves
-	}
 	if w.dropped && !response.Streamed {
 		response.markDropped()
 		return
+	}
+	if response.Spilled != "" && !response.Streamed {
+		return // the caller has abandoned it
 	}
 	if response.Status == 0 {
 		w.hidden.settle(response)
@@ -121,6 +132,7 @@ func (w *writer) join() {
 // The client has the whole response only after Relay.
 func (r *Response) Stream(collect bool) {
 	r.writer.startStreaming(collect)
+	r.writer.endIfDeserted()
 	r.writer.join()
 }
 

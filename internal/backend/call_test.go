@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -32,7 +33,7 @@ func TestTheEndOfASlowBodyWaitsForRelay(t *testing.T) {
 			w.Header().Set("Content-Length", "3")
 			for _, piece := range []string{"a", "b", "c"} {
 				_, _ = io.WriteString(w, piece)
-				time.Sleep(2 * holdLimit)
+				time.Sleep(2 * LongHold)
 			}
 		})
 		response := call.Run()
@@ -92,4 +93,53 @@ func TestABodyCutShortIsAnError(t *testing.T) {
 			t.Errorf("%s: sent %q, with the error %v", name, client.Body, err)
 		}
 	}
+}
+
+// slowReader takes a while over each write.
+type slowReader struct {
+	http.ResponseWriter
+	takes time.Duration
+}
+
+func (s slowReader) Write(data []byte) (int, error) {
+	time.Sleep(s.takes)
+	return len(data), nil
+}
+
+func TestAClientIsSlowOnceItsWaitsAddUp(t *testing.T) {
+	for takes, want := range map[time.Duration]int64{0: 0, slowClient / 4: 1, time.Hour: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			call, client := callOf(t.Context(), func(w http.ResponseWriter, _ *http.Request) {
+				for range 10 {
+					_, _ = io.WriteString(w, "a")
+					time.Sleep(time.Second)
+				}
+			})
+			var calls atomic.Int64
+			call.Limit = 0
+			call.Client = slowReader{client, takes}
+			call.OnSlowClient = func() { calls.Add(1) }
+			call.Run().Stream(false)
+			if calls.Load() != want {
+				t.Errorf("with %s for each write, it was called %d times", takes, calls.Load())
+			}
+		})
+	}
+}
+
+func TestAFillOfUnknownLengthOutlivesItsClientOnlyWhileOthersMayWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		brief, leave := context.WithTimeout(t.Context(), 2*shortHold)
+		defer leave()
+		call, _ := callOf(brief, func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.WriteString(w, "a")
+			<-r.Context().Done()
+		})
+		began := time.Now()
+		response := call.Run()
+		response.Stream(true)
+		if response.Collected || time.Since(began) != LongHold {
+			t.Errorf("the call ended after %s, collected: %t", time.Since(began), response.Collected)
+		}
+	})
 }

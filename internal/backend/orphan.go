@@ -40,9 +40,22 @@ func (w *writer) onClientLeft() {
 	}
 }
 
-// outlivesClient reports whether a stream goes on without its client. That takes an end to run to.
+// outlivesClient reports whether a stream goes on without its client. A fill whose length is unknown may never end,
+// so it goes on only while others may be waiting for it.
 func (w *writer) outlivesClient() bool {
-	return w.Persistent && !w.endless || w.response.Collected && w.promised > 0
+	if w.response.Collected {
+		return w.promised > 0 || time.Since(w.response.Arrived) < LongHold
+	}
+	return w.Persistent && !w.endless
+}
+
+// endIfDeserted ends a stream that has lost its client, unless it outlives it.
+func (w *writer) endIfDeserted() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.finished && w.Request.Context().Err() != nil && !w.outlivesClient() {
+		w.cancel()
+	}
 }
 
 func (w *writer) decideFate() {
@@ -70,6 +83,15 @@ func (w *writer) decideFateAgain() {
 	}
 }
 
+func (w *writer) dropUnlessAnswered() (dropped bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.finished && w.response.Status == 0 {
+		w.drop()
+	}
+	return w.dropped
+}
+
 func (w *writer) drop() {
 	w.dropped = true
 	w.cancel()
@@ -80,4 +102,5 @@ func (r *Response) markDropped() {
 	r.Status = StatusClientClosedRequest
 	r.Header = http.Header{}
 	r.Body = nil
+	r.Spilled = ""
 }

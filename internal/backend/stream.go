@@ -3,7 +3,11 @@ package backend
 import (
 	"net/http"
 	"slices"
+	"time"
 )
+
+// slowClient is how long a client may keep the cache waiting before it counts as slow.
+const slowClient = 250 * time.Millisecond
 
 // awaitStreaming reports false if the call ends first.
 func (w *writer) awaitStreaming() bool {
@@ -28,8 +32,8 @@ func (w *writer) startStreaming(collect bool) {
 	if !collect {
 		w.stopCollecting()
 	}
-	if w.Request.Context().Err() != nil && !w.outlivesClient() {
-		w.cancel()
+	if collect && !w.finished {
+		w.timers = append(w.timers, time.AfterFunc(LongHold-time.Since(response.Arrived), w.endIfDeserted))
 	}
 }
 
@@ -57,7 +61,7 @@ func (w *writer) send(data []byte) (err error) {
 		data = data[:last]
 	}
 	if len(data) > 0 {
-		_, err = w.Client.Write(data)
+		w.waitForClient(func() { _, err = w.Client.Write(data) })
 	}
 	if w.response.Slow {
 		w.flush()
@@ -85,4 +89,22 @@ func (w *writer) FlushError() error {
 // Flush implements http.Flusher.
 func (w *writer) Flush() { _ = w.FlushError() }
 
-func (w *writer) flush() { _ = http.NewResponseController(w.Client).Flush() }
+func (w *writer) flush() {
+	w.waitForClient(func() { _ = http.NewResponseController(w.Client).Flush() })
+}
+
+// waitForClient runs a step that blocks while the client does not read. The waits add up, so that
+// a client cannot avoid OnSlowClient by reading a little at a time.
+func (w *writer) waitForClient(step func()) {
+	if w.OnSlowClient == nil {
+		step()
+		return
+	}
+	began := time.Now()
+	timer := time.AfterFunc(slowClient-w.blocked, w.OnSlowClient)
+	step()
+	w.blocked += time.Since(began)
+	if !timer.Stop() {
+		w.OnSlowClient = nil
+	}
+}

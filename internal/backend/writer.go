@@ -43,8 +43,10 @@ type writer struct {
 	hidden   hiddenAnswers
 	finished bool
 	orphaned bool // it is one of MaxOrphans
-	dropped  bool // we ended it, since its client had left
+	dropped  bool // we ended it, since nobody had a use for it
 	timers   []*time.Timer
+	// blocked is how long the client has kept a response that streams waiting.
+	blocked time.Duration
 }
 
 func newWriter(call Call) *writer {
@@ -114,7 +116,7 @@ func (w *writer) takeHeader(code int) {
 	case !w.makeRoom(w.promised):
 		w.spill(cachestatus.Buffers)
 	case !w.Patient && w.Client != nil:
-		w.timers = append(w.timers, time.AfterFunc(holdLimit, w.onHoldLimit))
+		w.checkHoldLater()
 	}
 }
 
@@ -185,15 +187,6 @@ func (w *writer) hold(data []byte) bool {
 	w.written = size
 	w.response.Body = append(w.response.Body, data...)
 	return true
-}
-
-func (w *writer) onHoldLimit() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !w.finished && w.response.Spilled == "" {
-		w.response.Slow = true
-		w.spill(cachestatus.Streaming)
-	}
 }
 
 // spill hands the response to the caller of Run.

@@ -55,6 +55,8 @@ func (r *Read) call(request *http.Request, states slotStates) *backend.Response 
 		Client:       r.Client,
 		Limit:        r.MaxBody,
 		Patient:      r.NeedsWhole,
+		WantsBody:    r.wantsBody(states),
+		Superseded:   r.superseded,
 		Share:        r.Share,
 		Essential:    r.NeedsWhole,
 		Orphan:       backend.End,
@@ -67,11 +69,17 @@ func (r *Read) call(request *http.Request, states slotStates) *backend.Response 
 	return call.Run()
 }
 
+// wantsBody reports whether one of the route's rules reads the body: to divide or tag it,
+// or to see whether it fails and a stale entry must serve.
+func (r *Read) wantsBody(states slotStates) bool {
+	return r.Parts != nil || r.Tagger != nil || states != nil && r.servesOnError(states)
+}
+
 // mayAskTwice reports whether the fill's response might turn out to be of no use to the client, so that the client's
 // own request has to be sent afterwards.
 func (r *Read) mayAskTwice() bool {
 	conditional := slices.ContainsFunc(conditionalFields, func(name string) bool {
 		return r.Request.Header[name] != nil
 	})
-	return conditional || r.NeedsWhole || r.Request.Method == http.MethodHead
+	return conditional || r.NeedsWhole
 }

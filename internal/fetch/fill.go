@@ -28,7 +28,7 @@ func (r *Read) fill(states slotStates) Result {
 	response.Abandon()
 	r.fillSeconds.Observe(time.Since(began).Seconds())
 
-	if response.Status == backend.StatusClientClosedRequest && r.Request.Context().Err() != nil {
+	if response.Status == backend.StatusClientClosedRequest && (r.Request.Context().Err() != nil || r.isSuperseded()) {
 		return clientGone(states.forward())
 	}
 	r.decode(response)
@@ -38,19 +38,26 @@ func (r *Read) fill(states slotStates) Result {
 			return stale
 		}
 	}
-	result := r.keep(response, states, response.Arrived.Sub(began))
-	if !failed {
-		r.learn(states, response, result.Status.Detail)
-	}
-	if !failed && !result.Status.Stored && result.Status.Detail != cachestatus.Writing {
-		r.retire(states, response)
-	}
+	result := r.conclude(response, states, response.Arrived.Sub(began), failed)
 	if r.isUnreadable(response) {
 		result = passOn(cachestatus.Bypassed(cachestatus.Encoding))
 		result.Request = unused
 		return result
 	}
 	result.Status.Forward = forwardOf(states, result.Status.Detail)
+	return result
+}
+
+// conclude stores a response if it may be, and otherwise deals with what that means for the variant.
+func (r *Read) conclude(response *backend.Response, states slotStates, delay time.Duration, failed bool) Result {
+	result := r.keep(response, states, delay)
+	if failed {
+		return result
+	}
+	r.learn(states, response, result.Status.Detail)
+	if !result.Status.Stored && result.Status.Detail != cachestatus.Writing {
+		r.retire(states, response)
+	}
 	return result
 }
 
@@ -74,9 +81,11 @@ func (r *Read) failed(response *backend.Response) bool {
 	return r.Rules.FailsCondition(response.Status, body) || r.GraphQL && graphql.HasErrors(body)
 }
 
-func (r *Read) servesOnError(states slotStates) bool {
+func (r *Read) servesOnError(states slotStates) bool { return r.useOf(states) >= policy.UseIfError }
+
+func (r *Read) useOf(states slotStates) policy.Use {
 	_, use := r.assemble(states)
-	return use >= policy.UseIfError
+	return use
 }
 
 // fallBack serves the stale entry in place of a failed response. It looks the entry up again, since a purge may have
@@ -116,6 +125,9 @@ func (r *Read) retire(states slotStates, successor *backend.Response) {
 // Direct asks the backend without using the store. It is for a bypass whose caller still needs the response, as a
 // filter does.
 func (r *Read) Direct(why cachestatus.Detail) Result {
+	if r.isHead() {
+		return r.askHead(cachestatus.Bypassed(why))
+	}
 	response := r.Ask()
 	var result Result
 	switch {

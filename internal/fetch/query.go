@@ -143,6 +143,7 @@ func (q *Query) judgeSlot(state *slotState, now time.Time, hit *reply.Reply) pol
 }
 
 // assemble makes a reply from the entries that were found, and says how it may be used.
+// The reply has no entry if they make no whole response.
 func (q *Query) assemble(states slotStates) (reply.Reply, policy.Use) {
 	hit := newHit()
 	use := policy.UseAsIs
@@ -159,13 +160,14 @@ func (q *Query) assemble(states slotStates) (reply.Reply, policy.Use) {
 			hit.Status.Detail = cachestatus.Redis
 		}
 	}
-	hit.Entry = entries[0]
-	if q.Parts != nil {
-		joined, ok := q.Parts.Join(entries)
-		if !ok {
-			return hit, policy.UseToRevalidate
-		}
-		hit.Entry = joined
+	if q.Parts == nil {
+		hit.Entry = entries[0]
+		return hit, use
 	}
+	joined, ok := q.Parts.Join(entries)
+	if !ok {
+		return hit, policy.UseToRevalidate
+	}
+	hit.Entry = joined
 	return hit, use
 }

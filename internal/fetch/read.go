@@ -52,11 +52,17 @@ type Read struct {
 	// NeedsWhole says that the caller must have the whole body of a 2xx, as a filter must. Such a body is waited for
 	// however slow it is, and dropped if it is too large.
 	NeedsWhole bool
+
+	// superseded is closed once the fill that this read has waited for has stored its response after all.
+	superseded chan struct{}
 }
 
 // Run reads through the cache.
 func (r *Read) Run() Result {
-	var waited waits
+	if r.isHead() {
+		return r.runHead()
+	}
+	waited := waits{since: r.Now()}
 	for {
 		states, err := r.find(r.maxAge())
 		if err != nil {
@@ -66,14 +72,19 @@ func (r *Read) Run() Result {
 			return result
 		}
 		busy := states.blocked()
-		if busy == nil || !r.mayWait(busy, &waited) {
+		switch {
+		case busy != nil && r.mayWait(busy, &waited):
+		case waited.forward != "":
+			return r.fillBeside(states, &waited)
+		default:
 			return r.fill(states)
 		}
-		states.release()
-		waited.forward = states.forward()
-		r.await(busy, &waited)
+		r.await(states, busy, &waited)
 		if r.Request.Context().Err() != nil {
 			return clientGone(waited.forward)
+		}
+		if hit, found := r.findAwaited(&waited); found {
+			return r.serve(hit)
 		}
 	}
 }
@@ -100,13 +111,18 @@ func (r *Read) answer(states slotStates, waited *waits) (Result, bool) {
 	default:
 		return Result{}, false
 	}
-	if !r.takeRoom(&hit) {
-		return passOn(cachestatus.Bypassed(cachestatus.Buffers)), true
-	}
 	if use == policy.UseAsIs && waited.forward != "" {
-		hit.Status = cachestatus.Status{Forward: waited.forward, Collapsed: true}
+		hit.Status = waited.status()
 	}
-	return Result{Kind: Entry, Reply: hit}, true
+	return r.serve(hit), true
+}
+
+// serve makes a result of what the store holds, if the buffers have room for its body.
+func (r *Read) serve(hit reply.Reply) Result {
+	if !r.takeRoom(&hit) {
+		return passOn(cachestatus.Bypassed(cachestatus.Buffers))
+	}
+	return Result{Kind: Entry, Reply: hit}
 }
 
 // takeRoom counts a body from Redis in the buffers, since a slow client holds on to it.

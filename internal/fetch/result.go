@@ -20,8 +20,8 @@ const (
 	Entry
 	// Stream is a response that the backend is still sending. It must be sent or discarded.
 	Stream
-	// noAnswer is an error of the next handler, or its silence.
-	noAnswer
+	// relayed is passed to the client as it came: the answer to a HEAD, or the next handler's error or silence.
+	relayed
 	// ClientGone says that the client left before there was a response.
 	ClientGone
 )
@@ -33,7 +33,7 @@ type Result struct {
 	// Request, if set, is what to pass on, since the client's own has been used.
 	Request *http.Request
 
-	response *backend.Response // of a Stream or noAnswer
+	response *backend.Response // of a Stream, or one that is relayed
 	stream   *stream
 }
 
@@ -44,7 +44,7 @@ func (r *Result) Send(w http.ResponseWriter, request *http.Request) error {
 		r.Status.AddTo(r.response.Header)
 		r.stream.run(r.response)
 		return r.response.Relay(w)
-	case noAnswer:
+	case relayed:
 		return r.Status.Follow(w, r.response.Relay)
 	case ClientGone:
 		r.Status.AddTo(w.Header())
@@ -63,9 +63,9 @@ func (r *Result) Discard() {
 	}
 }
 
-// Err is the error of a noAnswer, if it has one.
+// Err is the next handler's error, if the read ended with one.
 func (r *Result) Err() error {
-	if r.Kind != noAnswer {
+	if r.Kind != relayed {
 		return nil
 	}
 	return r.response.Err
@@ -92,7 +92,7 @@ func notCached() Result {
 func (r *Read) notStored(response *backend.Response, why cachestatus.Detail) Result {
 	status := cachestatus.Status{Detail: why}
 	if response.Err != nil || response.Status == 0 {
-		return Result{Kind: noAnswer, Reply: reply.Reply{Status: status}, response: response}
+		return Result{Kind: relayed, Reply: reply.Reply{Status: status}, response: response}
 	}
 	header := response.Header.Clone()
 	delete(header, "Etag")

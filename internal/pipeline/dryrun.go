@@ -40,6 +40,8 @@ type Forecast struct {
 	Missing []keys.Param
 	// Credentialed says that the read has credentials, and so gets only entries that the backend marks public.
 	Credentialed bool
+	// Head says that the read is a HEAD, which can hit but stores nothing.
+	Head bool
 
 	// A write has the Purge and the Jobs that follow a 200. A purge request has the Purge alone.
 	Purge *invalidate.Purge
@@ -114,6 +116,7 @@ func (x *exchange) forecastRead(f *Forecast) {
 	f.Route = x.route.Route
 	f.Bypass = x.whyRequestBypasses()
 	f.Credentialed = x.query.Credentialed
+	f.Head = x.r.Method == http.MethodHead
 	for _, slot := range x.query.Slots {
 		f.Keys = append(f.Keys, slot.Key)
 	}

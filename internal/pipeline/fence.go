@@ -1,8 +1,6 @@
 package pipeline
 
 import (
-	"strings"
-
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
@@ -11,22 +9,21 @@ import (
 )
 
 // raiseFence keeps reads of what the write could purge away from the cache, if a route asks for that.
-// It returns once the fence stands, unless that must wait for the end of a large body.
+// It returns once the fence stands, unless that must wait for the end of a large or duplex body.
 func (x *exchange) raiseFence(open *store.OpenWrite, effects *effects) {
 	fenced := effects.purges.Fenced()
 	if !fenced && !x.Verifies {
 		return
 	}
-	// A slow upload must hold no fence. A call in both directions has no end to wait for.
-	duplex := strings.HasPrefix(x.r.Header.Get("Content-Type"), "application/grpc")
-	if fenced && !duplex {
+	// A slow upload must hold no fence, so the body is read first. That of a duplex call may wait for an answer.
+	if fenced && !backend.MayBeDuplex(x.r) {
 		x.load(keys.FromBody, x.MaxBody)
 	}
 	open.Expect(x.expectedPurge(effects))
 	raise := func() { open.Fence(x.purgeExpired) }
 	switch {
 	case !fenced:
-	case duplex || x.bodyWhole || x.r.ContentLength == 0:
+	case x.bodyWhole || x.r.ContentLength == 0:
 		raise()
 	default:
 		backend.BeforeLastByte(x.r, raise)

@@ -4,6 +4,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -17,7 +18,7 @@ func (x *exchange) write() error {
 	effects.name = open.Name()
 	x.raiseFence(open, effects)
 
-	response := x.callBackend(effects)
+	response := x.callBackend(open, effects)
 	defer response.Abandon()
 	outcome := x.judge(effects, response)
 	if outcome != Refused {
@@ -30,8 +31,8 @@ func (x *exchange) write() error {
 	x.awaitFeed(effects, outcome)
 	x.enqueue(effects, outcome) // last, so that the workers read nothing old
 
-	if outcome == Refused {
-		open.Lift() // its client may read slowly
+	if outcome == Refused || response.Spilled == cachestatus.Upgrade {
+		open.Lift() // nothing has changed, or the connection now lasts as long as its client likes
 	}
 	if response.Spilled != "" {
 		x.stream(effects, response)
@@ -42,13 +43,15 @@ func (x *exchange) write() error {
 
 // callBackend sends the write on. It holds the response's body back only if a rule has matched. Any other write can
 // purge only by its response's header.
-func (x *exchange) callBackend(effects *effects) *backend.Response {
+func (x *exchange) callBackend(open *store.OpenWrite, effects *effects) *backend.Response {
 	reply.RestoreTags(x.r.Header)
 	call := backend.Call{Next: x.next, Request: x.r, Client: x.w, Share: &x.share}
 	if effects.any() {
 		call.Limit = x.MaxBody
 		call.Persistent = true
 		call.Patient = effects.needs&keys.FromResponse != 0
+		call.WantsBody = len(effects.destroys)+len(effects.enqueues) > 0 // a job runs once, so best after the end
+		call.OnSlowClient = open.Lift                                    // the first purge is done by then
 	}
 	if call.Patient && x.r.Header["Accept-Encoding"] != nil {
 		narrowed := *x.r

@@ -60,12 +60,12 @@ func TestConditionalsAndRanges(t *testing.T) {
 		r.get(t, "Range", "bytes=10-").WantStatus(t, 416).WantHeader(t, "Content-Range", "bytes */10")
 		r.get(t).Want(t, "hit").WantBody(t, digits)
 	})
-	s.run(t, "a HEAD fills for a GET", "", func(t *testing.T, r *resource) {
+	s.run(t, "a GET fills for a HEAD", "", func(t *testing.T, r *resource) {
 		r.answer(200, digits)
-		for _, result := range []string{"stored", "hit"} {
-			r.head(t).Want(t, result).WantHeader(t, "Content-Length", "10").WantBody(t, "")
-		}
-		r.get(t).Want(t, "hit").WantBody(t, digits).WantHeader(t, "Content-Length", "10")
+		r.backend.Handle("HEAD "+r.path, rig.Respond(200, nil, "Upload-Offset", "70"))
+		r.head(t).Want(t, "detail=head").WantHeader(t, "Upload-Offset", "70")
+		r.get(t).Want(t, "stored").WantBody(t, digits).WantHeader(t, "Content-Length", "10")
+		r.head(t).Want(t, "hit").WantHeader(t, "Content-Length", "10").WantBody(t, "")
 	})
 	s.run(t, "a tag is made from the body", "", func(t *testing.T, r *resource) {
 		r.answer(200, "a")
@@ -115,7 +115,8 @@ func TestFileServer(t *testing.T) {
 
 	s.run(t, "a file", "", func(t *testing.T, r *resource) {
 		put(t, r.path, digits)
-		etag := r.head(t).Want(t, "stored").WantHeader(t, "Content-Length", "10").Header.Get("ETag")
+		etag := r.head(t).Want(t, "detail=head").WantHeader(t, "Content-Length", "10").Header.Get("ETag")
+		r.get(t).Want(t, "stored").WantHeader(t, "ETag", etag)
 		r.get(t).Want(t, "hit").WantBody(t, digits).WantHeader(t, "Server", "Caddy")
 		r.get(t, "If-None-Match", etag).Want(t, "hit").WantStatus(t, 304)
 		r.get(t, "Range", "bytes=2-4", "If-Range", etag).Want(t, "hit").

@@ -20,8 +20,10 @@ var fillScenarios = []scenario{{
 	routes: `route /whole/:case`,
 	play: func(t *testing.T, s *stage) {
 		s.backend.Handle("*", rig.Respond(http.StatusOK, "0123456789"))
-		s.Send(t, http.MethodHead, "/whole/head", nil).Want(t, "stored").WantHeader(t, "Content-Length", "10")
-		s.Get(t, "/whole/head").Want(t, "hit").WantBody(t, "0123456789")
+		s.Send(t, http.MethodHead, "/whole/head", nil).Want(t, "detail=head").WantHeader(t, "Content-Length", "10")
+		s.backend.WantCalls(t, "GET /whole/head", 0)
+		s.Get(t, "/whole/head").Want(t, "stored").WantBody(t, "0123456789")
+		s.Send(t, http.MethodHead, "/whole/head", nil).Want(t, "hit").WantHeader(t, "Content-Length", "10")
 
 		asked := []string{
 			"Range", "bytes=0-1",
@@ -122,6 +124,23 @@ var fillScenarios = []scenario{{
 			round++
 			return s.asksSideBySide(t, fmt.Sprint("/unstorable/", round))
 		})
+	},
+}, {
+	name: "those who wait for a long poll get its response, although that is stale when it comes",
+	routes: `route /poll {
+			ttl origin
+		}`,
+	play: func(t *testing.T, s *stage) {
+		s.backend.Handle("*", rig.Respond(http.StatusOK, "news", "Cache-Control", "max-age=1"))
+		finish := beginSlowRead(t, s.peer, s.backend, "/poll")
+		crowd := beginCrowd(s.Client, 5, "/poll")
+		awaitInFlight(t, s.node, len(crowd)+s.leadersOnFirstNode())
+		time.Sleep(1100 * time.Millisecond) // the poll outlasts its max-age
+		finish()
+		for _, waiter := range crowd {
+			waiter.Reply(t).Want(t, "collapsed").WantBody(t, "news")
+		}
+		s.Get(t, "/poll").Want(t, "!hit", "!collapsed")
 	},
 }, {
 	name: "bodies over max_body stream through in both directions",

@@ -89,6 +89,8 @@ func verdictOf(d *directive.Directive, r *pipeline.Forecast, now time.Time) Verd
 		v.Note = "the route is only observed, so the backend answers"
 	} else if r.Credentialed {
 		v.Note = "the request has credentials, so it stores and uses only what the backend marks public or s-maxage"
+	} else if r.Head {
+		v.Note = "a HEAD uses the entry of a GET; if there is none, it goes to the backend and stores nothing"
 	}
 	return v
 }

@@ -28,6 +28,7 @@ const (
 	ForeignKey     Detail = "foreign-key"
 	Gate           Detail = "gate"
 	Groups         Detail = "groups"
+	Head           Detail = "head"
 	Health         Detail = "health"
 	MissingParam   Detail = "missing-param"
 	Observe        Detail = "observe"
