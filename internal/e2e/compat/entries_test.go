@@ -33,6 +33,7 @@ var storedReads = map[string][]read{
 		{target: "/search/books?page=2&q=go&sort=title"},
 		{target: "/search/books?page=2&q=caf%C3%A9"},
 		{target: "/shops/north/items/7"},
+		{target: "/shops/North/items/8"},
 	},
 	"Vary": {
 		{target: "/varied", header: []string{"Accept-Language", "de"}},

@@ -62,6 +62,18 @@ func (f *fleet) testPurges(t *testing.T, sender, hearer *rig.Node) {
 			rig.WantSame(t, "the purged paths", f.purgedBy(t, c.send, sender, hearer), c.want)
 		})
 	}
+	t.Run("a value with a capital or a leading zero", func(t *testing.T) {
+		for read, written := range map[string]string{
+			"/shops/East/items/1": "/shops/East/items/1",
+			"/shops/West/items/1": "/shops/West/sale",
+			"/repos/007/issues":   "/repos/007/stars",
+		} {
+			hearer.WarmMemory(t, read)
+			version := f.backend.Version.Add(1)
+			sender.Send(t, http.MethodPost, written, nil).WantStatus(t, http.StatusOK)
+			hearer.Get(t, read).WantVersion(t, version)
+		}
+	})
 	t.Run("an account's rows", func(t *testing.T) {
 		hearer.WarmMemory(t, "/homework", account("7")...)
 		other := hearer.WarmMemory(t, "/homework", account("8")...)

@@ -9,50 +9,32 @@ import (
 
 func TestUnusualWrites(t *testing.T) { everywhere(t, unusualWriteScenarios) }
 
-// wantPurged checks which of some reads an act makes the peer fetch again.
-func (s *stage) wantPurged(t *testing.T, reads []string, act func(), want ...string) {
-	t.Helper()
-	for _, target := range reads {
-		s.peer.Warm(t, target)
-	}
-	act()
-	var purged []string
-	for _, target := range reads {
-		if !s.peer.Get(t, target).Has("hit") {
-			purged = append(purged, target)
-		}
-	}
-	rig.WantSame(t, "purged", purged, want)
-}
-
-// sends is an act: a request that the backend answers with a status.
-func (s *stage) sends(t *testing.T, method, target string, status int, header ...string) func() {
-	return func() {
-		s.backend.Handle(method+" "+target, rig.Respond(status, nil))
-		s.Send(t, method, target, nil, header...).WantStatus(t, status)
-	}
+// answered is a write that the backend answers with a status.
+func (s *stage) answered(method, target string, status int, header ...string) write {
+	s.backend.Handle(method+" "+target, rig.Respond(status, nil))
+	return write{method: method, target: target, header: header}
 }
 
 var unusualWriteScenarios = []scenario{{
 	name:   "a stranger's form succeeds with a 302 or 303",
 	routes: "purge_on any\nroute /posts/:post",
 	play: func(t *testing.T, s *stage) {
-		reads := []string{"/posts/4"}
+		shelf := s.shelf("/posts/4")
 		for _, status := range []int{302, 303} {
-			s.wantPurged(t, reads, s.sends(t, http.MethodPost, "/comments", status), reads...)
+			shelf.wantPurged(t, s.answered(http.MethodPost, "/comments", status), shelf.paths...)
 		}
 		for _, status := range []int{301, 307, 308, 500} {
-			s.wantPurged(t, reads, s.sends(t, http.MethodPost, "/comments", status))
+			shelf.wantPurged(t, s.answered(http.MethodPost, "/comments", status))
 		}
 	},
 }, {
 	name:   "a conflict purges the write's own path",
 	routes: "purge_on any\nverify off\nroute /docs/:doc {\npurge_on PUT /docs/:doc doc=*\n}\nroute /*",
 	play: func(t *testing.T, s *stage) {
-		reads := []string{"/docs/1", "/docs/1?full=1", "/docs/2", "/a", "/b"}
-		s.wantPurged(t, reads, s.sends(t, http.MethodPut, "/docs/1", 409), "/docs/1", "/docs/1?full=1")
-		s.wantPurged(t, reads, s.sends(t, http.MethodDelete, "/a", 412), "/a")
-		s.wantPurged(t, reads, s.sends(t, http.MethodPut, "/docs/1", 422))
+		shelf := s.shelf("/docs/1", "/docs/1?full=1", "/docs/2", "/a", "/b")
+		shelf.wantPurged(t, s.answered(http.MethodPut, "/docs/1", 409), "/docs/1", "/docs/1?full=1")
+		shelf.wantPurged(t, s.answered(http.MethodDelete, "/a", 412), "/a")
+		shelf.wantPurged(t, s.answered(http.MethodPut, "/docs/1", 422))
 	},
 }, {
 	name: "a purge takes each spelling",
@@ -62,12 +44,12 @@ var unusualWriteScenarios = []scenario{{
 			purge_on off
 		}`,
 	play: func(t *testing.T, s *stage) {
-		reads := []string{"/items/7", "/items/007", "/items/70", "/users/ann", "/users/Ann", "/users/Bob"}
+		shelf := s.shelf("/items/7", "/items/007", "/items/70", "/users/ann", "/users/Ann", "/users/Bob")
 		for _, item := range []string{"7", "07"} {
-			s.wantPurged(t, reads, s.sends(t, http.MethodPut, "/items/"+item+"/price", 200), "/items/7", "/items/007")
+			shelf.wantPurged(t, s.answered(http.MethodPut, "/items/"+item+"/price", 200), "/items/7", "/items/007")
 		}
 		for _, user := range []string{"ann", "ANN"} {
-			s.wantPurged(t, reads, s.sends(t, http.MethodPut, "/users/"+user, 200), "/users/ann", "/users/Ann")
+			shelf.wantPurged(t, s.answered(http.MethodPut, "/users/"+user, 200), "/users/ann", "/users/Ann")
 		}
 		s.peer.Get(t, "/users/Ann").WantJSON(t, "path", "/users/Ann")
 	},
@@ -91,8 +73,8 @@ var unusualWriteScenarios = []scenario{{
 	name:   "an id from outside the routes binds only its own resource",
 	routes: "purge_on any /reviews/:id\nroute /reviews/:id/votes\nroute /products/:id",
 	play: func(t *testing.T, s *stage) {
-		reads := []string{"/reviews/1/votes", "/reviews/9/votes", "/products/1"}
-		s.wantPurged(t, reads, s.sends(t, http.MethodPut, "/reviews/9", 200), "/reviews/9/votes", "/products/1")
+		shelf := s.shelf("/reviews/1/votes", "/reviews/9/votes", "/products/1")
+		shelf.wantPurged(t, s.answered(http.MethodPut, "/reviews/9", 200), "/reviews/9/votes", "/products/1")
 	},
 }, {
 	name: "a token that only the backend takes widens",
@@ -104,11 +86,11 @@ var unusualWriteScenarios = []scenario{{
 			purge_on POST /orders sub={jwt.sub}
 		}`,
 	play: func(t *testing.T, s *stage) {
-		reads := []string{"/users/7/orders"}
+		shelf := s.shelf("/users/7/orders")
 		token := []string{"Authorization", "Bearer not.one.of-ours"}
-		s.wantPurged(t, reads, s.sends(t, http.MethodPost, "/orders", 201, token...), reads...)
-		s.wantPurged(t, reads, s.sends(t, http.MethodPost, "/orders", 302, token...))
-		s.wantPurged(t, reads, s.sends(t, http.MethodPost, "/orders", 201))
+		shelf.wantPurged(t, s.answered(http.MethodPost, "/orders", 201, token...), shelf.paths...)
+		shelf.wantPurged(t, s.answered(http.MethodPost, "/orders", 302, token...))
+		shelf.wantPurged(t, s.answered(http.MethodPost, "/orders", 201))
 	},
 }, {
 	name:   "a Location keeps its encoded slash",
@@ -117,18 +99,18 @@ var unusualWriteScenarios = []scenario{{
 	routes: "route /packages/:id",
 	play: func(t *testing.T, s *stage) {
 		s.backend.Handle("*", s.backend.EchoWith("Cache-Control", "max-age=600"))
-		reads := []string{"/packages/@kit%2Fcore", "/packages/other"}
+		shelf := s.shelf("/packages/@kit%2Fcore", "/packages/other")
 		for _, prefix := range []string{"", "/api"} {
-			s.backend.Handle("POST /publish", rig.Respond(http.StatusCreated, nil, "Location", prefix+reads[0]))
-			s.wantPurged(t, reads, func() { s.Send(t, http.MethodPost, prefix+"/publish", nil) }, reads[0])
+			s.backend.Handle("POST /publish", rig.Respond(http.StatusCreated, nil, "Location", prefix+shelf.paths[0]))
+			shelf.wantPurged(t, post(prefix+"/publish", nil), shelf.paths[0])
 		}
 	},
 }, {
 	name:   "a PURGE with a star takes the directive",
 	routes: "purge_requests remote_ip 127.0.0.1",
 	play: func(t *testing.T, s *stage) {
-		reads := []string{"/news", "/about"}
-		s.wantPurged(t, reads, s.sends(t, "PURGE", "/.*", 200), reads...)
+		shelf := s.shelf("/news", "/about")
+		shelf.wantPurged(t, s.answered("PURGE", "/.*", 200), shelf.paths...)
 	},
 }, {
 	name: "a GET that a rule names is a write",
@@ -140,11 +122,11 @@ var unusualWriteScenarios = []scenario{{
 		route /posts/:post/like
 		route /actions/:action`,
 	play: func(t *testing.T, s *stage) {
-		reads := []string{"/posts/1", "/posts/2", "/actions/list"}
+		shelf := s.shelf("/posts/1", "/posts/2", "/actions/list")
 		s.wantNeverStored(t, "detail=write", "/posts/1/like")
-		s.wantPurged(t, reads, s.sends(t, http.MethodGet, "/posts/1/like", 200), "/posts/1")
-		s.wantPurged(t, reads, s.sends(t, http.MethodHead, "/Posts/2/like/", 200), "/posts/2")
-		s.wantPurged(t, reads, s.sends(t, http.MethodGet, "/posts/1/like", 404))
-		s.wantPurged(t, reads, s.sends(t, http.MethodGet, "/actions/reset", 303), reads...)
+		shelf.wantPurged(t, s.answered(http.MethodGet, "/posts/1/like", 200), "/posts/1")
+		shelf.wantPurged(t, s.answered(http.MethodHead, "/Posts/2/like/", 200), "/posts/2")
+		shelf.wantPurged(t, s.answered(http.MethodGet, "/posts/1/like", 404))
+		shelf.wantPurged(t, s.answered(http.MethodGet, "/actions/reset", 303), shelf.paths...)
 	},
 }}
