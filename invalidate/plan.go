@@ -99,7 +99,7 @@ func (p Plan) fire(m Match, r *keys.Request, otherSession *keys.Document, strang
 	for _, values := range combinations {
 		t.purge(p.Repeated(t.Again), known, values)
 	}
-	return len(combinations) > 0
+	return len(combinations) > 0 || r.Row != nil // a row's empty array names no entry, so it needs no fall-back
 }
 
 // textsOf lists the values of a param that a bound value stands for.

@@ -54,32 +54,40 @@ func startShop(t *testing.T) *shop {
 	s := &shop{db: rig.StartPostgres(t, "wal_writer_delay=10s")}
 	s.db.SQL(t, schema+"CREATE PUBLICATION redis_cache FOR ALL TABLES")
 	s.site = rig.Site{Options: s.db.Option() + " {\nmax_lag 30s\n}", Directive: shopRules}.Using(t, rig.StartRedis(t))
-	s.site.Backend.Handle("POST /sql", func(w http.ResponseWriter, r *http.Request) {
-		statement, _ := io.ReadAll(r.Body) // already in memory
-		if _, err := s.db.TrySQL("SET synchronous_commit = off; " + string(statement)); err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-		}
-	})
+	runStatementsOn(s.site, s.db)
 	s.reader = rig.StartNode(t, s.site)
 	s.reader.Warm(t, first)
 	s.other = rig.StartNode(t, s.site)
 	return s
 }
 
+func runStatementsOn(site rig.Site, db *rig.Postgres) {
+	site.Backend.Handle("POST /sql", func(w http.ResponseWriter, r *http.Request) {
+		statement, _ := io.ReadAll(r.Body) // already in memory
+		if _, err := db.TrySQL("SET synchronous_commit = off; " + string(statement)); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
+	})
+}
+
 // wantPurged checks which reads a node no longer holds once an act has returned.
 func wantPurged(t *testing.T, node *rig.Node, act func(), want ...string) {
 	t.Helper()
-	for _, target := range reads {
+	rig.WantSame(t, "purged", purgedBy(t, node, reads, act), want)
+}
+
+func purgedBy(t *testing.T, node *rig.Node, targets []string, act func()) (purged []string) {
+	t.Helper()
+	for _, target := range targets {
 		node.Warm(t, target)
 	}
 	act()
-	var purged []string
-	for _, target := range reads {
+	for _, target := range targets {
 		if !node.Get(t, target).Has("hit") {
 			purged = append(purged, target)
 		}
 	}
-	rig.WantSame(t, "purged", purged, want)
+	return purged
 }
 
 func write(t *testing.T, node *rig.Node, statement string) func() {

@@ -19,7 +19,7 @@ import (
 // PostgresPassword is that of the role cache, for tests that look for it in logs.
 const PostgresPassword = "cache-s3cret"
 
-const hostRules = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 password\n"
+const hostRules = "host all,replication postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 password\n"
 
 // Postgres is a server with wal_level=logical, and one of its databases. It has the superuser postgres, who needs no
 // password, and the role cache, which has REPLICATION and nothing else.
@@ -51,6 +51,23 @@ func StartPostgres(t testing.TB, settings ...string) *Postgres {
 	p.Restart(t)
 	p.SQL(t, "CREATE ROLE cache LOGIN REPLICATION PASSWORD '"+PostgresPassword+"'")
 	return p
+}
+
+// StartStandby starts a physical replica of the server, and waits until it streams.
+func (p *Postgres) StartStandby(t testing.TB, settings ...string) *Postgres {
+	t.Helper()
+	standby := &Postgres{Addr: FreeAddr(), Database: p.Database, dir: postgresDir(t), settings: settings}
+	backup := standby.command(t, "pg_basebackup",
+		"--no-sync", "--write-recovery-conf", "--checkpoint=fast", "--dbname", p.SuperuserURL())
+	if output, err := backup.CombinedOutput(); err != nil {
+		t.Fatalf("pg_basebackup: %v\n%s", err, output)
+	}
+	t.Cleanup(standby.Crash)
+	standby.Restart(t)
+	Eventually(t, "the standby streams", func() bool {
+		return standby.SQL(t, "SELECT status FROM pg_stat_wal_receiver") == "streaming"
+	})
+	return standby
 }
 
 // PostgresProgram is the path of a program such as psql or pgbench.
@@ -86,16 +103,21 @@ func nobody(t testing.TB) *user.User {
 	return account
 }
 
-// command runs a program on the data folder, as nobody if this is root, whom PostgreSQL refuses.
+// command runs a program on the data folder.
 func (p *Postgres) command(t testing.TB, program string, args ...string) *exec.Cmd {
 	words := slices.Concat([]string{PostgresProgram(t, program), "-D", filepath.Join(p.dir, "data")}, args)
+	return unprivileged(t, p.dir, words...)
+}
+
+// unprivileged runs a program in a folder, as nobody if this is root, whom PostgreSQL and PgBouncer refuse.
+func unprivileged(t testing.TB, dir string, words ...string) *exec.Cmd {
 	if os.Geteuid() == 0 {
 		account := nobody(t)
 		asNobody := []string{"setpriv", "--reuid", account.Uid, "--regid", account.Gid, "--clear-groups"}
 		words = slices.Concat(asNobody, []string{"--pdeathsig=QUIT"}, words) // a change of user clears that signal
 	}
 	cmd := exec.Command(words[0], words[1:]...)
-	cmd.Dir = p.dir
+	cmd.Dir = dir
 	return cmd
 }
 
