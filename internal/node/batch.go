@@ -8,10 +8,11 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// Past either of these a batch forgets its rows, and purges as if each value were any.
+// Past either of these limits a batch widens: it drops what it has collected, and fires each rule once with all values
+// unknown. That keeps the memory and time for a bulk change bounded.
 const (
 	maxBatchNames = 10_000
-	maxBatchRows  = 40_000 // which cost time, even if they repeat a few names
+	maxBatchRows  = 40_000 // rows cost time even if they all purge the same few names
 )
 
 // batch implements postgres.Batch.
@@ -20,8 +21,8 @@ type batch struct {
 	plan  invalidate.Plan
 	kinds map[changeKind]*changeRules
 	rows  int
-	wide  bool
-	noted bool
+	wide  bool // see widen
+	noted bool // the status has counted its rules
 }
 
 type changeKind struct {
@@ -29,11 +30,11 @@ type changeKind struct {
 	operation postgres.Operation
 }
 
-// changeRules are what one kind of change matches.
+// changeRules are the rules that match one operation on one table.
 type changeRules struct {
 	matches   []*rules.Matches // one for each directive
 	readsRows bool
-	fired     []rules.Fired // by its first row
+	fired     []rules.Fired // the rules that the first row fired, for the status
 }
 
 func newBatch(n *Node) *batch {
@@ -84,6 +85,7 @@ func (b *batch) fire(matched *changeRules, row postgres.Row) {
 	}
 }
 
+// hasTooManyNames removes duplicates before it counts. It waits for twice the limit, so that few rows pay for that.
 func (b *batch) hasTooManyNames() bool {
 	if b.size() <= 2*maxBatchNames {
 		return false
@@ -109,6 +111,13 @@ func (b *batch) size() (names int) {
 	return names
 }
 
+// Merge leaves out the other batch's purge_again delays, since that batch has scheduled those repeats itself.
+func (b *batch) Merge(other postgres.Batch) {
+	for _, purge := range other.(*batch).plan {
+		b.plan.Repeated(0).Collect(purge, maxBatchNames)
+	}
+}
+
 func (b *batch) Purge() error {
 	cause := "tables"
 	for kind, matched := range b.kinds {
@@ -124,6 +133,7 @@ func (b *batch) Purge() error {
 	return b.node.Purger.Apply(b.plan, cause, false)
 }
 
+// unknownRow stands for any row, so a rule that reads it purges as widely as it could.
 type unknownRow struct{}
 
 func (unknownRow) Value(string) keys.Value { return keys.Value{State: keys.Unknown} }

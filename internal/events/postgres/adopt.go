@@ -64,7 +64,7 @@ func (p *prover) adopt(rules *rules, latest checkedCatalog) error {
 // purgeGap purges all routes with table rules, because the feed may have missed changes.
 func (p *prover) purgeGap() error {
 	p.feed.meter.countGap()
-	return p.rules.sink.PurgeAll()
+	return p.purge(nil)
 }
 
 func (p *prover) logNewHoles(logged []catalog.Finding) {

@@ -5,8 +5,8 @@ import "slices"
 // mostWaiting is how many batches may wait for their commits to become visible before they widen to one.
 const mostWaiting = 32
 
-// backlog holds the purges of commits that are in the log, but that other sessions may not see yet. To purge
-// before they do would let a refill keep the old row. Such a commit holds up no other.
+// backlog holds the purges of commits that are in the log, but that other sessions may not see yet, as while the commit
+// waits for a synchronous standby. A purge sent that early would let a refill store the old row again.
 type backlog []*changes
 
 func (b *backlog) add(c *changes) {
@@ -31,25 +31,19 @@ func (b *backlog) widen() {
 	*b = backlog{all}
 }
 
-// purgeVisible purges each batch of which a commit has become visible, and keeps those that hold further commits.
-func (b *backlog) purgeVisible(visible snapshot, sink Sink) error {
+// purgeVisible purges each batch of which a commit has become visible. A batch that has further commits stays, and is
+// purged again for them, so a commit that waits delays no other.
+func (b *backlog) purgeVisible(visible snapshot, purge func(Batch) error) error {
 	for _, c := range *b {
 		waiting := len(c.xids)
 		c.xids = slices.DeleteFunc(c.xids, visible.sees)
 		if len(c.xids) == waiting {
 			continue
 		}
-		if err := c.purge(sink); err != nil {
+		if err := purge(c.batch); err != nil {
 			return err
 		}
 	}
 	*b = slices.DeleteFunc(*b, func(c *changes) bool { return len(c.xids) == 0 })
 	return nil
-}
-
-func (c *changes) purge(sink Sink) error {
-	if c.batch == nil {
-		return sink.PurgeAll()
-	}
-	return c.batch.Purge()
 }

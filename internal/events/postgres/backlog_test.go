@@ -45,7 +45,7 @@ func TestABatchIsPurgedWheneverOneOfItsCommitsBecomesVisible(t *testing.T) {
 		{"10:13:10", nil},
 		{"13:13:", []string{"both"}},
 	} {
-		rig.Must(t, b.purgeVisible(mustParse(t, step.snapshot), sink))
+		rig.Must(t, b.purgeVisible(mustParse(t, step.snapshot), sink.purge))
 		rig.WantSame(t, step.snapshot, sink.take(), step.want)
 	}
 	rig.WantEqual(t, "batches left", len(b), 0)
@@ -58,7 +58,7 @@ func TestALongBacklogWidens(t *testing.T) {
 		b.add(&changes{batch: sink.NewBatch(), xids: []uint32{100 + xid}})
 	}
 	rig.WantEqual(t, "batches", len(b), 1)
-	rig.Must(t, b.purgeVisible(mustParse(t, "101:101:"), sink))
+	rig.Must(t, b.purgeVisible(mustParse(t, "101:101:"), sink.purge))
 	rig.WantSame(t, "purged", sink.take(), []string{purgedAll})
 	rig.WantEqual(t, "commits that still wait", len(b[0].xids), mostWaiting)
 }

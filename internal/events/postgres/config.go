@@ -15,7 +15,7 @@ const (
 	defaultPublication = "redis_cache"
 	defaultMaxLag      = caddy.Duration(2 * time.Second)
 	leastMaxLag        = 10 * time.Millisecond
-	longestName        = 63 // PostgreSQL cuts a longer one short
+	longestName        = 63 // bytes; PostgreSQL cuts a longer name short
 )
 
 // Config names the database whose log purges the routes with table rules.
@@ -44,7 +44,7 @@ func Option(into **Config) conf.Option {
 	return option.Secret().WithBlock()
 }
 
-// Settings are a Config's, checked and expanded.
+// Settings are the values of a Config, once they are checked and their placeholders are expanded.
 type Settings struct {
 	Publication string
 	MaxLag      time.Duration
@@ -68,7 +68,7 @@ func (c *Config) Settings(expand conf.Expander) (s Settings, err error) {
 	}
 	s.url, err = expand(c.URL)
 	if err == nil && !conf.UsesEnvironment(c.URL) {
-		_, err = parseURL(s.url) // else New does, once the environment is that of the server
+		_, err = parseURL(s.url) // New checks one with {env.X}, which only the server's environment may have
 	}
 	if err != nil {
 		return s, c.at.Errorf("", "postgres: %w", err)
@@ -76,7 +76,7 @@ func (c *Config) Settings(expand conf.Expander) (s Settings, err error) {
 	return s, nil
 }
 
-// Fingerprint is the same for settings that one Feed can serve in turn.
+// Fingerprint is equal for settings with the same database and publication. A reload then keeps the Feed.
 func (s Settings) Fingerprint() string { return digest(s.url, s.Publication) }
 
 func digest(parts ...string) string {

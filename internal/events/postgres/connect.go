@@ -33,7 +33,8 @@ var (
 // refuses an option that it does not know, and ORMs add many, such as schema, charset and serverVersion.
 var keptOptions = []string{"application_name", "options", "role"}
 
-// parseURL returns errors of its own, since those of pgx quote the URL and may miss the password in a broken one.
+// parseURL reads a connection string. It returns errors of its own, because those of pgx quote the URL, and may fail
+// to hide the password in a broken one.
 func parseURL(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
 	if _, isFile := errors.AsType[*fs.PathError](err); isFile {
@@ -55,8 +56,8 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
-// hasStrayPassword reports whether an unescaped character has moved the end of the password into a part of the URL
-// that errors quote.
+// hasStrayPassword reports whether the password has a character that is not escaped, so that its end was read as the
+// host, the database or an option. Errors quote those.
 func hasStrayPassword(config *pgx.ConnConfig) bool {
 	quoted := slices.AppendSeq([]string{config.Host, config.Database}, maps.Keys(config.RuntimeParams))
 	return strings.Contains(strings.Join(quoted, ""), "@")

@@ -12,8 +12,8 @@ type decoder struct {
 	*reading
 	relations map[uint32]*relation
 	types     *types
-	xid       uint32 // of the transaction that is being sent
-	position  pglogrepl.LSN
+	xid       uint32        // of the transaction that is being sent
+	position  pglogrepl.LSN // see advance
 }
 
 func newDecoder(r *reading) *decoder {
@@ -63,6 +63,8 @@ func (d *decoder) advance(position pglogrepl.LSN) {
 	}
 }
 
+// add puts a change in the inbox. It first asks the catalog for what the stream does not say: the table's ancestors and
+// column types. It asks again in later transactions until the catalog shows the table as the stream described it.
 func (d *decoder) add(ctx context.Context, id uint32, operation Operation, rows func(*relation) []Row) error {
 	r := d.relations[id]
 	if r == nil {

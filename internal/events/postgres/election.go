@@ -20,9 +20,9 @@ const (
 	retryAfter = 750 * time.Millisecond
 )
 
-var errNotReader = errors.New("it is not for this node to read")
+var errNotReader = errors.New("another node reads the log, or no rule needs it")
 
-// standForElection reads the log whenever no other node does, until the context ends.
+// standForElection makes this node the reader whenever there is none, until the context ends.
 func (f *Feed) standForElection(ctx context.Context) {
 	pause := time.Duration(0)
 	for f.electSoon.wait(ctx, pause) {
@@ -38,6 +38,7 @@ func (f *Feed) standForElection(ctx context.Context) {
 	}
 }
 
+// isVacant reports whether the rules need a reader and no node holds the claim.
 func (f *Feed) isVacant() bool {
 	rules := f.rules.Load()
 	if rules.needs.None() {
@@ -50,6 +51,7 @@ func (f *Feed) isVacant() bool {
 	return f.redis.Send(redisconn.Control(held)) == nil && held.Val() == int64(0)
 }
 
+// noteFailure keeps an error for the status, and logs it. The same error again is logged only now and then.
 func (f *Feed) noteFailure(err error) {
 	f.mu.Lock()
 	isRepeat := f.failure != nil && f.failure.Error() == err.Error()
@@ -70,51 +72,52 @@ type claim struct {
 	renewed time.Time
 }
 
-// renew takes or keeps the claim of the rule set that the node is in now.
-func (l *claim) renew() error {
-	rules := l.feed.rules.Load()
+// renew takes or keeps the claim for the node's current rule set. An error from Redis counts only once the last renewal
+// has run out.
+func (c *claim) renew() error {
+	rules := c.feed.rules.Load()
 	if rules.needs.None() {
 		return errNotReader
 	}
-	if rules.ruleSet != l.ruleSet {
-		l.release()
-		l.ruleSet = rules.ruleSet
+	if rules.ruleSet != c.ruleSet {
+		c.release()
+		c.ruleSet = rules.ruleSet
 	}
-	granted, err := l.hold(claimTime)
+	granted, err := c.hold(claimTime)
 	switch {
-	case err != nil && time.Since(l.renewed) < claimTime:
+	case err != nil && time.Since(c.renewed) < claimTime:
 		return nil
 	case err != nil:
 		return fmt.Errorf("holding the reader's claim in Redis: %w", err)
 	case !granted:
 		return errNotReader
 	}
-	l.renewed = time.Now()
+	c.renewed = time.Now()
 	return nil
 }
 
 // keep renews the claim until it is lost or the context ends.
-func (l *claim) keep(ctx context.Context) error {
-	for l.feed.renewSoon.wait(ctx, renewInterval) {
-		if err := l.renew(); err != nil {
+func (c *claim) keep(ctx context.Context) error {
+	for c.feed.renewSoon.wait(ctx, renewInterval) {
+		if err := c.renew(); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (l *claim) release() {
-	if l.ruleSet != "" {
-		_, _ = l.hold(0) // else it runs out
+func (c *claim) release() {
+	if c.ruleSet != "" {
+		_, _ = c.hold(0) // if this fails, the claim runs out by itself
 	}
 }
 
-func (l *claim) hold(d time.Duration) (granted bool, _ error) {
-	f := l.feed
+func (c *claim) hold(d time.Duration) (granted bool, _ error) {
+	f := c.feed
 	if f.redis == nil {
 		return true, nil
 	}
-	left, err := f.redis.Claim(f.claimKey(l.ruleSet), f.node, d)
+	left, err := f.redis.Claim(f.claimKey(c.ruleSet), f.node, d)
 	return err == nil && left == 0, err
 }
 

@@ -1,9 +1,3 @@
-// Package postgres purges from the log of a PostgreSQL database.
-//
-// One node of a fleet, the reader, follows the log through a temporary slot. Each node keeps asking the reader to
-// prove that all that was committed before now has been purged, and serves for max_lag from the moment at which it
-// asked. The barrier after a write is one more such question. A node compares only readings of its own clock, and
-// two readers at once do no harm, so the election only saves work. docs/postgres.md has the reasons.
 package postgres
 
 import (
@@ -32,8 +26,8 @@ const (
 
 // The errors of Await.
 var (
-	ErrDown = errors.New("the Postgres feed is down")
-	ErrLate = errors.New("the Postgres feed did not catch up within max_lag")
+	errDown = errors.New("the Postgres feed is down")
+	errLate = errors.New("the Postgres feed did not catch up within max_lag")
 )
 
 // Feed is one node's part in following a database. It outlives a reload.
@@ -42,8 +36,8 @@ type Feed struct {
 	database string
 	redis    *redisconn.Conn // nil on a single node
 	report   *telemetry.Telemetry
-	node     string
-	origin   time.Time
+	node     string    // names this node in messages and in the claim
+	origin   time.Time // what stamps count from
 	meter    *meter
 	tasks    *background.Group
 	start    sync.Once
@@ -54,13 +48,13 @@ type Feed struct {
 	lacking sync.Map                // each lackingValue that has been logged
 
 	askSoon    signal
-	hasWaiters atomic.Bool
+	hasWaiters atomic.Bool // a write waits for the next question
 	electSoon  signal
 	renewSoon  signal
 
 	mu      sync.Mutex // orders the changes of rules and proof
 	failure error      // why this node last could not read
-	proven  stamp      // the time of the latest proof, which outlasts its reader
+	proven  stamp      // the time in the latest proof; kept for the status when the proof is dropped
 }
 
 // rules are what one config asks of the feed.
@@ -68,10 +62,11 @@ type rules struct {
 	sink   Sink
 	needs  catalog.Needs
 	maxLag time.Duration
-	// ruleSet is the same for the nodes that one reader can purge for.
+	// ruleSet is a digest of the table rules and the database. Nodes with the same one share a reader.
 	ruleSet string
 }
 
+// askGap is the time from one question of a node to its next.
 func (r *rules) askGap() time.Duration { return min(r.maxLag/asksPerMaxLag, longestAskGap) }
 
 // stamp is a time on one node's monotonic clock. It is never 0.
@@ -84,7 +79,7 @@ type proof struct {
 	reader     string
 	catalogLag time.Duration
 	coverage
-	replaced chan struct{}
+	replaced chan struct{} // closed when a newer proof takes its place
 }
 
 // New makes a Feed that does nothing until Configure. conn is nil without Redis.
@@ -112,7 +107,7 @@ func New(settings Settings, conn *redisconn.Conn, report *telemetry.Telemetry) (
 	return f, nil
 }
 
-// Configure makes the feed follow a config whose settings have the fingerprint of those that it was made with.
+// Configure starts the feed, or moves it to a new config. The settings must have the same Fingerprint as those in New.
 func (f *Feed) Configure(settings Settings, sink Sink) {
 	next := &rules{
 		sink:    sink,
@@ -131,7 +126,7 @@ func (f *Feed) Configure(settings Settings, sink Sink) {
 	f.renewSoon.raise()
 }
 
-// redisDatabase tells apart fleets that share a Redis server, whose channels span its databases.
+// redisDatabase keeps apart fleets that use different databases of one Redis, since they all hear the same channel.
 func (f *Feed) redisDatabase() string {
 	if f.redis == nil {
 		return ""
@@ -172,13 +167,14 @@ func (f *Feed) Serves(now time.Time, tables []string) bool {
 // learns a new value only after the purge for that DDL.
 func (f *Feed) Schema() string { return f.proof.Load().Schema }
 
+// holds reports whether a proof is younger than max_lag.
 func (f *Feed) holds(p *proof, now time.Time) bool {
 	return p.asked != 0 && time.Duration(f.stamp(now)-p.asked) < f.rules.Load().maxLag
 }
 
 func (f *Feed) stamp(now time.Time) stamp { return stamp(now.Sub(f.origin)) }
 
-// accept takes a reader's answer to this node.
+// accept makes a reader's answer this node's proof, unless it is for other rules or older than the current one.
 func (f *Feed) accept(ruleSet string, answer proof) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -195,7 +191,7 @@ func (f *Feed) accept(ruleSet string, answer proof) {
 	f.replaceProof(answer)
 }
 
-// forget ends the trust in a reader that has stopped, so that no write waits for it.
+// forget drops the proof of a reader that has stopped, so that no write waits max_lag for its answer.
 func (f *Feed) forget(reader string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -209,7 +205,7 @@ func (f *Feed) replaceProof(next proof) {
 	close(f.proof.Swap(&next).replaced)
 }
 
-// signal wakes one goroutine. Those raised while it is busy count as one.
+// signal wakes one goroutine. However often it is raised while the goroutine is busy, it wakes it once.
 type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }

@@ -132,7 +132,7 @@ func testStalledLink(t *testing.T, db *rig.Postgres) {
 	if n.Await(t.Context()) == nil {
 		t.Error("a barrier passed over a stalled link")
 	}
-	rig.WantEqual(t, "the next barrier", n.Await(t.Context()), ErrDown)
+	rig.WantEqual(t, "the next barrier", n.Await(t.Context()), errDown)
 	rig.Eventually(t, "the server drops the slot", func() bool { return slots(t, db) == "" })
 
 	n.Configure(n.settings, n.sink)
@@ -147,7 +147,7 @@ func testFailedPurge(t *testing.T, db *rig.Postgres) {
 	n := startReader(t, db.URL(), needing("products id"))
 	n.sink.fails.Store(true)
 	db.SQL(t, "DELETE FROM products")
-	rig.WantEqual(t, "the barrier", n.Await(t.Context()), ErrDown)
+	rig.WantEqual(t, "the barrier", n.Await(t.Context()), errDown)
 	n.sink.fails.Store(false)
 	n.awaitServing(t)
 	n.wantPurged(t, purgedAll)
@@ -183,7 +183,7 @@ func testLatePublication(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, products)
 	n := newNode(t, patient(t, db.URL()), nil, needing("products id"))
 	rig.Eventually(t, "the status says", func() bool { return strings.Contains(n.Status().Error, "does not exist") })
-	rig.WantEqual(t, "the barrier", n.Await(t.Context()), ErrDown)
+	rig.WantEqual(t, "the barrier", n.Await(t.Context()), errDown)
 	db.SQL(t, publishAll)
 	n.awaitServing(t, "products")
 }
@@ -224,7 +224,7 @@ func TestARestartIsAGap(t *testing.T) {
 	n := startReader(t, db.URL(), needing("products id"))
 	db.Crash()
 	n.awaitDown(t)
-	if err := n.Await(context.Background()); !errors.Is(err, ErrDown) {
+	if err := n.Await(context.Background()); !errors.Is(err, errDown) {
 		t.Errorf("the barrier: got %v", err)
 	}
 	db.Restart(t)

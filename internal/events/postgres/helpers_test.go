@@ -53,6 +53,8 @@ func (r *recorder) Fingerprint() string  { return fmt.Sprint(r.needs) }
 func (r *recorder) NewBatch() Batch      { return &recordedBatch{recorder: r} }
 func (r *recorder) PurgeAll() error      { return r.note(purgedAll) }
 
+func (r *recorder) purge(batch Batch) error { return purge(r, batch) }
+
 func (r *recorder) note(purges ...string) error {
 	if r.fails.Load() {
 		return redisconn.ErrDown
@@ -92,6 +94,10 @@ func (b *recordedBatch) Add(change *Change) {
 		}
 		b.changes = append(b.changes, fmt.Sprint(change.Operation, " ", change.Table, " ", strings.Join(rows, " > ")))
 	}
+}
+
+func (b *recordedBatch) Merge(other Batch) {
+	b.changes = append(b.changes, other.(*recordedBatch).changes...)
 }
 
 func (b *recordedBatch) Purge() error { return b.note(b.changes...) }

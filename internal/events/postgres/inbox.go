@@ -6,15 +6,15 @@ import (
 	"github.com/jackc/pglogrepl"
 )
 
-// inbox collects work for the prover while that is busy, so that a slow purge makes batches larger and the stream
-// never waits.
+// inbox collects work while the prover is busy. A slow purge then only makes the next batch larger, and never holds up
+// the stream.
 type inbox struct {
 	arrived signal
 
 	mu      sync.Mutex
 	rules   *rules
 	pending work
-	// midway says that the latest change belongs to a transaction of which more may come.
+	// midway says that a transaction is being received: some of its changes have come, but not its commit.
 	midway bool
 }
 
@@ -28,7 +28,7 @@ type work struct {
 	catalog  checkedCatalog // the latest
 }
 
-// changes are some transactions' purges.
+// changes are the purges for some transactions.
 type changes struct {
 	batch Batch // nil for all routes with table rules
 	xids  []uint32
@@ -72,7 +72,7 @@ func (in *inbox) advance(position pglogrepl.LSN) {
 func (in *inbox) addQuestion(question message) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.arrived.raise() // for another rule set too: this node may just have joined it
+	in.arrived.raise() // also for another rule set, so that the prover notices a reload which has moved this node there
 	if question.RuleSet != in.rules.ruleSet {
 		return
 	}
@@ -90,8 +90,8 @@ func (in *inbox) setCatalog(latest checkedCatalog) {
 	in.arrived.raise()
 }
 
-// take empties the inbox. What comes from now on is read by the given rules. A batch that holds only the start of
-// a transaction stays, so that a large one widens once and is not purged row by row.
+// take empties the inbox, and has later changes matched against the given rules. It leaves a batch that holds only the
+// start of one transaction, so that a large transaction widens once and is not purged row by row.
 func (in *inbox) take(rules *rules) work {
 	in.mu.Lock()
 	defer in.mu.Unlock()

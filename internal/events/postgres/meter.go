@@ -100,7 +100,7 @@ func (m *meter) timeBarrier(wait time.Duration, err error) {
 	switch {
 	case err == nil:
 		m.countBarrier(barrierPassed)
-	case errors.Is(err, ErrDown):
+	case errors.Is(err, errDown):
 		m.countBarrier(barrierDown)
 	default:
 		m.countBarrier(barrierLate)

@@ -24,6 +24,7 @@ type prover struct {
 	*reading
 	rules   *rules
 	backlog backlog
+	repeats repeats
 	probes  []probe // the oldest first
 
 	catalog  checkedCatalog
@@ -71,7 +72,7 @@ func (p *prover) run(ctx context.Context) error {
 			pause = poll
 			poll = min(2*poll, lastVisibilityPoll)
 		}
-		if !p.inbox.arrived.wait(ctx, pause) {
+		if !p.inbox.arrived.wait(ctx, min(pause, p.repeats.untilPoll())) {
 			return ctx.Err()
 		}
 	}
@@ -94,12 +95,18 @@ func (p *prover) round(ctx context.Context) error {
 		if err := p.hurry(ctx, work); err != nil {
 			return err
 		}
-		if err := p.backlog.purgeVisible(p.latest.visible, rules.sink); err != nil {
+		if err := p.backlog.purgeVisible(p.latest.visible, p.purge); err != nil {
 			return fmt.Errorf("purging: %w", err)
 		}
 	}
 	p.answer(work.position)
-	return nil
+	return p.repeats.poll(ctx, p.control, rules, p.target)
+}
+
+// purge purges a batch, or for nil all routes with table rules, and has that repeated for the standbys.
+func (p *prover) purge(batch Batch) error {
+	p.repeats.add(p.rules.sink, batch, p.target, time.Now())
+	return purge(p.rules.sink, batch)
 }
 
 // takeSample asks where the database stands. It moves the target only if a transaction has ended: the log also grows

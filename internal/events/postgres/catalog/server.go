@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -41,6 +42,7 @@ type Server struct {
 	Senders    int
 
 	HasPublication bool
+	Standbys       []Standby
 }
 
 // ReadServer asks the server about itself.
@@ -49,7 +51,9 @@ func ReadServer(ctx context.Context, conn *pgx.Conn, publication string) (*Serve
 	if err := conn.QueryRow(ctx, serverQuery, publication).Scan(server); err != nil {
 		return nil, fmt.Errorf("reading the server's settings: %w", err)
 	}
-	return server, nil
+	var err error
+	server.Standbys, err = ReadStandbys(ctx, conn)
+	return server, err
 }
 
 // IsTooOld reports whether the server lacks what the feed is built on.
@@ -106,6 +110,10 @@ func (s *Server) checkRole(found *findings) {
 		found.fatal("the role "+s.Role+" may not replicate", "GRANT rds_replication TO "+role+";")
 	default:
 		found.fatal("the role "+s.Role+" lacks REPLICATION", "ALTER ROLE "+role+" REPLICATION;")
+	}
+	if slices.ContainsFunc(s.Standbys, func(standby Standby) bool { return standby.IsHidden }) {
+		found.warn("the role "+s.Role+" may not see how far the standbys have replayed, so each purge is repeated "+
+			"after max_lag, which is too early for a standby that lags more", "GRANT pg_read_all_stats TO "+role+";")
 	}
 	for _, function := range s.Denied {
 		found.fatal("the role "+s.Role+" may not call "+function, "GRANT EXECUTE ON FUNCTION "+function+" TO "+role+";")
