@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -15,6 +16,12 @@ var feedFaults = []struct {
 	name   string
 	inject func(*shop)
 }{
+	{"lag the standby", func(s *shop) {
+		s.controlReplay("pause")
+		time.Sleep(outage) // longer than max_lag, so that a repeat by the clock would come too early
+		s.controlReplay("resume")
+		time.Sleep(outage)
+	}},
 	{"restart Postgres", func(s *shop) {
 		s.writing.Lock()
 		defer s.writing.Unlock()
@@ -58,9 +65,11 @@ func TestFaultsOfTheFeed(t *testing.T) {
 	for injected == 0 || s.readCount() < *longReads {
 		for _, i := range random.Perm(len(feedFaults)) {
 			before := len(s.staleReads())
+			injected++
+			s.migrate(injected)
+			s.db.SQL(t, fmt.Sprintf("UPDATE items SET version = %d WHERE id = %d", injected, standbyItem))
 			feedFaults[i].inject(s)
 			s.awaitHits()
-			injected++
 			if stale := s.staleReads()[before:]; len(stale) > 0 {
 				t.Errorf("%s: %d stale reads, such as:\n%s", feedFaults[i].name, len(stale), stale[0])
 			}
@@ -71,6 +80,11 @@ func TestFaultsOfTheFeed(t *testing.T) {
 	if len(s.stale) > 0 || s.hits == 0 {
 		t.Errorf("%d of %d reads were stale, and %d were hits", len(s.stale), s.reads, s.hits)
 	}
+}
+
+func (s *shop) controlReplay(verb string) {
+	_, err := s.standby.Exec(s.t.Context(), "SELECT pg_wal_replay_"+verb+"()")
+	rig.Must(s.t, err)
 }
 
 func (s *shop) readCount() int {

@@ -20,10 +20,17 @@ import (
 
 const (
 	shopItems = 6 // the even ones are written through Caddy, and the odd ones past it
-	maxLag    = 2 * time.Second
+	// Two further items are raised only once before each fault, so that no later change makes up for a missing purge.
+	standbyItem = shopItems     // is read from a standby that lags
+	viewItem    = shopItems + 1 // is a constant in a view, which only DDL raises
+	allItems    = shopItems + 2
+
+	maxLag = 2 * time.Second
 
 	shopSchema = `CREATE TABLE items (id int PRIMARY KEY, version bigint);
 		INSERT INTO items SELECT generate_series(0, %d), 0;
+		CREATE VIEW edition AS SELECT 0::bigint AS version;
+		GRANT pg_read_all_stats TO cache;
 		CREATE PUBLICATION redis_cache FOR ALL TABLES`
 	shopRoutes = `ttl 1h
 		purge_on table *
@@ -36,18 +43,19 @@ const (
 // A shop is three nodes before a backend on Postgres, and clients that check each read.
 // No rule names its writes.
 type shop struct {
-	t     *testing.T
-	db    *rig.Postgres
-	link  *rig.Link // the nodes' way to the database
-	pool  *pgxpool.Pool
-	site  rig.Site
-	nodes []*rig.Node
+	t       *testing.T
+	db      *rig.Postgres
+	link    *rig.Link // the nodes' way to the database
+	pool    *pgxpool.Pool
+	standby *pgxpool.Pool
+	site    rig.Site
+	nodes   []*rig.Node
 
 	// writing is held by each write, so that a crash need lose no commit.
 	writing sync.RWMutex
 
 	mu      sync.Mutex
-	commits [shopItems][]commit
+	commits [allItems][]commit
 	reads   int
 	hits    int
 	stale   []string
@@ -62,12 +70,10 @@ type commit struct {
 func startShop(t *testing.T, binary string) *shop {
 	// The log is then written up to 600 ms after a commit, which only the barrier makes up for.
 	s := &shop{t: t, db: rig.StartPostgres(t, "synchronous_commit=off")}
-	s.db.SQL(t, fmt.Sprintf(shopSchema, shopItems-1))
+	s.db.SQL(t, fmt.Sprintf(shopSchema, standbyItem))
 	s.link = rig.StartLink(t, s.db.Addr)
-	var err error
-	s.pool, err = pgxpool.New(t.Context(), s.db.SuperuserURL())
-	rig.Must(t, err)
-	t.Cleanup(s.pool.Close)
+	s.pool = openPool(t, s.db)
+	s.standby = openPool(t, s.db.StartStandby(t, "recovery_min_apply_delay=1s", "wal_retrieve_retry_interval=100ms"))
 	backend := httptest.NewServer(s)
 	t.Cleanup(backend.Close)
 	s.site = rig.Site{
@@ -82,6 +88,13 @@ func startShop(t *testing.T, binary string) *shop {
 	return s
 }
 
+func openPool(t *testing.T, db *rig.Postgres) *pgxpool.Pool {
+	pool, err := pgxpool.New(t.Context(), db.SuperuserURL())
+	rig.Must(t, err)
+	t.Cleanup(pool.Close)
+	return pool
+}
+
 // ServeHTTP answers with an item's version, which a POST first raises.
 func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	id, _ := strconv.Atoi(path.Base(r.URL.Path))
@@ -90,13 +103,39 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodPost {
 		version, err = s.raise(id)
 	} else {
-		err = s.pool.QueryRow(r.Context(), "SELECT version FROM items WHERE id = $1", id).Scan(&version)
+		version, err = s.version(r.Context(), id)
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	fmt.Fprintf(w, `{"v":%d}`, version)
+}
+
+func (s *shop) version(ctx context.Context, id int) (version int64, err error) {
+	const query = "SELECT version FROM items WHERE id = $1"
+	switch id {
+	case viewItem:
+		err = s.pool.QueryRow(ctx, "SELECT version FROM edition").Scan(&version)
+	case standbyItem:
+		err = s.standby.QueryRow(ctx, query, id).Scan(&version)
+	default:
+		err = s.pool.QueryRow(ctx, query, id).Scan(&version)
+	}
+	return version, err
+}
+
+// migrate gives the view a version.
+func (s *shop) migrate(version int) {
+	s.db.SQL(s.t, fmt.Sprintf("CREATE OR REPLACE VIEW edition AS SELECT %d::bigint AS version", version))
+	s.note(viewItem, commit{version: int64(version), due: time.Now().Add(maxLag)})
+}
+
+// watchStandby makes a version due max_lag after the standby has begun to show it.
+func (s *shop) watchStandby(ctx context.Context) {
+	if version, err := s.version(ctx, standbyItem); err == nil {
+		s.note(standbyItem, commit{version: version, due: time.Now().Add(maxLag)})
+	}
 }
 
 func (s *shop) raise(id int) (version int64, err error) {
@@ -128,6 +167,7 @@ func (s *shop) startClients() (stop func()) {
 		repeat(20*shortPause, func(random *rand.Rand) { s.writeThrough(ctx, client, 2*random.IntN(shopItems/2)) })
 	}
 	repeat(20*shortPause, func(random *rand.Rand) { s.writePast(1 + 2*random.IntN(shopItems/2)) })
+	repeat(20*shortPause, func(*rand.Rand) { s.watchStandby(ctx) })
 	stop = func() {
 		cancel()
 		running.Wait()
@@ -156,7 +196,7 @@ func (s *shop) note(id int, c commit) {
 }
 
 func (s *shop) read(ctx context.Context, client rig.Client, random *rand.Rand) {
-	id := random.IntN(shopItems)
+	id := random.IntN(allItems)
 	target := []string{"/items/", "/items/", "/all/"}[random.IntN(3)] + strconv.Itoa(id)
 	began := time.Now()
 	reply, err := client.Try(ctx, http.MethodGet, target, nil)
