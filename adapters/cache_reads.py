@@ -1,0 +1,393 @@
+"""Tells redis_cache which tables and rows each response of a Django application read.
+
+Save this file as cache_reads.py, and put "cache_reads.middleware" first in MIDDLEWARE. To a request that has the
+header Want-Cache-Reads, it adds the header Cache-Reads. In any doubt that says *, which means everything.
+
+It needs Django 4.2 or later, psycopg 2 or 3, and the SQL function that `caddy redis-cache postgres check` prints.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import functools
+import hashlib
+import itertools
+import json
+import re
+import sys
+import threading
+import uuid
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from types import FrameType
+from typing import Any, NamedTuple, TypedDict
+from urllib.parse import quote
+
+from asgiref.sync import iscoroutinefunction
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.utils import CursorWrapper
+from django.http import HttpRequest, HttpResponseBase
+
+MAX_STATEMENT = 64 * 1024  # characters; a longer statement means everything
+MAX_REMEMBERED = 8 * 1024 * 1024  # characters, of all remembered statements and their analyses
+MAX_VALUES = 100  # of one column; more mean its whole table
+MAX_HEADER = 4000  # bytes, which the usual proxies let through
+
+COMMENTS = r"(?:\s|/\*(?:[^*]|\*(?!/))*\*/|--[^\n]*\n)*"
+IS_A_QUERY = re.compile(rf"{COMMENTS}(?:\(|(?:select|with|values|table)\b)", re.I)
+READS_NOTHING = re.compile(r"\s*(?:begin|start|commit|end|rollback|savepoint|release|set|show)\b[^;]*;?\s*$", re.I)
+SETS_A_SETTING = re.compile(rf"(?:^|;){COMMENTS}set\b|\bset_config\b", re.I)
+GIVES_NAMES_MEANING = re.compile(r"\b(?:role|search_path|schema|session.authorization|row_security)\b", re.I)
+INTEGER = re.compile(r"-?[0-9]{1,18}")
+UUID = re.compile(r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
+
+
+class Read(TypedDict, total=False):
+    """One item of the SQL function's answer: a table, or its rows whose column has one of some values."""
+
+    table: str
+    column: str
+    type: str
+    constants: list[str]
+    parameters: list[int]
+    arrays: list[int]
+    join: str
+
+
+class Analysis(TypedDict, total=False):
+    """The SQL function's answer."""
+
+    everything: str
+    parameters: int
+    reads: list[Read]
+
+
+class Rows(NamedTuple):
+    """What one scan read. With no values, it is the whole table."""
+
+    table: str
+    column: str = ""
+    values: Sequence[str] | None = None
+
+
+class DoubtError(Exception):
+    """The adapter cannot tell what a statement read."""
+
+
+# ---- The read set of one request ----
+
+
+class ReadSet:
+    """What one request has read so far."""
+
+    def __init__(self, version: str) -> None:
+        self.version = version  # of the database's schema, as the cache sent it
+        self.is_open = True
+        self.is_everything = False
+        self.has_queried = False
+        self.tables: set[str] = set()
+        self.hashes: dict[str, dict[str, set[str]]] = {}  # by table and column
+        self.lock = threading.Lock()
+
+    def add(self, rows: Rows) -> None:
+        with self.lock:
+            if rows.values is None:
+                self.widen(rows.table)
+            elif rows.values and rows.table not in self.tables:
+                hashes = self.hashes.setdefault(rows.table, {}).setdefault(rows.column, set())
+                hashes.update(hashlib.sha256(value.encode()).hexdigest()[:8] for value in rows.values)
+                if len(hashes) > MAX_VALUES:
+                    self.widen(rows.table)
+
+    def widen(self, table: str) -> None:
+        self.tables.add(table)
+        self.hashes.pop(table, None)
+
+    def header(self) -> str:
+        """The value of Cache-Reads. While it is too long, the table with the most values counts whole."""
+        if self.is_everything or not self.has_queried:
+            return "*"
+        with self.lock:
+            while len(text := self.spell()) > MAX_HEADER and self.hashes:
+                self.widen(max(self.hashes, key=lambda table: sum(map(len, self.hashes[table].values()))))
+        return text if 0 < len(text) <= MAX_HEADER else "*"
+
+    def spell(self) -> str:
+        items = [quote(table, safe="") for table in self.tables]
+        for table, columns in self.hashes.items():
+            for column, hashes in columns.items():
+                items.append(f"{quote(table, safe='')}:{quote(column, safe='')}={'.'.join(sorted(hashes))}")
+        return ", ".join(sorted(items))
+
+
+# The read set of a request that did not ask for one. Its queries count for nobody.
+UNASKED = ReadSet("")
+UNASKED.is_everything = True
+
+current: contextvars.ContextVar[ReadSet | None] = contextvars.ContextVar("cache_reads", default=None)
+open_read_sets: set[ReadSet] = set()
+
+
+def readers() -> list[ReadSet]:
+    """The read sets that a query counts for now. One from a thread of no request may serve any open request."""
+    own = current.get()
+    if own is not None and own.is_open:
+        own.has_queried = True
+        candidates = [own]
+    else:
+        candidates = list(open_read_sets)
+    return [read_set for read_set in candidates if not read_set.is_everything]
+
+
+def doubt(read_sets: list[ReadSet]) -> None:
+    for read_set in read_sets:
+        read_set.is_everything = True
+
+
+# ---- What a statement reads ----
+
+
+class Analyses:
+    """The analyses that were used last, up to a total size."""
+
+    def __init__(self) -> None:
+        self.by_key: OrderedDict[str, tuple[Analysis, int]] = OrderedDict()
+        self.size = 0
+        self.lock = threading.Lock()
+
+    def get(self, key: str, ask: Callable[[], str]) -> Analysis:
+        with self.lock:
+            if key in self.by_key:
+                self.by_key.move_to_end(key)
+                return self.by_key[key][0]
+        answer = ask()
+        analysis: Analysis = json.loads(answer)
+        with self.lock:
+            if key not in self.by_key:
+                self.by_key[key] = (analysis, len(key) + len(answer))
+                self.size += len(key) + len(answer)
+            while self.size > MAX_REMEMBERED:
+                self.size -= self.by_key.popitem(last=False)[1][1]
+        return analysis
+
+
+analyses = Analyses()
+# By the driver's connection: the schema's version, and all else that gives a statement's names their meaning.
+contexts: weakref.WeakKeyDictionary[Any, tuple[str, str | None]] = weakref.WeakKeyDictionary()
+# The driver's connections on which the application has set a role or a search_path.
+changed_connections: weakref.WeakSet[Any] = weakref.WeakSet()
+
+CONTEXT_QUERY = """
+    SELECT concat_ws(' ', inet_server_addr(), inet_server_port(), current_database(), current_user,
+        current_schemas(true))
+    WHERE has_function_privilege(to_regprocedure('public.redis_cache_reads(text)'), 'EXECUTE')
+        AND has_schema_privilege('public', 'USAGE')"""
+
+
+def ask(connection: Any, query: str, parameters: list[Any] | None = None) -> list[Any]:
+    """Runs a query of the adapter's own. A savepoint keeps its failure from ending the application's transaction."""
+    in_transaction = not connection.autocommit or connection.info.transaction_status != 0
+    with connection.cursor() as cursor:
+        if in_transaction:
+            cursor.execute("SAVEPOINT cache_reads")
+        try:
+            cursor.execute(query, parameters)
+            return [row[0] for row in cursor.fetchall()]
+        except Exception:
+            if in_transaction:
+                cursor.execute("ROLLBACK TO SAVEPOINT cache_reads")
+            raise
+        finally:
+            if in_transaction:
+                cursor.execute("RELEASE SAVEPOINT cache_reads")
+
+
+def context_of(connection: Any, version: str) -> str:
+    known_version, context = contexts.get(connection, (None, None))
+    if known_version != version:
+        context = next(iter(ask(connection, CONTEXT_QUERY)), None)
+        contexts[connection] = (version, context)
+    if context is None:
+        raise DoubtError("the SQL function is missing")
+    return context
+
+
+def with_numbered_parameters(sql: str) -> str:
+    numbers = itertools.count(1)
+    return re.sub("%[s%]", lambda found: "%" if found[0] == "%%" else f"${next(numbers)}", sql)
+
+
+def spelled(value: object, column_type: str) -> str | None:
+    """A value as Postgres spells it in a column of that type, or None if that is not certain."""
+    if type(value) not in (int, str, uuid.UUID):
+        return None
+    text = str(value)
+    if column_type == "integer":
+        return str(int(text)) if INTEGER.fullmatch(text) else None
+    if column_type == "uuid":
+        return str(uuid.UUID(text)) if UUID.fullmatch(text) else None
+    return text if isinstance(value, str) else None
+
+
+def plain(value: object) -> object:
+    """Django wraps integers in subclasses that tell psycopg their size, and safe strings in another."""
+    if isinstance(value, int) and not isinstance(value, bool):
+        return int(value)
+    return str.__str__(value) if isinstance(value, str) and type(value).__module__.startswith("django.") else value
+
+
+def values_of(read: Read, parameters: Sequence[Any]) -> list[str] | None:
+    given = [parameters[number - 1] for number in read["parameters"]]
+    for number in read["arrays"]:
+        if not isinstance(parameters[number - 1], list):
+            return None
+        given += parameters[number - 1]
+    values = [spelled(plain(value), read["type"]) for value in given if value is not None]
+    certain = [value for value in values if value is not None]
+    return read["constants"] + certain if len(certain) == len(values) <= MAX_VALUES else None
+
+
+def rows_of(read: Read, parameters: Sequence[Any], connection: Any) -> Rows:
+    values = values_of(read, parameters) if "type" in read else []
+    if "column" not in read or values is None:
+        return Rows(read["table"])
+    if "join" in read:
+        query = read["join"].replace("%", "%%").replace("$1::", "%s::")
+        joined = ask(connection, f"{query} LIMIT {MAX_VALUES + 1}", [values] if "type" in read else [])
+        values = [str(value) for value in joined if value is not None] if len(joined) <= MAX_VALUES else None
+    return Rows(read["table"], read["column"], values)
+
+
+def reads_of(connection: Any, sql: str, parameters: Sequence[Any] | None, version: str) -> list[Rows]:
+    if connection in changed_connections or len(sql) > MAX_STATEMENT or not IS_A_QUERY.match(sql):
+        raise DoubtError("it is no query, or its names may mean other tables")
+    if isinstance(parameters, dict) or any(type(value).__name__ == "AsIs" for value in parameters or ()):
+        raise DoubtError("its parameters have names, or hold SQL")
+
+    def analyze() -> str:
+        statement = sql if parameters is None else with_numbered_parameters(sql)
+        return str(ask(connection, "SELECT public.redis_cache_reads(%s)::text", [statement])[0])
+
+    analysis = analyses.get(f"{version} {context_of(connection, version)} {parameters is None} {sql}", analyze)
+    # The counts differ where the driver puts a parameter inside a string.
+    if "everything" in analysis or analysis["parameters"] != len(parameters or ()):
+        raise DoubtError("the SQL function does not understand it")
+    return [rows_of(read, parameters or (), connection) for read in analysis["reads"]]
+
+
+def note(cursor: Any, sql: Any, parameters: Any) -> None:
+    """Adds what a statement is about to read to the read sets that it counts for."""
+    read_sets = readers()
+    try:
+        connection = cursor.db.__dict__["connection"]
+        if SETS_A_SETTING.search(sql) and GIVES_NAMES_MEANING.search(f"{sql} {parameters}"):
+            changed_connections.add(connection)
+        if not read_sets or READS_NOTHING.match(sql):
+            return
+        if cursor.db.vendor != "postgresql":
+            raise DoubtError("the cache does not follow this database")
+        version = read_sets[0].version
+        doubt([read_set for read_set in read_sets if read_set.version != version])
+        for rows in reads_of(connection, sql, parameters, version):
+            for read_set in read_sets:
+                read_set.add(rows)
+    except Exception:
+        doubt(read_sets)
+
+
+# ---- Watching Django ----
+
+
+def is_djangos_own(frame: FrameType) -> bool:
+    """Whether code belongs to Django or to a database backend. Any other may send queries that go unseen."""
+    module = frame.f_globals.get("__name__", "")
+    is_django = module.startswith("django.") and module != "django.utils.connection"  # which stands in for its caller
+    return is_django or isinstance(frame.f_locals.get("self"), BaseDatabaseWrapper)
+
+
+def watch_cursors() -> None:
+    """Patches the class, since an execute_wrapper would miss the connections of other threads."""
+    execute, attribute = CursorWrapper.execute, CursorWrapper.__getattr__
+
+    def watched_execute(self: Any, sql: Any, params: Any = None) -> Any:
+        note(self, sql, params)
+        return execute(self, sql, params)
+
+    def watched_attribute(self: Any, name: str) -> Any:
+        if name.startswith("copy") or name in ("stream", "connection") and not is_djangos_own(sys._getframe(1)):
+            doubt(readers())
+        return attribute(self, name)
+
+    def doubted(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            doubt(readers())
+            return method(*args, **kwargs)
+
+        return call
+
+    CursorWrapper.execute = watched_execute
+    CursorWrapper.__getattr__ = watched_attribute
+    CursorWrapper.executemany = doubted(CursorWrapper.executemany)
+    CursorWrapper.callproc = doubted(CursorWrapper.callproc)
+
+
+def watch_raw_connections() -> None:
+    """Doubts each request that takes the driver's own connection, as connection.connection."""
+
+    def get(self: Any) -> Any:
+        if open_read_sets and not is_djangos_own(sys._getframe(1)):
+            doubt(readers())
+        return self.__dict__["connection"]
+
+    def put(self: Any, connection: Any) -> None:
+        self.__dict__["connection"] = connection
+
+    BaseDatabaseWrapper.connection = property(get, put)
+
+
+@functools.cache
+def watch_django() -> None:
+    watch_cursors()
+    watch_raw_connections()
+
+
+@contextlib.contextmanager
+def reading(request: HttpRequest) -> Iterator[ReadSet]:
+    version = request.META.get("HTTP_WANT_CACHE_READS")
+    read_set = UNASKED if version is None else ReadSet(version)
+    before = current.set(read_set)
+    if read_set is not UNASKED:
+        open_read_sets.add(read_set)
+    try:
+        yield read_set
+    finally:
+        current.reset(before)
+        open_read_sets.discard(read_set)
+        read_set.is_open = read_set is UNASKED
+
+
+def with_header(response: HttpResponseBase, read_set: ReadSet) -> HttpResponseBase:
+    if read_set is not UNASKED:
+        # A streamed body runs its queries after the header has left.
+        response["Cache-Reads"] = "*" if response.streaming else read_set.header()
+    return response
+
+
+def middleware(get_response: Callable[[HttpRequest], Any]) -> Callable[[HttpRequest], Any]:
+    """It must come first in MIDDLEWARE, so that it sees the queries for the session and the user."""
+    watch_django()
+
+    def handle(request: HttpRequest) -> HttpResponseBase:
+        with reading(request) as read_set:
+            return with_header(get_response(request), read_set)
+
+    async def handle_async(request: HttpRequest) -> HttpResponseBase:
+        with reading(request) as read_set:
+            return with_header(await get_response(request), read_set)
+
+    return handle_async if iscoroutinefunction(get_response) else handle
+
+
+middleware.__dict__.update(sync_capable=True, async_capable=True)
