@@ -35,7 +35,7 @@ var (
 	upDesc      = describe("up", "1 while this node can prove that no purge from Postgres is later than max_lag.")
 	readerDesc  = describe("reader", "1 on the node that reads the log of Postgres.")
 	lagDesc     = describe("lag_seconds", "Age of this node's latest proof that the feed had caught up.")
-	missingDesc = describe("unpublished_tables", "Tables that a rule names and the publication lacks.")
+	missingDesc = describe("unpublished_tables", "Names in table rules whose changes the feed cannot see.")
 	gapsDesc    = describe("gaps_total", "Gaps for which this node purged all routes with table rules.")
 	changesDesc = describe("changes_total", "Changes that this node read from the log.", "table", "operation")
 	barrierDesc = describe("barriers_total", "Barriers after writes, by result: passed, late or down.", "result")

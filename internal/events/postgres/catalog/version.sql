@@ -1,5 +1,5 @@
 -- The JSON of a version. It needs no privilege, and locks no user table.
--- A row's xmin is the transaction that wrote it, so a sum of their hashes moves when a row is added, changed or removed.
+-- A row's xmin is the transaction that wrote it, so a sum of hashes moves when a row comes, changes or goes.
 -- VACUUM and ANALYZE write their figures in place, which leaves xmin alone.
 WITH temporary_schemas AS (
   SELECT oid FROM pg_namespace WHERE nspname ~ '^pg_(toast_)?temp_'
