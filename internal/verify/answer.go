@@ -3,8 +3,10 @@ package verify
 import (
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/base/background"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
@@ -34,6 +36,22 @@ func ask(read *fetch.Read) *backend.Response {
 	response := read.Detach(ctx).Ask()
 	response.Abandon()
 	return response
+}
+
+// askTwice compares two new answers.
+func askTwice(
+	read *fetch.Read, pause time.Duration, ignore keys.Globs,
+) (difference advice.Difference, differs, answered bool) {
+	first, answered := answerOf(read, ask(read))
+	if !answered || !background.Sleep(read.Background.Context(), pause) {
+		return difference, false, false
+	}
+	second, answered := answerOf(read, ask(read))
+	if !answered {
+		return difference, false, false
+	}
+	difference, differs = first.compare(second, ignore)
+	return difference, differs, true
 }
 
 // answerOf reports false for a response that is a failure, or not whole: it says nothing about the resource.

@@ -8,8 +8,12 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-// betweenFallBacks is the least time between two fall-backs that spot checks fire, over all nodes.
-const betweenFallBacks = time.Minute
+const (
+	// betweenFallBacks is the least time between two fall-backs that spot checks fire, over all nodes.
+	betweenFallBacks = time.Minute
+	// tooOftenExplained is how many checks of a shape in a row must differ for their purges to be doubted.
+	tooOftenExplained = 3
+)
 
 // remedy acts on a verdict.
 func (v *Verifier) remedy(s *suspect, verdict advice.Verdict) {
@@ -62,7 +66,7 @@ func (v *Verifier) actOnShape(s *suspect, newEachTime bool) {
 		volatile = newEachTime || time.Since(known.differed) < volatileFor
 		known.differed = time.Now()
 		if volatile {
-			known.makeVolatile(s.shape.path, s.read.Request.URL.RawQuery, s.difference)
+			known.makeVolatile(s.shape.path, s.read, s.difference)
 		}
 	})
 	if volatile {
@@ -74,6 +78,26 @@ func (v *Verifier) actOnShape(s *suspect, newEachTime bool) {
 		v.fireFallBack(s)
 	} else {
 		v.purgeKey(s)
+	}
+}
+
+// doubtExplanation follows a spot check whose entry was purged before its verdict. On a site with a write each second
+// that is every check, and a captcha would never be found. A write makes a hit differ only for a moment, so if
+// each check of a shape differs, and so do two answers with no pause between them, the writes are not the cause.
+func (v *Verifier) doubtExplanation(s *suspect) {
+	var doubted bool
+	v.shapes.update(*s.shape, func(known *shape) {
+		known.explained = (known.explained + 1) % tooOftenExplained
+		doubted = known.explained == 0
+	})
+	if !doubted {
+		return
+	}
+	difference, differs, _ := askTwice(s.read, 0, s.terms.Ignore)
+	if differs {
+		s.difference = difference
+		v.shapes.update(*s.shape, func(known *shape) { known.makeVolatile(s.shape.path, s.read, difference) })
+		s.reportVolatile()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
 )
 
@@ -31,7 +32,9 @@ type shape struct {
 	due      time.Time        // of its next check
 	differed time.Time        // when it last did
 	volatile *advice.Volatile // nil while it is cached
-	released time.Time        // when it last ceased to be volatile
+	// explained counts the checks in a row that differed, and whose entries a purge then took.
+	explained int
+	released  time.Time // when it last ceased to be volatile
 }
 
 // shapes is a bounded table that each hit reads without a lock. A change replaces the map and the shape.
@@ -74,7 +77,7 @@ func (t *shapes) update(name shapeName, change func(*shape)) {
 
 // bypasses reports whether a request of this shape is volatile.
 func (s *shape) bypasses(query string) bool {
-	if s == nil || s.volatile == nil {
+	if s == nil || s.volatile == nil || s.volatile.WithQuery && query == "" {
 		return false
 	}
 	lacks := func(name string) bool { return !hasName(query, name) }
@@ -83,19 +86,23 @@ func (s *shape) bypasses(query string) bool {
 
 // makeVolatile starts a bypass, or renews it. If the answers differed for a request with a query, that may be
 // the cause, as with ?sort=random. So that nobody can end the caching of a path by adding one, the bypass is only
-// for the names that all such requests had in common.
-func (s *shape) makeVolatile(path, query string, difference advice.Difference) {
+// for requests with a query, and with the names that all such requests had in common.
+func (s *shape) makeVolatile(path string, read *fetch.Read, difference advice.Difference) {
+	query := read.Request.URL.RawQuery
 	names := namesOf(query)
+	withQuery := query != ""
 	if s.volatile != nil {
+		withQuery = withQuery && s.volatile.WithQuery
 		lacks := func(name string) bool { return !hasName(query, name) }
 		names = slices.DeleteFunc(slices.Clone(s.volatile.Query), lacks)
 	}
 	s.volatile = &advice.Volatile{
-		Path:   path,
-		Query:  names,
-		Status: difference.Status,
-		Paths:  difference.Paths,
-		Until:  time.Now().Add(volatileFor),
+		Path:      path,
+		WithQuery: withQuery,
+		Query:     names,
+		Status:    difference.Status,
+		Paths:     difference.Paths,
+		Until:     time.Now().Add(volatileFor),
 	}
 }
 

@@ -169,18 +169,13 @@ func (v *Verifier) startCheck(c *candidate) bool {
 // retry asks twice for a volatile shape whose time is up, while its requests go on bypassing.
 // The pause lets a clock's seconds show. After a failure, a later request tries again.
 func (v *Verifier) retry(name shapeName, read *fetch.Read, terms Terms) {
-	first, ok := answerOf(read, ask(read))
-	if !ok || !background.Sleep(read.Background.Context(), eventGrace) {
+	difference, differs, answered := askTwice(read, time.Second, terms.Ignore)
+	if !answered {
 		return
 	}
-	second, ok := answerOf(read, ask(read))
-	if !ok {
-		return
-	}
-	difference, differs := first.compare(second, terms.Ignore)
 	v.shapes.update(name, func(s *shape) {
 		if differs {
-			s.makeVolatile(name.path, read.Request.URL.RawQuery, difference)
+			s.makeVolatile(name.path, read, difference)
 		} else {
 			s.release()
 		}

@@ -44,8 +44,12 @@ func (v *Verifier) pursue(s *suspect) {
 	s.read = detached(s.read)
 	started := s.read.Background.Go(func() {
 		defer v.dismiss(variant)
-		if verdict, reached := v.investigate(s); reached {
+		verdict, reached := v.investigate(s)
+		if reached {
 			v.remedy(s, verdict)
+		}
+		if s.shape != nil && (!reached || verdict == advice.DuringWrite) {
+			v.doubtExplanation(s)
 		}
 	})
 	if !started {

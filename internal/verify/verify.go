@@ -133,6 +133,9 @@ func (v *Verifier) compare(s *suspect, response *backend.Response) {
 	switch {
 	case !differs:
 		s.read.Telemetry.Verified.WithLabelValues(s.read.Code, "same").Inc()
+		if s.shape != nil {
+			v.shapes.update(*s.shape, func(known *shape) { known.explained = 0 })
+		}
 	case s.shape != nil && s.lostAccess(s.fetched):
 		v.endAccess(s)
 	default:

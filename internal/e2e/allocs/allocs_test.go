@@ -16,15 +16,28 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
+const (
+	itemRoute = `{"routes": [{"path": "/items/:id", "key": "item:{id}", "ttl": "1h"}]}`
+	// The catch-alls have a fall-back, and so spot checks, unless they are turned off.
+	fallBack          = `"purge_on": [{"methods": ["ANY"]}]`
+	catchAll          = `{` + fallBack + `, "routes": [{"path": "/*", "ttl": "1h"}]}`
+	uncheckedCatchAll = `{` + fallBack + `, "routes": [{"path": "/*", "ttl": "1h", "off": ["verify"]}]}`
+)
+
 // TestAMemoryHitAllocatesFourTimes takes the median of many hits. The count is the whole process's,
 // so the store's goroutines add to some of them, as does a sync.Pool that drops a quarter of its
 // items under the race detector.
 func TestAMemoryHitAllocatesFourTimes(t *testing.T) {
+	t.Run("a route", func(t *testing.T) { wantFourAllocations(t, itemRoute) })
+	t.Run("a catch-all with spot checks", func(t *testing.T) { wantFourAllocations(t, catchAll) })
+}
+
+func wantFourAllocations(t *testing.T, config string) {
 	const (
 		want    = 4
 		samples = 1001
 	)
-	serve := warmHandler(t)
+	serve := warmHandler(t, config)
 	var counts []int
 	rig.Eventually(t, "enough memory hits", func() bool {
 		for range samples {
@@ -53,8 +66,13 @@ func countAllocations(serve func(exchange)) (count int, fromMemory bool) {
 }
 
 // BenchmarkMemoryHit times the handler alone: what Caddy makes for each request is made outside the timer.
-func BenchmarkMemoryHit(b *testing.B) {
-	serve := warmHandler(b)
+func BenchmarkMemoryHit(b *testing.B) { timeHits(b, catchAll) }
+
+// BenchmarkMemoryHitWithoutSpotChecks shows what they cost.
+func BenchmarkMemoryHitWithoutSpotChecks(b *testing.B) { timeHits(b, uncheckedCatchAll) }
+
+func timeHits(b *testing.B, config string) {
+	serve := warmHandler(b, config)
 	exchanges := make([]exchange, 1000)
 	b.ReportAllocs()
 	b.ResetTimer()
@@ -74,8 +92,8 @@ func BenchmarkMemoryHit(b *testing.B) {
 }
 
 // warmHandler returns a handler on a real Redis that answers a new exchange from memory.
-func warmHandler(t testing.TB) (serve func(exchange)) {
-	handler := provisionHandler(t, `{"routes": [{"path": "/items/:id", "key": "item:{id}", "ttl": "1h"}]}`)
+func warmHandler(t testing.TB, config string) (serve func(exchange)) {
+	handler := provisionHandler(t, config)
 	answer := rig.Respond(http.StatusOK, strings.Repeat("x", 1024), "Via", "1.1 Caddy")
 	backend := caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
 		answer(w, r)

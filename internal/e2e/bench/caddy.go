@@ -58,6 +58,14 @@ func caching(name string, site rig.Site, tier string) *contender {
 	}}
 }
 
+// spotCheckedHit has the README's config, under which spot checks are on.
+var spotCheckedHit = &contender{"memory-hit-spot-checks", func(b *bench) *target {
+	site := rig.Site{Directive: "ttl 1h\nscope private\npurge_on any\nroute /*"}
+	t := caching("", site, fromMemory).start(b)
+	t.spotChecks = true
+	return t
+}}
+
 // manyRoutes spreads the keys evenly over 200 routes.
 var manyRoutes = &contender{"200-routes", func(b *bench) *target {
 	const routes = 200

@@ -27,6 +27,8 @@ type target struct {
 	node     *rig.Node  // Nil for another server than Caddy.
 	origin   *origin    // Nil if there is no backend.
 	redis    *rig.Redis // Set to check by Redis's own count which tier answered.
+	// spotChecks says that one hit in 10 s may reach the backend. All requests have one shape.
+	spotChecks bool
 
 	rates []float64
 }
@@ -77,7 +79,10 @@ func (b *bench) throughput(name string, t *target) float64 {
 	calls, lookups := b.work(t)
 	count, rate := b.wrk(t.client.Addr, t.requests)
 	callsAfter, lookupsAfter := b.work(t)
-	if callsAfter != calls {
+	if t.spotChecks {
+		calls += int64(b.seconds/10 + 1)
+	}
+	if callsAfter > calls {
 		b.Fatalf("%s: %d of %d requests reached the backend", name, callsAfter-calls, count)
 	}
 	if t.redis != nil {

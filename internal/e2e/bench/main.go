@@ -23,7 +23,10 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{name: "memory", comparisons: []comparison{{"Memory hit", memoryHit, respond}}},
+	{name: "memory", comparisons: []comparison{
+		{"Memory hit", memoryHit, respond},
+		{"Memory hit on a catch-all, with spot checks", spotCheckedHit, respond},
+	}},
 	{name: "metrics", comparisons: []comparison{
 		{"Memory hit, Caddy's `metrics` on in both", memoryHitWithMetrics, respondWithMetrics},
 		{"Memory hit, Caddy's `metrics` on for the hit alone", memoryHitWithMetrics, respond},

@@ -130,6 +130,7 @@ func TestRefusalsOfSettings(t *testing.T) {
 		{"max_variants 0 #!", `"0"`, "from 1 up"},
 		{"max_variants 10001 #!", "10001", "1 to 10000"},
 		{"verify 0.01 #!", `"0.01"`, "1%"},
+		{"verify auto 1% #!", `"1%"`, "verify auto ignore PATH"},
 		{"verify 101% #!", "101%", "0% to 100%"},
 		{"verify NaN% #!", "NaN%", "0% to 100%"},
 		{"verify 1% ts #!", `"ts"`, "ignore PATH"},

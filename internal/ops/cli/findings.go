@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,8 +72,8 @@ func differenceRows(d *advice.Differences) (rows [][]string) {
 func volatileRows(shapes []advice.Volatile) (rows [][]string) {
 	for _, shape := range shapes {
 		text := shape.Path
-		if len(shape.Query) > 0 {
-			text += "?" + strings.Join(shape.Query, "&")
+		if shape.WithQuery {
+			text += "?" + cmp.Or(strings.Join(shape.Query, "&"), "*")
 		}
 		where := strings.Join(shape.Paths, ", ")
 		if shape.Status != "" {

@@ -6,8 +6,10 @@ import "time"
 type Volatile struct {
 	// Path has its ids folded.
 	Path string `json:"path"`
-	// Query are the names that each request had whose answer differed. Only requests with all of them bypass.
-	Query []string `json:"query,omitempty"`
+	// WithQuery says that each request whose answer differed had a query, and Query are the names that all
+	// of them had. Only requests with such a query bypass.
+	WithQuery bool     `json:"with_query,omitempty"`
+	Query     []string `json:"query,omitempty"`
 	// Status or Paths say where the answers differed, as in a Difference.
 	Status string   `json:"status,omitempty"`
 	Paths  []string `json:"paths,omitempty"`
