@@ -22,7 +22,7 @@ func identify(ctx caddy.Context, handlers []*Handler) {
 	tellApart(servers, handlers)
 	places := placement.Find[*Handler](servers)
 	for _, h := range handlers {
-		h.countLaterDecisions(places[h])
+		placement.DecisionsAt(places[h]).Tell(h.directive)
 		h.warnOfMistakes(places[h], ctx.Logger(h.app))
 	}
 }
@@ -66,16 +66,6 @@ func walk(routes caddyhttp.RouteList, way string, visit func(*Handler, string)) 
 			case *caddyhttp.Subroute:
 				walk(handler.Routes, way, visit)
 			}
-		}
-	}
-}
-
-// countLaterDecisions keeps apart the requests that Caddy sends different ways after the directive.
-func (h *Handler) countLaterDecisions(places []*placement.Place) {
-	decisions := placement.DecisionsAt(places)
-	for _, r := range h.directive.Routes {
-		if later := decisions.For(r.Route, h.directive.OriginalPaths); later != nil {
-			r.Later = later
 		}
 	}
 }

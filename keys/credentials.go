@@ -60,6 +60,11 @@ func (c *Credentials) In(r *Request) bool {
 			return true
 		}
 	}
+	return r.KnownToCaddy()
+}
+
+// KnownToCaddy reports whether the request has a client certificate, or a user whom Caddy has authenticated.
+func (r *Request) KnownToCaddy() bool {
 	return clientCertificate(r.HTTP) != nil || authenticatedUser(r) != ""
 }
 

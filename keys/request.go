@@ -19,6 +19,7 @@ type Request struct {
 
 	Session        *Document
 	Claims         *Document // of a verified token
+	Purpose        Variant   // a digest of what that token is for
 	Response       *Document
 	ResponseHeader http.Header
 	Message        *Document                               // an event, or an item of a prefetch list

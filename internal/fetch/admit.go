@@ -18,7 +18,11 @@ func (r *Read) admit(response *backend.Response, now time.Time, delay time.Durat
 	facts := r.factsOf(response, now)
 	facts.Body = r.bodyToTest(response)
 	facts.Delay = delay
-	return r.admitBy(&r.Rules, facts, response)
+	terms, reason := r.admitBy(&r.Rules, facts, response)
+	if reason != "" || r.BodyOnly { // no client gets the links in a gate's answer
+		return terms, reason
+	}
+	return r.Rules.LimitToLinks(terms, response.Header, r.plainBody(response), now)
 }
 
 // mayAdmit reports whether a response's header allows storing it. It is asked before the body has arrived.
@@ -49,6 +53,10 @@ func (r *Read) admitBy(
 		return terms, reason
 	case isRedirect(response.Status) && r.leadsBack(response.Header["Location"]):
 		return terms, cachestatus.Redirect
+	case r.handsOutSession(response.Header):
+		return terms, cachestatus.SessionHeader
+	case r.Coverage != nil && slices.ContainsFunc(policy.Vary(response.Said()), r.Coverage.IsSetLater):
+		return terms, policy.ReasonVary
 	case response.Hidden == nil:
 		return terms, ""
 	}

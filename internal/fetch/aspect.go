@@ -12,6 +12,9 @@ import (
 // digestBytes is how much of a value's digest an entry keeps.
 const digestBytes = 12
 
+// narrowing names the aspect whose value is Query.Narrowing. No header can have that name.
+const narrowing = "(narrowing)"
+
 // aspect is a request header that backends vary by without saying so in Vary.
 //
 // The first response is stored at the request's variant, as if nothing varied. A request that it
@@ -33,10 +36,14 @@ var aspects = [...]aspect{
 	{name: "Origin", shows: showsOrigin},
 	{name: "Accept", shows: showsAcceptedType},
 	{name: "Accept-Language", shows: showsNoLanguage},
+	{name: narrowing, shows: showsNone},
 }
 
-func (a *aspect) valueIn(request http.Header) string {
-	value := strings.Join(request[a.name], ",")
+func (a *aspect) valueIn(q *Query) string {
+	if a.name == narrowing {
+		return q.Narrowing
+	}
+	value := strings.Join(q.Request.Header[a.name], ",")
 	if value == "" || a.normalize == nil {
 		return value
 	}
@@ -44,22 +51,22 @@ func (a *aspect) valueIn(request http.Header) string {
 }
 
 // narrow returns the variant for the requests that have the same value of this header as the given one.
-func (a *aspect) narrow(variant keys.Variant, request http.Header) keys.Variant {
-	if a.normalize == nil {
-		return variant.With(a.name).Varying([]string{a.name}, request)
+func (a *aspect) narrow(variant keys.Variant, q *Query) keys.Variant {
+	if a.normalize == nil && a.name != narrowing {
+		return variant.With(a.name).Varying([]string{a.name}, q.Request.Header)
 	}
-	return variant.With(a.name, a.valueIn(request))
+	return variant.With(a.name, a.valueIn(q))
 }
 
-func (a *aspect) suits(entry *store.Entry, request http.Header) bool {
-	if a.shows(entry, a.name, a.valueIn(request)) || slices.Contains(entry.Vary, a.name) {
+func (a *aspect) suits(entry *store.Entry, q *Query) bool {
+	if a.shows(entry, a.name, a.valueIn(q)) || slices.Contains(entry.Vary, a.name) {
 		return true
 	}
 	asked, noted := valueOf(entry.Asked, a.name)
 	if !noted {
 		return false
 	}
-	digest := a.narrow(keys.Variant{}, request)
+	digest := a.narrow(keys.Variant{}, q)
 	return asked == string(digest[:digestBytes])
 }
 
@@ -71,7 +78,7 @@ func (q *Query) unsuited(entry *store.Entry) *aspect {
 	}
 	for i := range aspects {
 		a := &aspects[i]
-		if !a.suits(entry, q.Request.Header) && (q.Coverage == nil || !q.Coverage.CoversHeader(a.name)) {
+		if !a.suits(entry, q) && (q.Coverage == nil || !q.Coverage.CoversHeader(a.name)) {
 			return a
 		}
 	}
@@ -87,7 +94,7 @@ func (q *Query) noteAsker(entry *store.Entry) {
 		if a == nil {
 			return
 		}
-		digest := a.narrow(keys.Variant{}, q.Request.Header)
+		digest := a.narrow(keys.Variant{}, q)
 		entry.Asked = append(entry.Asked, store.Field{Name: a.name, Value: string(digest[:digestBytes])})
 	}
 }

@@ -40,7 +40,7 @@ func (r *Read) entryOf(response *backend.Response, now time.Time) (entry *store.
 	}
 	entry.Vary = policy.Vary(response.Said())
 	entry.Header, own = r.divideHeader(response.Header)
-	entry.Trailer = slices.DeleteFunc(store.FieldsOf(response.Trailer), r.isStripped)
+	entry.Trailer = slices.DeleteFunc(store.FieldsOf(response.Trailer), r.isForFetcherOnly)
 	if len(entry.Trailer) == 0 {
 		entry.Trailer = nil
 	}
@@ -62,7 +62,7 @@ func (r *Read) divideHeader(header http.Header) (stored, own store.Fields) {
 	for _, field := range store.FieldsOf(header) {
 		switch {
 		case slices.Contains(madeAnew, field.Name), policy.HopByHop(field.Name, header):
-		case r.isStripped(field):
+		case r.isForFetcherOnly(field):
 			own = append(own, field)
 		default:
 			stored = append(stored, field)
@@ -71,8 +71,12 @@ func (r *Read) divideHeader(header http.Header) (stored, own store.Fields) {
 	return stored, own
 }
 
-func (r *Read) isStripped(field store.Field) bool {
-	name := strings.ToLower(field.Name)
+func (r *Read) isForFetcherOnly(field store.Field) bool {
+	return r.isStripped(field.Name) || r.isOwnToken(field)
+}
+
+func (r *Read) isStripped(name string) bool {
+	name = strings.ToLower(name)
 	return perRequest.Match(name) || r.Strip.Match(name)
 }
 

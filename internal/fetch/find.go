@@ -129,7 +129,7 @@ func (r *Read) lookup(state *slotState, maxAge time.Duration) (err error) {
 func (r *Read) moveOn(state *slotState) bool {
 	if state.atSignpost() {
 		state.release()
-		state.slot.Variant = state.base.Varying(state.Entry.Vary, r.Request.Header)
+		state.slot.Variant = r.varying(state.base, state.Entry.Vary)
 		return true
 	}
 	unsuited := r.unsuited(state.Entry)
@@ -139,7 +139,7 @@ func (r *Read) moveOn(state *slotState) bool {
 	}
 	state.release()
 	state.passed++
-	state.base = unsuited.narrow(state.base, r.Request.Header)
+	state.base = unsuited.narrow(state.base, &r.Query)
 	state.slot.Variant = state.base
 	return true
 }

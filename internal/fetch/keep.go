@@ -113,6 +113,6 @@ func (r *Read) putsOf(entry *store.Entry, base keys.Variant) []store.Put {
 	}
 	return []store.Put{
 		{Variant: base, Entry: &store.Entry{Vary: entry.Vary}},
-		{Variant: base.Varying(entry.Vary, r.Request.Header), Entry: entry},
+		{Variant: r.varying(base, entry.Vary), Entry: entry},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
@@ -17,6 +18,12 @@ type Coverage interface {
 	CoversHeader(name string) bool
 	// CoversQuery reports whether each value of a query name is sure to have its own variant.
 	CoversQuery(name string) bool
+	// Varying narrows a variant by the request headers that a response's Vary names.
+	Varying(v keys.Variant, names []string, request http.Header) keys.Variant
+	// IsSetLater reports whether Caddy sets a request header after the directive, from a value outside the variant.
+	IsSetLater(name string) bool
+	// Sent reports whether a request holds a value, and whether it does so in a part that counts in its variant.
+	Sent(request *http.Request, value string) (sent, inVariant bool)
 }
 
 // Fence stands while a write is under way.
@@ -39,6 +46,8 @@ type Query struct {
 	// Prefetch says that a prefetch is asking, not a client. Its entry serves every request, and its failure says
 	// nothing about what a client would get.
 	Prefetch bool
+	// Narrowing is a digest of further things that tell requests apart, but that a prefetched entry overrules.
+	Narrowing string
 	// Coverage is nil for a gate.
 	Coverage Coverage
 	// Fence is nil unless one stands. What it covers is not served, replaced or stored.
@@ -73,15 +82,23 @@ func (q *Query) peekSlot(slot *store.Slot, now time.Time) *store.Entry {
 	for range len(aspects) + 1 {
 		entry := q.Store.Peek(slot.Key, base, now)
 		if entry != nil && entry.IsSignpost() {
-			entry = q.Store.Peek(slot.Key, base.Varying(entry.Vary, q.Request.Header), now)
+			entry = q.Store.Peek(slot.Key, q.varying(base, entry.Vary), now)
 		}
 		unsuited := q.unsuited(entry)
 		if unsuited == nil {
 			return entry
 		}
-		base = unsuited.narrow(base, q.Request.Header)
+		base = unsuited.narrow(base, q)
 	}
 	return nil
+}
+
+// varying returns the variant behind a signpost.
+func (q *Query) varying(base keys.Variant, names []string) keys.Variant {
+	if q.Coverage == nil {
+		return base.Varying(names, q.Request.Header)
+	}
+	return q.Coverage.Varying(base, names, q.Request.Header)
 }
 
 func newHit() reply.Reply {

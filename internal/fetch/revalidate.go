@@ -42,7 +42,7 @@ func (r *Read) revalidates(state *slotState) bool {
 		return false
 	case r.Request.Method == http.MethodPost || r.Parts != nil || r.BodyOnly:
 		return false
-	case slices.ContainsFunc(r.GroupHeaders, func(name string) bool { return r.isStripped(store.Field{Name: name}) }):
+	case slices.ContainsFunc(r.GroupHeaders, r.isStripped):
 		return false
 	}
 	return !slices.ContainsFunc(decisiveFields, r.Strip.Match) && r.showsItsGroups(state.Entry)

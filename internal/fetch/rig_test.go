@@ -100,6 +100,15 @@ type coverage struct{}
 
 func (coverage) CoversHeader(name string) bool { return name == "X-Forwarded-Port" }
 func (coverage) CoversQuery(name string) bool  { return name != "utm" }
+func (coverage) IsSetLater(string) bool        { return false }
+
+func (coverage) Varying(v keys.Variant, names []string, request http.Header) keys.Variant {
+	return v.Varying(names, request)
+}
+
+func (coverage) Sent(request *http.Request, value string) (sent, inVariant bool) {
+	return new(keys.Coverage).Sent(request, value)
+}
 
 func slotOf(path string) store.Slot {
 	return store.Slot{Key: path, Variant: keys.Variant{}.With(path), MaxVariants: 100}

@@ -171,7 +171,7 @@ func (r *Read) willRecur(response *backend.Response, why cachestatus.Detail) boo
 		return false
 	}
 	switch why {
-	case policy.ReasonStatus, policy.ReasonNoFreshness:
+	case policy.ReasonStatus, cachestatus.SessionHeader, policy.ReasonNoFreshness:
 	case cachestatus.TooLarge, cachestatus.Streaming, cachestatus.Groups, cachestatus.Rows, cachestatus.Redirect:
 	default:
 		return slices.Contains(bans, why)

@@ -108,6 +108,7 @@ func (x *exchange) forecastGates(f *Forecast, assumed Assumptions) {
 		case gate.Ask:
 			f.Gates = append(f.Gates, GateForecast{Name: name, Check: check.URL.Redacted(), Key: check.Slot.Key})
 			x.request.SetGate(name, assumed.Gates[name])
+			x.passedGate = true
 		}
 	}
 }

@@ -39,6 +39,8 @@ type exchange struct {
 
 	// ungated says that a gate has not allowed the request, and leaves the decision to the backend.
 	ungated bool
+	// passedGate says that some gate gave a yes.
+	passedGate bool
 
 	route  *routeState
 	path   string      // as the routes' patterns see it

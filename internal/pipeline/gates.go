@@ -60,6 +60,7 @@ func (x *exchange) passCheck(g *gateState, check gate.Check) (passed bool, err e
 	g.requests[verdict.Result].Inc()
 	switch {
 	case verdict.Passed:
+		x.passedGate = true
 		if g.AnswerRead {
 			x.request.SetGate(g.Config.Name, keys.JSONDocument(verdict.Answer))
 		}

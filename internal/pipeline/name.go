@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/graphql"
@@ -25,6 +26,9 @@ func (x *exchange) name() cachestatus.Detail {
 	}
 	if upgrade := x.r.Header["Upgrade"]; upgrade != nil && !slices.Contains(upgrade, "h2c") {
 		return cachestatus.Upgrade
+	}
+	if x.isSigned() {
+		return cachestatus.Signed
 	}
 	x.loadForRoute()
 	if !x.bodyWhole || int64(len(x.body)) > r.Config.MaxBody {
@@ -78,8 +82,10 @@ func (x *exchange) admitCredentials() cachestatus.Detail {
 	switch {
 	case x.query.Credentialed && r.Config.TTL != route.Origin:
 		return policy.ReasonCredentials
-	case x.hasExpiredBearer():
+	case x.hasExpiredToken():
 		return cachestatus.Token
+	case x.mayRunOutUnseen():
+		x.query.Reader = r.privateReader
 	}
 	return ""
 }
@@ -112,12 +118,15 @@ func (x *exchange) findSlots() cachestatus.Detail {
 		slots[i].Variant, err = r.Later.Narrow(slots[i].Variant, x.query.Request)
 	}
 	switch {
+	case errors.Is(err, directive.ErrAccessRule):
+		return cachestatus.AccessRule
 	case errors.Is(err, keys.ErrTooLarge):
 		return cachestatus.TooLarge
 	case err != nil:
 		return cachestatus.Ambiguous
 	}
 	x.query.Slots = slots
+	x.narrowToClient()
 	if r.Layout != nil {
 		x.query.Parts = &personal.Viewer{Layout: r.Layout, Account: r.Account(x.values)}
 	}

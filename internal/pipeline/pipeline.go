@@ -25,7 +25,9 @@ type routeState struct {
 	*directive.Route
 	meter
 	reader *fetch.Reader
-	tables []string // the tables that its rules name; nil if it has no table rule
+	// privateReader takes its place for the requests to which private_ttl applies.
+	privateReader *fetch.Reader
+	tables        []string // the tables that its rules name; nil if it has no table rule
 }
 
 // gateState is a gate, with what the node needs to ask it.
@@ -43,6 +45,7 @@ func New(d *directive.Directive, n *node.Node) *Pipeline {
 	for _, r := range p.routes {
 		r.meter = newMeter(n.Telemetry, r.Fetch.Code)
 		r.reader = n.NewReader(r.Fetch)
+		r.privateReader = r.newPrivateReader(n)
 	}
 	for _, g := range p.gates {
 		g.meter = newMeter(n.Telemetry, g.Fetch.Code)

@@ -94,7 +94,7 @@ func (x *exchange) answer(result *fetch.Result) error {
 func (x *exchange) inviteBrowsers(p *reply.Reply) {
 	if audience := x.route.Config.BrowserCache; audience != "" {
 		p.BrowserCache = audience
-		p.BrowserVary = x.route.VaryFor(x.r.Header)
+		p.BrowserVary = x.route.VaryFor(&x.request)
 	}
 }
 

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"time"
 
-	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/bearer"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -17,6 +16,7 @@ func (x *exchange) readToken() {
 func (x *exchange) setToken(token jwt.Token) {
 	x.token = token
 	x.request.Claims = token.Vouched()
+	x.request.Purpose = token.Purpose
 }
 
 // hasBadToken reports whether the directive verifies tokens, and the request has one that is not valid.
@@ -26,12 +26,4 @@ func (x *exchange) hasBadToken() bool {
 	}
 	x.load(keys.FromJWT, 0)
 	return x.token.IsBad()
-}
-
-// hasExpiredBearer looks at an Authorization header that has not been verified.
-func (x *exchange) hasExpiredBearer() bool {
-	if x.token.State == jwt.Valid && x.Tokens.Header == "Authorization" {
-		return false
-	}
-	return x.r.Header["Authorization"] != nil && bearer.Expired(x.r.Header, time.Now())
 }

@@ -1,6 +1,6 @@
-// Package bearer reads the expiry of a bearer token that is a JWT.
+// Package bearer reads the expiry of the JWTs in a request, wherever they stand.
 //
-// It checks no signature: what it finds can only keep a request from the cache.
+// It checks no signature. A forged token is the backend's to refuse, and then has no entry.
 package bearer
 
 import (
@@ -12,41 +12,70 @@ import (
 	"unsafe"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-const (
-	scheme = "Bearer "
-	// maxPayload is more than servers allow a whole header line.
-	maxPayload = 64 << 10
-)
+// maxPayload is more than servers allow a whole header line.
+const maxPayload = 64 << 10
 
 // buffers keep a hit from allocating.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// Expired reports whether Authorization holds a JWT that is past its exp (RFC 7519 section 4.1.4).
-func Expired(header http.Header, now time.Time) bool {
-	for _, line := range header["Authorization"] {
-		if len(line) < len(scheme) || !strings.EqualFold(line[:len(scheme)], scheme) {
-			continue
-		}
-		seconds, expires := expiry(line[len(scheme):])
-		if expires && float64(now.UnixMilli())/1000 >= seconds {
+// Expired reports whether a header, a cookie that is not ignored, or the query holds a JWT that is
+// past its exp (RFC 7519 section 4.1.4). It reads the clock only if it finds a token.
+func Expired(credentials *keys.Credentials, r *http.Request, now func() time.Time) bool {
+	for _, text := range credentials.Carriers(r) {
+		if seconds, expires := earliestExpiry(text); expires && float64(now().UnixMilli())/1000 >= seconds {
 			return true
 		}
 	}
 	return false
 }
 
-// expiry reads exp from the second of a token's three parts.
-func expiry(token string) (seconds float64, ok bool) {
-	_, rest, _ := strings.Cut(token, ".")
-	payload, signature, hasThree := strings.Cut(rest, ".")
-	if !hasThree || strings.Contains(signature, ".") || len(payload) > maxPayload {
+// AllExpire reports whether each credential of a request is a JWT with an exp. If not, one may run out unseen.
+func AllExpire(credentials *keys.Credentials, r *keys.Request) bool {
+	for source, text := range credentials.Carriers(r.HTTP) {
+		if !credentials.Includes(source) {
+			continue
+		}
+		if _, expires := earliestExpiry(text); !expires {
+			return false
+		}
+	}
+	return !r.KnownToCaddy()
+}
+
+// earliestExpiry finds tokens by their payloads, so that a scheme, quotes or a cookie's own wrapping do not hide them.
+// A payload stands between two dots, and starts with an e because its JSON starts with a brace.
+func earliestExpiry(text string) (earliest float64, found bool) {
+	for {
+		start := strings.Index(text, ".e")
+		if start < 0 {
+			return earliest, found
+		}
+		text = text[start+1:]
+		payload, _, closed := strings.Cut(text, ".")
+		if !closed {
+			return earliest, found
+		}
+		if seconds, expires := expiry(payload); expires && (!found || seconds < earliest) {
+			earliest = seconds
+			found = true
+		}
+	}
+}
+
+func expiry(payload string) (seconds float64, found bool) {
+	if padding := strings.IndexAny(payload, "=%"); padding >= 0 { // in a query or a cookie, it may be escaped
+		payload = payload[:padding]
+	}
+	if len(payload) > maxPayload {
 		return 0, false
 	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	claims, err := base64.RawURLEncoding.AppendDecode((*buffer)[:0], []byte(strings.TrimRight(payload, "=")))
+	claims, err := base64.RawURLEncoding.AppendDecode((*buffer)[:0], []byte(payload))
 	*buffer = claims
 	if err != nil {
 		return 0, false

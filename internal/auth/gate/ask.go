@@ -58,7 +58,8 @@ func (g *Gate) Ask(reader *fetch.Reader, check Check, visitor Visitor) Verdict {
 	if visitor.FeedDown {
 		return g.verdictOf(g.newRead(query, check, visitor).Direct(cachestatus.FeedDown))
 	}
-	if visitor.BadToken || bearer.Expired(visitor.Request.Header, reader.Now()) { // it has outlived any yes that it got
+	// A token that has expired has outlived any yes that it got.
+	if visitor.BadToken || bearer.Expired(&g.credentials, visitor.Request, reader.Now) {
 		return g.verdictOf(g.newRead(query, check, visitor).Direct(cachestatus.Token))
 	}
 	if hit, found := query.Peek(); found && succeeds(hit.Entry.Status) {

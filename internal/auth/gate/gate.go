@@ -93,6 +93,9 @@ func (g *Gate) checkWith(r *keys.Request, values []string, state keys.State) Che
 		values[i] = credentials
 	}
 	variant := keys.Origin(g.seed, r.HTTP).With(target.String(), credentials).With(values...)
+	if credentials == "" && g.Needs&keys.FromJWT != 0 { // tokens with the same claim share the yes
+		variant = variant.With(string(r.Purpose[:]))
+	}
 	slot := store.Slot{
 		Key:         g.Target.KeyOf(values),
 		Variant:     g.credentials.Narrow(variant, r.HTTP.Header), // the check gets those headers

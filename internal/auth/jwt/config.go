@@ -23,7 +23,7 @@ type Config struct {
 	JWKS string `json:"jwks,omitempty"`
 	// Or else PEM files with public keys or certificates.
 	Keys []string `json:"keys,omitempty"`
-	// Or else HS256 secrets, of 32 bytes or more.
+	// Or else HMAC secrets: of 32 bytes or more for HS256, 48 for HS384 and 64 for HS512.
 	Secrets []string `json:"secrets,omitempty"`
 	// What a token's iss must be. Default: anything.
 	Issuer string `json:"issuer,omitempty"`
@@ -69,7 +69,7 @@ func (c *Config) Compile() (*Verifier, error) {
 		return nil, err
 	}
 	for _, secret := range c.Secrets {
-		if _, err := secretKey(secret); err != nil && !conf.UsesEnvironment(secret) {
+		if _, err := secretKeys(secret); err != nil && !conf.UsesEnvironment(secret) {
 			return nil, c.At.WrapArg("secret", secret, fmt.Errorf("jwt secret: %w", err))
 		}
 	}

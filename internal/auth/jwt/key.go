@@ -16,15 +16,16 @@ import (
 	"github.com/go-jose/go-jose/v4"
 )
 
-// minSecretBytes is the size of the hash, as RFC 7518 section 3.2 asks.
-const minSecretBytes = 32
-
 var (
+	// secretBytes is the least size of a secret: that of the algorithm's hash, as RFC 7518 section 3.2 asks.
+	secretBytes = map[jose.SignatureAlgorithm]int{jose.HS256: 32, jose.HS384: 48, jose.HS512: 64}
+
 	rsaAlgorithms   = []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512}
 	curveAlgorithms = map[string]jose.SignatureAlgorithm{"P-256": jose.ES256, "P-384": jose.ES384, "P-521": jose.ES512}
 	// allAlgorithms end with two that no key has. A token of theirs is not malformed, only one that we cannot check.
-	allAlgorithms = slices.Concat(rsaAlgorithms,
-		[]jose.SignatureAlgorithm{jose.HS256, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA, "Ed25519", "ES256K"})
+	allAlgorithms = slices.Concat(rsaAlgorithms, []jose.SignatureAlgorithm{
+		jose.HS256, jose.HS384, jose.HS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA, "Ed25519", "ES256K",
+	})
 )
 
 var errNoPublicKey = errors.New("it holds no PEM public key or certificate of RSA, ECDSA or Ed25519: " +
@@ -40,14 +41,20 @@ type key struct {
 // keySet never changes, so that its address says which keys have checked a token.
 type keySet struct{ keys []key }
 
-func secretKey(secret string) (key, error) {
-	if len(secret) < minSecretBytes {
-		return key{}, fmt.Errorf("it is too short for HS256: use one of %d bytes or more", minSecretBytes)
-	}
+// secretKeys has a key for each HMAC algorithm that the secret is long enough for.
+func secretKeys(secret string) (keys []key, _ error) {
 	if strings.Contains(secret, "-----BEGIN") { // whoever knows a public key could sign with its text
-		return key{}, errors.New("it is a PEM key or certificate: put it in a file, and write key FILE")
+		return nil, errors.New("it is a PEM key or certificate: put it in a file, and write key FILE")
 	}
-	return key{algorithm: jose.HS256, material: []byte(secret)}, nil
+	for algorithm, leastBytes := range secretBytes {
+		if len(secret) >= leastBytes {
+			keys = append(keys, key{algorithm: algorithm, material: []byte(secret)})
+		}
+	}
+	if keys == nil {
+		return nil, fmt.Errorf("it is too short for HS256: use one of %d bytes or more", secretBytes[jose.HS256])
+	}
+	return keys, nil
 }
 
 // publicKey reports false for a key that cannot verify, or not by the algorithm that is stated for it.

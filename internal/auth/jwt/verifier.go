@@ -22,7 +22,7 @@ const (
 	maxTokenBytes = 32 << 10
 	// rememberedBytes bounds the well-signed tokens that are kept. No other is.
 	rememberedBytes = 64 << 20
-	tokenOverhead   = 320
+	tokenOverhead   = 352
 )
 
 // Verifier is a compiled Config.
@@ -33,6 +33,9 @@ type Verifier struct {
 	fixed  *keySet
 	remote *remote // in its place, for jwks
 	known  memcache.Cache[string, *verified]
+
+	telemetry *telemetry.Telemetry
+	refusals  refusals
 }
 
 // Open reads the environment and the key files. It fetches nothing yet. Close undoes it.
@@ -42,6 +45,7 @@ func (v *Verifier) Open(t *telemetry.Telemetry) (err error) {
 			return fmt.Errorf("jwt: %w", err)
 		}
 	}
+	v.telemetry = t
 	v.known = memcache.ByName(rememberedBytes, weigh)
 	if v.JWKS == "" {
 		v.fixed, err = v.fixedKeys()
@@ -65,11 +69,11 @@ func (v *Verifier) fixedKeys() (*keySet, error) {
 	set := new(keySet)
 	for _, text := range v.Secrets {
 		secret, unset := conf.FromEnvironment(text)
-		k, err := secretKey(secret)
+		found, err := secretKeys(secret)
 		if err = cmp.Or(unset, err); err != nil {
 			return nil, fmt.Errorf("jwt secret: %w", err)
 		}
-		set.keys = append(set.keys, k)
+		set.keys = append(set.keys, found...)
 	}
 	for _, text := range v.Keys {
 		path, unset := conf.FromEnvironment(text)
@@ -100,9 +104,17 @@ func (v *Verifier) Close() error {
 
 // Verify judges a request's token. It does no I/O, and checks a signature only the first time that it sees it.
 func (v *Verifier) Verify(header http.Header, now time.Time) Token {
-	text, state := v.find(header)
-	if state != Valid {
-		return Token{State: state}
+	token := v.judge(header, now)
+	if token.fault != nil {
+		v.refusals.note(token.fault, v.telemetry.Log())
+	}
+	return token
+}
+
+func (v *Verifier) judge(header http.Header, now time.Time) Token {
+	text, verdict := v.find(header)
+	if text == "" {
+		return verdict
 	}
 	set := v.fixed
 	if v.remote != nil {
@@ -114,15 +126,15 @@ func (v *Verifier) Verify(header http.Header, now time.Time) Token {
 	signed, err := jose.ParseSignedCompact(text, allAlgorithms)
 	switch {
 	case err != nil:
-		return Token{State: Forged}
+		return Token{State: Forged, fault: malformed}
 	case set == nil:
-		return Token{State: Unchecked}
+		return Token{State: Unchecked, fault: noKey}
 	case !set.hasSigned(signed):
-		return v.unsigned(set, signed.Signatures[0].Header.KeyID)
+		return v.unsigned(set, &signed.Signatures[0].Header)
 	}
-	token := readClaims(signed.UnsafePayloadWithoutVerification(), v.Issuer, v.Audience)
+	token := readClaims(signed, v.Issuer, v.Audience)
 	if token == nil {
-		return Token{State: Forged}
+		return Token{State: Forged, fault: malformed}
 	}
 	token.by = set
 	v.known.Set(strings.Clone(text), token) // the text is part of a longer header
@@ -130,60 +142,61 @@ func (v *Verifier) Verify(header http.Header, now time.Time) Token {
 }
 
 // unsigned judges a token that none of the keys has signed. The issuer may have a new one.
-func (v *Verifier) unsigned(set *keySet, keyID string) Token {
-	if v.remote == nil || keyID != "" && set.has(keyID) {
-		return Token{State: Forged}
+func (v *Verifier) unsigned(set *keySet, header *jose.Header) Token {
+	forged := Token{State: Forged, fault: badSignature(header.Algorithm)}
+	if v.remote == nil || header.KeyID != "" && set.has(header.KeyID) {
+		return forged
 	}
 	v.remote.askAgain()
-	if keyID == "" && set.keys != nil { // no id says that its key is another
-		return Token{State: Forged}
+	if header.KeyID == "" && set.keys != nil { // no id says that its key is another
+		return forged
 	}
-	return Token{State: Unchecked}
+	return Token{State: Unchecked, fault: noKey}
 }
 
-// find returns the token's text, with Valid if it is worth checking.
-func (v *Verifier) find(header http.Header) (string, State) {
+// find returns the token's text if it is worth checking, and otherwise the verdict on the request.
+func (v *Verifier) find(header http.Header) (string, Token) {
 	var value keys.Value
 	switch lines := header[v.Header]; {
 	case v.Cookie != "":
 		value = keys.Cookie(header, v.Cookie)
 		value.Text = strings.Trim(value.Text, `"`)
 	case len(lines) > 1:
-		return "", Unchecked
+		return "", Token{State: Unchecked, fault: several}
 	case len(lines) == 1:
 		value = keys.Text(lines[0])
 	}
 	text := value.Text
 	switch {
 	case value.State == keys.Missing:
-		return "", Absent
+		return "", Token{State: Absent}
 	case value.State != keys.Present || len(text) > maxTokenBytes:
-		return "", Unchecked
+		return "", Token{State: Unchecked, fault: several}
 	case len(text) > len(scheme) && strings.EqualFold(text[:len(scheme)], scheme):
 		text = strings.TrimLeft(text[len(scheme):], " ")
 	}
-	return text, Valid
+	return text, Token{State: Forged, fault: malformed} // the verdict on an empty one
 }
 
 // Assume is Verify for a Verifier that is not open. What needs the environment, the
 // issuer's server or a file that is not here is taken to pass.
 func (v *Verifier) Assume(header http.Header, now time.Time) Token {
-	text, state := v.find(header)
-	if state != Valid {
-		return Token{State: state}
+	text, verdict := v.find(header)
+	if text == "" {
+		return verdict
 	}
 	signed, err := jose.ParseSignedCompact(text, allAlgorithms)
 	if err != nil {
-		return Token{State: Forged}
+		return Token{State: Forged, fault: malformed}
 	}
 	if v.JWKS == "" && !slices.ContainsFunc(slices.Concat(v.Secrets, v.Keys), conf.UsesEnvironment) {
 		if set, err := v.fixedKeys(); err == nil && !set.hasSigned(signed) {
-			return Token{State: Forged}
+			return Token{State: Forged, fault: badSignature(signed.Signatures[0].Header.Algorithm)}
 		}
 	}
-	token := readClaims(signed.UnsafePayloadWithoutVerification(), ifLiteral(v.Issuer), ifLiteral(v.Audience))
+	token := readClaims(signed, ifLiteral(v.Issuer), ifLiteral(v.Audience))
 	if token == nil {
-		return Token{State: Forged}
+		return Token{State: Forged, fault: malformed}
 	}
 	return token.at(now)
 }

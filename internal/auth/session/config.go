@@ -42,7 +42,7 @@ func Parse(block conf.Line) (c *Config, err error) {
 	c = new(Config)
 	c.At, err = block.Parse(conf.Options{
 		"cookie":     conf.Text("NAME", &c.Cookie),
-		"secret":     conf.List("SECRET...", &c.Secrets),
+		"secret":     conf.List("SECRET...", &c.Secrets).Secret(),
 		"prefix":     conf.MaybeEmpty("PREFIX", &c.Prefix),
 		"index":      {Usage: "TEMPLATE [as=key]", Min: 1, Max: 2, Set: c.setIndex},
 		"destroy_on": invalidate.RuleOption(&c.DestroyOn),
@@ -105,6 +105,10 @@ func (c *Config) secrets(expand conf.Expander) (secrets [][]byte, _ error) {
 		return nil, c.At.Errorf("", "session has no secret: add secret {env.SESSION_SECRET}")
 	}
 	for _, text := range c.Secrets {
+		if conf.UsesAnotherPlaceholder(text) {
+			refusal := errors.New("session secret: of placeholders, only {env.X} works here")
+			return nil, c.At.WrapArg("secret", text, refusal)
+		}
 		secret, err := expand(text)
 		if err != nil {
 			return nil, c.At.Errorf("secret", "session secret: %w", err)

@@ -39,3 +39,15 @@ func TestIndexAs(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretThatIsAPlaceholderIsRefused(t *testing.T) {
+	for _, secret := range []string{"{file./run/secret}", "a{vars.s}", "{SECRET}", "{ENV.SECRET}", "{env.}"} {
+		_, err := adapt("secret " + secret)
+		if err == nil || !strings.Contains(err.Error(), "only {env.X}") || !strings.Contains(err.Error(), ":3") {
+			t.Errorf("%s gives %v, want a refusal with its line and the cure", secret, err)
+		}
+	}
+	if _, err := adapt("secret a{b}c"); err != nil {
+		t.Errorf("a secret with braces in it gives %v", err)
+	}
+}

@@ -37,7 +37,9 @@ func Unexpanded(text string) (string, error) {
 // UsesEnvironment reports whether a setting holds an {env.X}.
 func UsesEnvironment(text string) bool { return envPattern.MatchString(text) }
 
-var placeholderPattern = regexp.MustCompile(`\{[a-z_]+\.[^{}]+\}`)
+// placeholderPattern finds a name with a dot in braces anywhere, and any name in braces that is the whole text.
+// Other braces may be part of a random secret.
+var placeholderPattern = regexp.MustCompile(`\{[A-Za-z_]+\.[^{}]*\}|^\{\$?\w+\}$`)
 
 // UsesAnotherPlaceholder reports whether a setting holds one such as {file.X}, which no Expander replaces.
 func UsesAnotherPlaceholder(text string) bool {

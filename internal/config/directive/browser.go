@@ -1,7 +1,6 @@
 package directive
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 
@@ -40,22 +39,22 @@ func (d *Directive) varyOf(r *route.Route) string {
 	return varyList(names)
 }
 
-// VaryFor is the Vary of browser_cache. It adds a request's other credential
-// headers, which are known only by the words in their names.
-func (r *Route) VaryFor(header http.Header) string {
-	if !r.byCredentials {
-		return r.browserVary
-	}
+// VaryFor is the Vary of browser_cache. It adds the headers that only a request can reveal:
+// its unknown ones, and the credentials that are known by the words in their names.
+func (r *Route) VaryFor(request *keys.Request) string {
 	var others []string
-	for name := range header {
-		if !slices.Contains(usualCredentials, name) && r.Coverage.Credentials.IsHeader(name) {
+	for name := range r.Coverage.UnknownIn(request) {
+		others = append(others, name)
+	}
+	for name := range request.HTTP.Header {
+		if r.byCredentials && !slices.Contains(usualCredentials, name) && r.Coverage.Credentials.IsHeader(name) {
 			others = append(others, name)
 		}
 	}
 	if others == nil {
 		return r.browserVary
 	}
-	return varyList(append(others, strings.Split(r.browserVary, ", ")...))
+	return varyList(append(others, strings.Fields(strings.ReplaceAll(r.browserVary, ",", ""))...))
 }
 
 func varyList(names []string) string {

@@ -2,6 +2,7 @@
 package directive
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -75,14 +76,19 @@ type Route struct {
 	*route.Route
 	// Later is nil unless what Caddy decides after the directive tells the route's requests apart.
 	Later Later
+	// LaterHeaders are the request headers that Caddy sets after the directive, from values outside the variant.
+	LaterHeaders keys.Globs
 
 	browserVary   string
 	byCredentials bool // they select its response
 }
 
+// ErrAccessRule says that a request will meet an access rule after the directive, which a hit would skip.
+var ErrAccessRule = errors.New("an access rule follows the directive")
+
 // Later is what Caddy decides about a request after the directive.
 type Later interface {
-	// Narrow returns the variant of the requests that it treats alike.
+	// Narrow returns the variant of the requests that it treats alike, or ErrAccessRule.
 	Narrow(v keys.Variant, r *http.Request) (keys.Variant, error)
 }
 

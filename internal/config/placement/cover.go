@@ -44,6 +44,9 @@ var (
 type cover struct {
 	route   *route.Route
 	defined definitions
+	// withUnknown takes the route's unknown headers for covered. It is off for what narrows a variant, because
+	// stored entries have the outcome of a matcher on such a header in theirs.
+	withUnknown bool
 
 	// seen is all that has been asked about, with what that depends on.
 	seen map[string]gap
@@ -114,6 +117,8 @@ func (c *cover) headerGap(name string) gap {
 	isCredential := credentials.IsHeader(name) && (name != "Cookie" || len(credentials.IgnoredCookies) == 0)
 	switch {
 	case isCredential && c.credentialsCount(), c.inParam(keys.FromHeader, name):
+		return covered
+	case c.withUnknown && c.route.Coverage.CountsUnknown(name):
 		return covered
 	case slices.Contains(c.route.Coverage.Vary, name):
 		return normalized

@@ -5,10 +5,6 @@ import (
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
-
-	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 )
 
 // HasBackend reports whether some handler after the place can answer.
@@ -56,47 +52,4 @@ func (h guarded) accessWord() string {
 		return word
 	}
 	return ""
-}
-
-// HeaderValue is a placeholder that a handler after the directive puts in a header.
-type HeaderValue struct {
-	// Word is the Caddyfile's: header_up, header_down, request_header or header.
-	Word        string
-	Placeholder string
-}
-
-// LackingHeaderValues lists the request's values that later handlers put in headers, and that a route's variant lacks.
-// They do not count by themselves, since most are like the client's address, which few backends answer by.
-func (d *Decisions) LackingHeaderValues(r *route.Route) (values []HeaderValue) {
-	c := newCover(r, d.defined)
-	for h := range handlersIn(slices.Concat(d.after...)) {
-		for _, value := range headerValuesOf(h.module) {
-			name := value.Placeholder
-			_, isSet := d.defined[canonical(name)]
-			ofRequest := isSet || strings.HasPrefix(name, "http.")
-			if ofRequest && c.gapOfValue(name) == lacking && !slices.Contains(values, value) {
-				values = append(values, value)
-			}
-		}
-	}
-	return values
-}
-
-func headerValuesOf(module any) []HeaderValue {
-	switch module := module.(type) {
-	case *headers.Handler:
-		return slices.Concat(valuesIn("request_header", module.Request), valuesIn("header", module.Response))
-	case *reverseproxy.Handler:
-		if ops := module.Headers; ops != nil {
-			return slices.Concat(valuesIn("header_up", ops.Request), valuesIn("header_down", ops.Response))
-		}
-	}
-	return nil
-}
-
-func valuesIn(word string, ops any) (values []HeaderValue) {
-	for _, placeholder := range placeholdersIn(ops) {
-		values = append(values, HeaderValue{Word: word, Placeholder: placeholder})
-	}
-	return values
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -44,6 +45,18 @@ func (h handler) authWord() string {
 		return name
 	}
 	return ""
+}
+
+// turnsAway reports whether the handler checks who may pass, or refuses each request that it gets.
+func (h handler) turnsAway() bool {
+	switch module := h.module.(type) {
+	case *caddyhttp.StaticResponse:
+		status := string(module.StatusCode)
+		return module.Abort || strings.IndexAny(status, "45{") == 0
+	case *caddyhttp.StaticError:
+		return true
+	}
+	return h.authWord() != ""
 }
 
 func (h handler) isProxy() bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -65,6 +66,16 @@ func (p *Place) choosers() (matchers []any) {
 		}
 	}
 	return matchers
+}
+
+// Tell gives each route of the directive what it needs to know of these decisions.
+func (d *Decisions) Tell(to *directive.Directive) {
+	for _, r := range to.Routes {
+		if later := d.For(r.Route, to.OriginalPaths); later != nil {
+			r.Later = later
+		}
+		r.LaterHeaders = d.laterHeaders(r.Route)
+	}
 }
 
 // For returns nil if the route's variant covers all that Caddy decides by.

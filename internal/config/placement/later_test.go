@@ -2,6 +2,7 @@ package placement_test
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/placement"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/offline/offlinetest"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -224,5 +226,25 @@ func TestAMatcherThatFailsGivesNoVariant(t *testing.T) {
 	later := laterIn(t, choosing("", "expression `int({header.X-Level}) > 1`"))
 	if _, err := later.Narrow(keys.Variant{}, request("GET /a\nX-Level: high")); err == nil {
 		t.Error("no error")
+	}
+}
+
+func TestARequestThatMeetsALaterAccessRuleBypasses(t *testing.T) {
+	const early = "{\norder redis_cache first\n}\n:80 {\nredis_cache\nreverse_proxy public:80\n"
+	for _, rule := range []string{
+		"basic_auth /admin/* {\nann $2a$04$aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa\n}",
+		"forward_auth /admin/* id:80 {\nuri /\n}",
+		"abort /admin/*",
+		"respond /admin/* 403",
+		"error /admin/* 503",
+		"handle /admin/* {\nrespond 404\n}",
+	} {
+		later := laterIn(t, early+rule+"\n}")
+		if _, err := later.Narrow(keys.Variant{}, request("GET /admin/a")); !errors.Is(err, directive.ErrAccessRule) {
+			t.Errorf("%s: got %v", rule, err)
+		}
+		if narrowed(t, later, "GET /a") != (keys.Variant{}) {
+			t.Errorf("%s: a request for another path has lost its variant", rule)
+		}
 	}
 }

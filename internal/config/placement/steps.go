@@ -32,6 +32,8 @@ type step struct {
 	// change does to a request what the handler would.
 	change func(*http.Request)
 
+	// turnsAway says that a request which gets here must bypass, since a hit would skip the step.
+	turnsAway bool
 	// last says that no request goes on from here.
 	last bool
 	// gap is the widest in the step.
@@ -82,6 +84,9 @@ func (c *cover) stepsOf(list []branch) (steps []step) {
 }
 
 func (c *cover) stepOf(h handler) step {
+	if h.turnsAway() {
+		return step{turnsAway: true, gap: lacking}
+	}
 	s := step{inner: c.stepsOf(h.inner), change: changeOf(h.module), last: h.answers() && h.answersAll()}
 	for _, placeholder := range choosesBy(h) {
 		if gap := c.gapOfValue(placeholder); gap != covered {

@@ -9,6 +9,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -35,6 +36,9 @@ func (t *trial) run(steps []step) (ended bool, _ error) {
 		}
 		if !enters {
 			continue
+		}
+		if s.turnsAway {
+			return true, directive.ErrAccessRule
 		}
 		t.handle(s)
 		if ended, err := t.run(s.inner); ended || s.last {

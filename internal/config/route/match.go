@@ -3,9 +3,11 @@ package route
 import (
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
+	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
 // Takes reports whether a method is a read on this route.
@@ -24,6 +26,11 @@ func (r *Route) IsPicked() bool { return len(r.conditions) > 0 || len(r.Config.M
 // Unidentified reports whether the route keeps users apart by their credentials, and a request has none.
 func (r *Route) Unidentified(request *keys.Request) bool {
 	return r.Coverage.Private && !slices.Contains(r.Config.Force, "private") && !r.Coverage.Credentials.In(request)
+}
+
+// PrivateRules are the route's rules with their TTLs capped by private_ttl.
+func (r *Route) PrivateRules() policy.Rules {
+	return r.Fetch.Rules.Capped(time.Duration(r.Config.PrivateTTL))
 }
 
 // value reads one param; a prefetch binds some itself.

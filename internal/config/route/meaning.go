@@ -38,6 +38,9 @@ func (r *Route) spellMeaning() []string {
 	for _, name := range slices.Sorted(maps.Keys(c.MatchRaw)) {
 		meaning = append(meaning, fmt.Sprintf("match %s %s", name, c.MatchRaw[name]))
 	}
+	if len(cover.IgnoreHeaders) > 0 {
+		meaning = append(meaning, fmt.Sprintf("ignore header %q", cover.IgnoreHeaders))
+	}
 	if p := c.Personal; p != nil {
 		meaning = append(meaning, fmt.Sprintf("personal %q %q %q", p.Owner, p.Sort, p.Rows))
 	}

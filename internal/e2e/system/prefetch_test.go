@@ -251,3 +251,26 @@ func TestPrefetchNeitherPublishesNorDestroys(t *testing.T) {
 	s.backend.Handle("/brief", rig.Respond(http.StatusServiceUnavailable, nil))
 	s.a.Get(t, "/brief").Want(t, "detail=served-stale").WantBody(t, "old")
 }
+
+func TestOnlyAPrefetchedEntryServesAnyUnknownHeader(t *testing.T) {
+	t.Parallel()
+	site := rig.Site{Directive: `
+		route /plan/:school {
+			ttl 1h
+			prefetch {
+				request http://api.test/plan/listed
+				header X-Sent-By prefetch
+				every 1s
+			}
+		}`}
+	onFleets(t, site, func(t *testing.T, s *system) {
+		rig.Eventually(t, "a round", func() bool { return s.backend.Calls("GET /plan/listed") > 0 })
+		s.a.Warm(t, "/plan/listed")
+		s.b.Get(t, "/plan/listed", "X-View", "list").Want(t, "hit")
+		for _, want := range []string{"stored", "hit"} {
+			s.a.Get(t, "/plan/other", "X-View", "list").Want(t, want)
+			s.a.Get(t, "/plan/other").Want(t, want)
+			s.a.Get(t, "/plan/other", "X-View", "grid").Want(t, want)
+		}
+	})
+}

@@ -26,7 +26,10 @@ var bypassNotes = map[cachestatus.Detail]string{
 	cachestatus.SessionUnknown: "a param needs the session, which cannot be read",
 	cachestatus.TooLarge:       "the request is past max_body, or past the limit on query pairs or JSON depth",
 	cachestatus.Write:          "the request is a GraphQL mutation or subscription, which is never cached",
-	cachestatus.Upgrade:        "the request asks to switch protocols",
+	cachestatus.Signed:         "the request is signed, so the backend gets it as it was sent",
+	cachestatus.AccessRule: "the request meets auth, abort or a refusal after the directive, which a hit would skip: " +
+		"take out the order line, or move the directive behind them",
+	cachestatus.Upgrade: "the request asks to switch protocols",
 	cachestatus.Token: "the request's token is not valid, so the backend decides: " +
 		"check its exp and nbf, that its iss and aud are those of the jwt block, and that its alg fits the key",
 }

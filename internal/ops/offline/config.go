@@ -83,6 +83,7 @@ func (c *Config) loadServers(servers map[string]*caddyhttp.Server) error {
 	}
 	for site, places := range placement.Find[*Site](servers) {
 		site.Places = places
+		placement.DecisionsAt(places).Tell(site.Directive)
 	}
 	return nil
 }

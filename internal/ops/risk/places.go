@@ -22,7 +22,7 @@ func (s *Site) aheadOfAccessRules() []Risk {
 	}
 	slices.Sort(words)
 	return []Risk{newRisk(AheadOfAccessRules, "",
-		"The directive runs ahead of access rules (%s), so a hit is answered before they are asked. "+
+		"The directive runs ahead of access rules (%s), so each request that reaches them bypasses the cache. "+
 			"Take out the `order redis_cache` line, or put the directive after them, next to the `reverse_proxy`.",
 		quoted(slices.Compact(words)))}
 }

@@ -2,6 +2,7 @@ package graphql
 
 import (
 	"crypto/sha256"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -12,6 +13,8 @@ import (
 )
 
 const remembered = 10_000
+
+var writeWord = regexp.MustCompile(`\b(?:mutation|subscription)\b`)
 
 // kinds spares a hit the parser: an application sends few documents, with many variables.
 var kinds = sync.OnceValue(func() memcache.Cache[memcache.Digest, Kind] {
@@ -44,6 +47,8 @@ func parse(text, name string) Kind {
 	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: text}, maxTokens)
 	switch {
 	case err != nil && strings.Contains(err.Error(), "exceeded token limit"): // the error has no type of its own
+		return Write
+	case err != nil && writeWord.MatchString(text): // a server may know syntax that is newer than the parser's
 		return Write
 	case err != nil || len(document.Operations) == 0:
 		return None

@@ -13,7 +13,7 @@ type Kind uint8
 
 // The kinds of request, from the safest to cache.
 const (
-	// None is no GraphQL: it has no query, or one that is no string or does not parse.
+	// None is no GraphQL: it has no query, or one that is no string, or that does not parse and names no write.
 	None Kind = iota
 	Query
 	// HashOnly is a POST that names a persisted operation, which may be a mutation.

@@ -17,6 +17,7 @@ const (
 	Memory Detail = "memory"
 	Redis  Detail = "redis"
 
+	AccessRule     Detail = "access-rule"
 	Ambiguous      Detail = "ambiguous"
 	Buffers        Detail = "buffers"
 	Busy           Detail = "busy"
@@ -40,7 +41,9 @@ const (
 	Rows           Detail = "rows"
 	ServedStale    Detail = "served-stale"
 	SessionChanged Detail = "session-changed"
+	SessionHeader  Detail = "session-header"
 	SessionUnknown Detail = "session-unknown"
+	Signed         Detail = "signed"
 	Streaming      Detail = "streaming"
 	TooLarge       Detail = "too-large"
 	Upgrade        Detail = "upgrade"

@@ -1,0 +1,134 @@
+package policy
+
+import (
+	"bytes"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// ReasonSignedLink is given for a response with a presigned link that has run out, or is about to.
+const ReasonSignedLink Reason = "signed-link"
+
+const (
+	// A link that ran out more than longDead ago is old content, such as one that a user has pasted into a comment.
+	longDead = time.Hour
+	// linkEnds are the bytes that end a URL in JSON, HTML or a Link header.
+	linkEnds = " \t\r\n\"<>"
+)
+
+// unescapeLink undoes what JSON, HTML and an enclosing URL do to the separators in a link's query.
+var unescapeLink = strings.NewReplacer(
+	`\u0026amp;`, "&", `\u0026`, "&", "&amp;", "&", "&#38;", "&", "&#x26;", "&", "%26", "&", "?", "&", "%3F", "&",
+	`\u003d`, "=", `\u003D`, "=", "&#61;", "=", "&#x3D;", "=", "%3D", "=",
+	"%253A", ":", "%3A", ":", "%3a", ":", `\`, "&",
+)
+
+// LimitToLinks ends an entry, stale use included, after half of the time that its presigned links have left.
+// Under ttl origin it changes nothing, since the backend then states the lifetime itself.
+func (r *Rules) LimitToLinks(terms Terms, header http.Header, body []byte, now time.Time) (Terms, Reason) {
+	if r.TTL == 0 {
+		return terms, ""
+	}
+	left := timeLeftOfLinks(body, now)
+	for _, lines := range header {
+		for _, line := range lines {
+			if strings.Contains(line, "?") {
+				left = min(left, timeLeftOfLinks([]byte(line), now))
+			}
+		}
+	}
+	life := left / 2
+	switch {
+	case left == Unlimited:
+		return terms, ""
+	case life < time.Millisecond:
+		return terms, ReasonSignedLink
+	}
+	terms = r.Shorten(terms, life)
+	spare := life - r.longestLifetime(terms)
+	terms.StaleIfError = min(r.staleIfError(terms), spare)
+	terms.StaleWhileRevalidate = min(r.staleWhileRevalidate(terms), spare)
+	terms.MustRevalidate = true
+	return terms, ""
+}
+
+// timeLeftOfLinks is the least time that a presigned link in a text has left, or Unlimited.
+func timeLeftOfLinks(text []byte, now time.Time) time.Duration {
+	least := Unlimited
+	for _, mark := range []string{"ignature", "sig"} {
+		for link := range linksWith(text, mark) {
+			if end, signed := endOfLink(link, now); signed && end.Sub(now) > -longDead {
+				least = min(least, end.Sub(now))
+			}
+		}
+	}
+	return least
+}
+
+// linksWith yields each word of a text in which a mark is followed by an equals sign, or by the start of an escape.
+func linksWith(text []byte, mark string) func(yield func(link string) bool) {
+	return func(yield func(string) bool) {
+		for from := 0; ; {
+			found := bytes.Index(text[from:], []byte(mark))
+			if found < 0 {
+				return
+			}
+			from += found + len(mark)
+			if from == len(text) || strings.IndexByte(`=\%&`, text[from]) < 0 {
+				continue
+			}
+			start := bytes.LastIndexAny(text[:from], linkEnds) + 1
+			length := bytes.IndexAny(text[from:], linkEnds)
+			if length < 0 {
+				length = len(text) - from
+			}
+			from += length
+			if !yield(string(text[start:from])) {
+				return
+			}
+		}
+	}
+}
+
+// endOfLink reads when a link runs out. It reports false unless the link has both an end and a signature.
+func endOfLink(link string, now time.Time) (end time.Time, found bool) {
+	query := map[string]string{}
+	signed := false
+	for pair := range strings.SplitSeq(unescapeLink.Replace(link), "&") {
+		name, value, _ := strings.Cut(pair, "=")
+		signed = signed || keys.IsSignatureName(name)
+		if name = strings.ToLower(name); endNames[name] && query[name] == "" {
+			query[name] = value[:strings.IndexAny(value+",", "'),;]}")] // the text around a link may follow it
+		}
+	}
+	if !signed {
+		return end, false
+	}
+	for _, vendor := range []string{"x-amz-", "x-goog-"} {
+		if seconds := query[vendor+"expires"]; seconds != "" {
+			made, err := time.Parse("20060102T150405Z", query[vendor+"date"])
+			if err != nil {
+				made = now
+			}
+			return made.Add(deltaSeconds(seconds)), true
+		}
+	}
+	if seconds, err := strconv.ParseInt(query["expires"], 10, 40); err == nil {
+		return time.Unix(seconds, 0), true
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", time.DateOnly} { // Azure's three forms
+		if end, err := time.Parse(layout, query["se"]); err == nil {
+			return end, true
+		}
+	}
+	return end, false
+}
+
+// endNames are the query names that say when a link runs out, in lower case.
+var endNames = map[string]bool{
+	"expires": true, "se": true, "x-amz-date": true, "x-amz-expires": true, "x-goog-date": true, "x-goog-expires": true,
+}
