@@ -100,7 +100,9 @@ func (a *App) add(h *Handler) *pipeline.Pipeline {
 func (a *App) prepare() {
 	a.ready.Do(func() {
 		identify(a.ctx, a.handlers)
+		sites := sitesOf(a.ctx, a.handlers)
 		a.handle.Connect()
+		a.handle.Adopt(sites)
 		for _, tokens := range a.verifiers() {
 			tokens.Start()
 		}

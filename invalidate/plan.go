@@ -129,6 +129,12 @@ func combine(combinations [][]string, param int, texts []string) (product [][]st
 // purge adds the narrowest names for the entries that agree on the known params, in any spelling.
 func (t *Target) purge(p *Purge, known paramSet, values []string) {
 	set := t.narrowest(known)
+	t.addSpellings(p, set, values)
+	t.purgeOtherHosts(p, set, values)
+}
+
+// addSpellings names the entries that have these values for a set of params, as they are and in their plain spelling.
+func (t *Target) addSpellings(p *Purge, set paramSet, values []string) {
 	t.addName(p, set, values)
 	if plain := plainValues(set, values); plain != nil {
 		t.addName(p, set, plain)

@@ -42,6 +42,7 @@ type Target struct {
 	ownPath   *Trigger
 	paramSets []paramSet
 	classes   []membership
+	hosts     siteHosts
 }
 
 // inKey is the set of params that tell the target's keys apart.

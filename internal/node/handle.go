@@ -94,9 +94,11 @@ func (h *Handle) Release() error {
 	mu.Lock()
 	started = slices.DeleteFunc(started, func(other *Handle) bool { return other == h })
 	mu.Unlock()
-	if running := runningHandle(); running != nil {
+	running := runningHandle()
+	if running != nil {
 		running.Connect()
 	}
+	h.resign(running)
 	feedErr := h.releaseFeed() // first, since it purges through the store
 	_, err := instances.Delete(h.key)
 	return errors.Join(feedErr, err)

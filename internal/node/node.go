@@ -3,6 +3,7 @@
 package node
 
 import (
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -28,6 +29,10 @@ type Node struct {
 	Directives []*directive.Directive
 	// Feed is nil without a database.
 	Feed *postgres.Feed
+
+	routes routes
+	// replaced says that a newer config has replaced this one's upstreams.
+	replaced atomic.Bool
 }
 
 // Add puts a directive to work on the node.
@@ -41,7 +46,7 @@ func (n *Node) Add(d *directive.Directive) {
 // NewReader makes the read-through of a route or gate.
 func (n *Node) NewReader(settings fetch.Settings) *fetch.Reader {
 	return fetch.NewReader(settings, fetch.Environment{
-		Store:      n.Store,
+		Store:      readStore{n.Store, &n.replaced},
 		Now:        n.Now,
 		Telemetry:  n.Telemetry,
 		Background: n.Background,

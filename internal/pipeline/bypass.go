@@ -24,6 +24,8 @@ func (x *exchange) whyBypass() cachestatus.Detail {
 		return ""
 	case x.isVolatile():
 		return cachestatus.Volatile
+	case x.route.Config.Fence && !x.node.Store.KnowsFences(x.node.Now()):
+		return cachestatus.RedisDown
 	case x.isFenced():
 		return cachestatus.Writing
 	}

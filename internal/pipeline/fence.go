@@ -45,7 +45,7 @@ func (p *Pipeline) purgeExpired(expected *invalidate.Purge) {
 
 // isFenced reports whether a write that could purge the read's entry is under way.
 func (x *exchange) isFenced() bool {
-	if !x.route.Config.Fence || !x.node.Store.Fencing(x.node.Now()) {
+	if !x.route.Config.Fence || !x.node.Store.Fencing() {
 		return false
 	}
 	x.route.Mark(x.query.Slots, x.values)

@@ -30,6 +30,9 @@ func (x *exchange) purge(effects *effects, response *backend.Response, outcome O
 	case outcome == Refused && isConflict(response): // the client's retry needs a new copy
 		x.addPath(plan, &x.request, anyRoute)
 	}
+	if outcome != Refused {
+		x.node.AddNewerRoutes(plan)
+	}
 	apply := x.node.Purger.Apply
 	if mayCommitLater(response, outcome) {
 		apply = x.node.Purger.ApplyUncommitted

@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
@@ -23,7 +22,7 @@ type trace struct {
 }
 
 func (t *trace) add(step string) {
-	if t.store.Fencing(time.Now()) {
+	if t.store.Fencing() {
 		step = "fenced " + step
 	}
 	t.steps = append(t.steps, step)
@@ -76,7 +75,7 @@ func TestTheStepsOfAWriteComeInOrder(t *testing.T) {
 			if got := strings.Join(steps.steps, ", "); err != nil || got != c.want {
 				t.Errorf("got %q (%v), want %q", got, err, c.want)
 			}
-			if p.node.Store.Fencing(time.Now()) {
+			if p.node.Store.Fencing() {
 				t.Error("the fence outlasts the write")
 			}
 		})

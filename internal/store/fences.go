@@ -11,8 +11,11 @@ import (
 
 // Fencer keeps reads away from what a write is about to change. OpenWrite.Fence raises a fence.
 type Fencer interface {
+	// KnowsFences reports whether this node has heard of each fence that stands. A read must ask it first: a node
+	// that is catching up may learn of a fence, and begin to serve, between the read's check and its lookup.
+	KnowsFences(now time.Time) bool
 	// Fencing is false if no fence stands. It costs one atomic load.
-	Fencing(now time.Time) bool
+	Fencing() bool
 	// Fenced reports whether a standing fence names the key or one of the marks. It does no I/O.
 	Fenced(key string, marks ...[]string) bool
 }
@@ -74,8 +77,11 @@ func (f *Fences) lift(fence *invalidate.Purge) {
 	f.standing.Add(-1)
 }
 
+// KnowsFences implements Fencer for a single node, which has raised all fences itself.
+func (*Fences) KnowsFences(time.Time) bool { return true }
+
 // Fencing implements Fencer.
-func (f *Fences) Fencing(time.Time) bool { return f.standing.Load() > 0 }
+func (f *Fences) Fencing() bool { return f.standing.Load() > 0 }
 
 // Fenced implements Fencer.
 func (f *Fences) Fenced(key string, marks ...[]string) bool {

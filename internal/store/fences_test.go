@@ -45,7 +45,7 @@ func TestOverlappingFencesHoldUntilTheLastIsLifted(t *testing.T) {
 		var fences Fences
 		want := func(standing bool) {
 			t.Helper()
-			if fences.Fencing(time.Now()) != standing || fences.Fenced("a", []string{"route:r"}) != standing {
+			if fences.Fencing() != standing || fences.Fenced("a", []string{"route:r"}) != standing {
 				t.Errorf("%+v: want standing to be %t", fence, standing)
 			}
 		}

@@ -200,6 +200,9 @@ func (g *Gate) worksWithout(param int) bool {
 	return inKey || p.Source.Kind() == keys.FromParam
 }
 
+// Identity is the same on each node that runs this gate.
+func (g *Gate) Identity() string { return fmt.Sprintf("%s:%x", g.Target.Code, g.seed[:8]) }
+
 // Identify ties the gate's variants to its directive.
 func (g *Gate) Identify(directive keys.Variant) {
 	g.seed = directive.With(route.Meaning(&g.Target)...).With(g.credentials.Headers...)

@@ -99,9 +99,10 @@ func (f *firing) fire(match invalidate.Match) bool {
 	fired := Fired{Rule: nameOf(match), Code: target.Code}
 	fired.FallBack = isAnyFallBack(match.Trigger)
 	if c := f.list.classOf[target]; c != nil && target == &c.Target {
-		f.purgeOtherIDs(purge, c, match.Trigger)
+		f.purgeOtherIDs(purge, c, c, match.Trigger)
 		fired.Spared = f.servedIn(c)
-		f.spare(purge, c, fired.Spared)
+		f.list.spare(purge, c, fired.Spared)
+		f.fireForSiblings(match, c, fired.Spared)
 	}
 	f.plan.Repeated(target.Again).Merge(purge)
 	f.fired = append(f.fired, fired)
@@ -118,12 +119,12 @@ func (f *firing) servedIn(c *class) (codes []string) {
 }
 
 // spare keeps a purge of a class from some members, and takes it to the entries of other configs.
-func (f *firing) spare(purge *invalidate.Purge, c *class, codes []string) {
+func (l *List) spare(purge *invalidate.Purge, c *class, codes []string) {
 	for _, code := range codes {
 		purge.Spared = append(purge.Spared, c.Code+"/"+code)
 	}
-	purge.AddRoutes(f.list.guard.Code)
-	purge.Spared = append(purge.Spared, f.list.GuardName())
+	purge.AddRoutes(l.guard.Code)
+	purge.Spared = append(purge.Spared, l.GuardName())
 }
 
 func nameOf(match invalidate.Match) string {

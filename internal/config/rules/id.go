@@ -36,9 +36,10 @@ func (c *class) noteOtherID(member Member) {
 }
 
 // purgeOtherIDs purges whole the members of a class whose id is not the rule's, unless their own rules have fired.
-func (f *firing) purgeOtherIDs(purge *invalidate.Purge, c *class, trigger *invalidate.Trigger) {
+// The purge is of that class, or of the same class of a sibling.
+func (f *firing) purgeOtherIDs(purge *invalidate.Purge, c, purged *class, trigger *invalidate.Trigger) {
 	if len(c.otherIDs[trigger]) > maxOtherIDs {
-		purge.AddRoutes(c.Code)
+		purge.AddRoutes(purged.Code)
 		return
 	}
 	for _, member := range c.otherIDs[trigger] {

@@ -139,7 +139,7 @@ func (l *List) addAll(plan invalidate.Plan, ofKind func(*invalidate.Trigger) boo
 	}
 	for _, c := range l.classes {
 		if slices.ContainsFunc(c.Triggers, ofKind) {
-			plan.Repeated(c.Again).Merge(&invalidate.Purge{Marks: invalidate.RouteMarks(l.guard.Code)})
+			plan.Repeated(c.Again).Merge(&invalidate.Purge{Marks: l.guardMarks()})
 		}
 	}
 }

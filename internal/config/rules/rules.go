@@ -67,6 +67,8 @@ type List struct {
 	classOf map[*invalidate.Target]*class // of each member that has one, and of each class's own target
 	fenced  map[*invalidate.Target]bool
 	guard   guard
+	// siblings are the same directive at the other addresses of its site.
+	siblings []*List
 }
 
 // Compile checks the rules from outside, and gives them to the members.

@@ -94,7 +94,8 @@ func (p *Purger) send(purge *invalidate.Purge) error {
 	}
 	if err != nil && p.closed.Load() {
 		p.Report.Log().Error(
-			"lost a purge: Redis could not be reached before shutdown, so its entries serve until their TTL",
+			"lost a purge: Redis could not be reached before shutdown; "+
+				"the next node to reach it purges this one's routes",
 			zap.Reflect("purge", purge.Notice()))
 	}
 	return err
@@ -147,7 +148,7 @@ func (p *Purger) Shutdown() {
 	defer cancel()
 	if p.Store.Drain(ctx) != nil {
 		p.Report.Log().Error("stopping while a write is still at the backend: " +
-			"its purges are lost, so its entries serve until their TTL")
+			"another node, or the next to start, purges this one's routes in 10 s")
 	}
 	p.sendRepeat(merged(p.repeats.stop()))
 	p.close()

@@ -7,11 +7,11 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 )
 
-// confirmation is one message's wait for the other nodes.
+// confirmation is the wait for the other nodes' receipts of one message.
 type confirmation struct {
-	// ignorance is for how long after its renewal a node may act as if the message had not been sent.
-	ignorance func(member) time.Duration
-	forget    func()
+	// lag is for how long after its heartbeat a node that has missed the message may still act without it.
+	lag    func(member) time.Duration
+	forget func()
 
 	register *register
 	answered time.Time
@@ -21,24 +21,19 @@ type confirmation struct {
 	changed chan struct{}
 }
 
-// servesCopies is the ignorance of a purge: Redis itself has it, so only memory can be behind.
-func servesCopies(m member) time.Duration { return time.Duration(m.lease) * time.Millisecond }
+// servesCopies is how long a node that missed a purge may still serve from memory. Redis itself has the purge.
+func servesCopies(m member) time.Duration { return time.Duration(m.permit) * time.Millisecond }
 
-// usesTheCache is the ignorance of a fence, which each node checks on its own.
-func usesTheCache(m member) time.Duration {
-	if m.knowsFences {
-		return memoryPermit
-	}
-	return 0
-}
+// usesTheCache is how long a node that missed a fence may still use the cache, with or without a memory tier.
+func usesTheCache(member) time.Duration { return memoryPermit }
 
 // announce runs a call that publishes a message with an id. The caller must wait for the confirmation.
-func (f *Fleet) announce(id string, call *redisconn.Call, ignorance func(member) time.Duration) (*confirmation, error) {
+func (f *Fleet) announce(id string, call *redisconn.Call, lag func(member) time.Duration) (*confirmation, error) {
 	c := &confirmation{
-		ignorance: ignorance,
-		forget:    func() { f.confirmations.Delete(id) },
-		heard:     map[string]bool{f.node: true},
-		changed:   make(chan struct{}, 1),
+		lag:     lag,
+		forget:  func() { f.confirmations.Delete(id) },
+		heard:   map[string]bool{f.node: true},
+		changed: make(chan struct{}, 1),
 	}
 	f.confirmations.Store(id, c)
 	if err := f.conn.Send(redisconn.Request{Kind: redisconn.Purge, Calls: []*redisconn.Call{call}}); err != nil {
@@ -56,7 +51,7 @@ func (c *confirmation) wait() { c.waitAtMost(memoryPermit) }
 func (c *confirmation) waitAtMost(limit time.Duration) {
 	defer c.forget()
 	for {
-		pause := min(c.longestIgnorance(), limit) - time.Since(c.answered)
+		pause := min(c.longestLag(), limit) - time.Since(c.answered)
 		if pause <= 0 {
 			return
 		}
@@ -67,16 +62,16 @@ func (c *confirmation) waitAtMost(limit time.Duration) {
 	}
 }
 
-// longestIgnorance counts from when the register was read, over the nodes that have not confirmed.
-func (c *confirmation) longestIgnorance() time.Duration {
+// longestLag is how long after the register was read some node that has not confirmed may still ignore the message.
+func (c *confirmation) longestLag() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r := c.register
-	// A new register may lack a node whose lease the old one gave.
+	// If the register is new, a node that it lacks may still hold a permit from the one before.
 	longest := r.left(r.born, memoryPermit)
 	for node, m := range r.members {
 		if !c.heard[node] {
-			longest = max(longest, r.left(m.seen, c.ignorance(m)))
+			longest = max(longest, r.left(m.seen, c.lag(m)))
 		}
 	}
 	return longest
@@ -99,7 +94,7 @@ func (f *Fleet) confirmed(node, id string) {
 	}
 }
 
-// departed notes that a node serves nothing any more.
+// departed notes that a node has stopped serving, so that no message waits for its receipt.
 func (f *Fleet) departed(node string) {
 	for _, c := range f.confirmations.Range {
 		c.(*confirmation).add(node)

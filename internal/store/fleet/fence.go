@@ -17,7 +17,7 @@ import (
 
 const (
 	maxFenceNames = 1000
-	// fencesAtOnce bounds the reply of a call that reads scopes.
+	// fencesAtOnce bounds how many fences one call reads, and how many are mended at once.
 	fencesAtOnce = 64
 	// liftWait is how long a write waits for others to lift its fence. One that lifts late only bypasses.
 	liftWait = 20 * time.Millisecond
@@ -44,7 +44,7 @@ func (id fenceID) raised() int64 {
 // heartbeat reads them, and a writer waits until this node has confirmed a new one or that trust is over.
 func (f *Fleet) Fences() *store.Fences { return &f.fences.standing }
 
-// Fence raises a fence on all nodes. It is the Fence of store.Writes.
+// Fence raises a fence on all nodes, for store.OpenWrite.
 func (f *Fleet) Fence(expected *invalidate.Purge) (lift func()) {
 	id := f.newFenceID()
 	spelled := spellExpected(expected, maxFenceNames)
@@ -54,7 +54,7 @@ func (f *Fleet) Fence(expected *invalidate.Purge) (lift func()) {
 	f.fences.noteSent(id)
 	return sync.OnceFunc(func() {
 		f.fences.remove(id)
-		_ = f.liftOwn(id) // else tendFences does it
+		_ = f.liftOwn(id) // if this fails, tendFences lifts it later
 	})
 }
 
@@ -64,7 +64,8 @@ func (f *Fleet) raise(id fenceID, expected string) error {
 
 func (f *Fleet) lift(id fenceID) error { return f.tellOfFence(msgLift, liftWait, string(id)) }
 
-// liftOwn leaves the fence to the other nodes while its write's purge may be among those that are owed.
+// liftOwn lifts one of this node's fences on the others. While this node
+// owes a purge, which may be that of the fence's write, it leaves the fence standing.
 func (f *Fleet) liftOwn(id fenceID) error {
 	if !f.outbox.OwesNoPurge() {
 		return store.ErrOwed
@@ -72,7 +73,8 @@ func (f *Fleet) liftOwn(id fenceID) error {
 	return f.lift(id)
 }
 
-// tellOfFence changes the fences in Redis, and waits a while for the nodes.
+// tellOfFence raises or lifts a fence in Redis, and waits a while for the nodes' receipts.
+// The fence is given as its id, followed for a raise by the purge that it covers.
 func (f *Fleet) tellOfFence(kind string, wait time.Duration, fence ...string) error {
 	messageID := f.NewID()
 	message := strings.Join(slices.Concat([]string{kind, f.node, messageID}, fence), " ")
@@ -85,15 +87,14 @@ func (f *Fleet) tellOfFence(kind string, wait time.Duration, fence ...string) er
 		return err
 	}
 	if kind == msgLift {
-		c.register.born = 0 // a node that the register lacks is not worth a wait
+		c.register.born = 0 // a lift need not wait for the nodes that a new register may lack
 	}
 	c.waitAtMost(wait)
 	return nil
 }
 
-// learnFences brings the table up to date with the fences that Redis listed when
-// it was asked at a time. It reports whether the listener had missed any.
-func (f *Fleet) learnFences(listed []fenceID, asked time.Time) (missed bool, _ error) {
+// learnFences brings the table up to date with the fences that a heartbeat has listed.
+func (f *Fleet) learnFences(listed []fenceID, asked time.Time) error {
 	unknown := f.fences.refresh(listed, f.node, asked)
 	for ids := range slices.Chunk(unknown, fencesAtOnce) {
 		args := []any{"hmget", f.fencesKey()}
@@ -102,7 +103,7 @@ func (f *Fleet) learnFences(listed []fenceID, asked time.Time) (missed bool, _ e
 		}
 		call := redisconn.Command(args...)
 		if err := f.conn.Probe(call); err != nil {
-			return false, err
+			return err
 		}
 		for i, expected := range textsOf(call.Val()) {
 			if expected != "" {
@@ -110,11 +111,11 @@ func (f *Fleet) learnFences(listed []fenceID, asked time.Time) (missed bool, _ e
 			}
 		}
 	}
-	return len(unknown) > 0, nil
+	return nil
 }
 
-// tendFences mends, beside the heartbeat, what Redis holds of fences: it may have lost or never got one of this
-// node's, or missed that one was lifted, and a node may have died with one.
+// tendFences corrects the fences in Redis, in the background. It raises those of this node's that Redis
+// lacks, lifts those whose lift did not arrive, and purges and lifts those of nodes that have died.
 func (f *Fleet) tendFences(r *register, listed []fenceID, asked time.Time) {
 	var chores []func() error
 	for _, id := range f.fences.unlisted(listed, asked) {
@@ -137,7 +138,7 @@ func (f *Fleet) tendFences(r *register, listed []fenceID, asked time.Time) {
 	})
 }
 
-// runChores runs many at once, since each may wait a whole lease. One that fails comes up again at the next heartbeat.
+// runChores runs many at once, since each may wait a whole permit. One that fails comes up again at the next heartbeat.
 func (f *Fleet) runChores(chores []func() error) {
 	for some := range slices.Chunk(chores, fencesAtOnce) {
 		select {
@@ -166,12 +167,13 @@ func (r *register) abandoned(id fenceID) bool {
 	if m, listed := r.members[id.node()]; listed {
 		return r.left(m.seen, registerLife) <= 0
 	}
-	// A register that is new may only have lost the node.
+	// The node may be alive and missing only because the register is new. So count
+	// from when the register began, or from when the fence would have expired if that is earlier.
 	lastSign := min(r.born, id.raised()+store.LongestFence.Milliseconds())
 	return r.left(max(lastSign, id.raised()), registerLife) <= 0
 }
 
-// purgeAbandoned does what the fence's write may have been about to do.
+// purgeAbandoned purges what a dead node's fence covers, since its write may have committed, and lifts the fence.
 func (f *Fleet) purgeAbandoned(id fenceID) error {
 	abandoned := f.fences.find(id)
 	if abandoned == nil {

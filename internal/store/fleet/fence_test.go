@@ -3,7 +3,6 @@ package fleet_test
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"testing"
 	"time"
 
@@ -19,17 +18,15 @@ var keyK = &invalidate.Purge{Keys: []string{"k"}}
 // wantKeptAway reads as a request does: it finds the key fenced, or else the cache closed.
 func wantKeptAway(t *testing.T, n storetest.Node, slot *store.Slot) {
 	t.Helper()
-	if n.Fencing(time.Now()) && n.Fenced(slot.Key, slot.Marks) {
+	if !n.KnowsFences(time.Now()) || n.Fencing() && n.Fenced(slot.Key, slot.Marks) {
 		return
 	}
-	if _, err := n.Lookup(slot, store.NoLease); err == nil || n.Copy(slot) != nil {
-		t.Errorf("%s is read past its fence", slot.Key)
-	}
+	t.Errorf("%s is read past its fence", slot.Key)
 }
 
 func awaitFencing(t *testing.T, n storetest.Node, want bool) {
 	t.Helper()
-	rig.Eventually(t, fmt.Sprint("fencing is ", want), func() bool { return n.Fencing(time.Now()) == want })
+	rig.Eventually(t, fmt.Sprint("fencing is ", want), func() bool { return n.Fencing() == want })
 }
 
 func TestAFenceStandsOnEachNodeUntilItIsLifted(t *testing.T) {
@@ -154,7 +151,7 @@ func TestAFenceStandsWhileItsPurgeIsOwed(t *testing.T) {
 	link.Cut()
 	wantError(t, writer.Purge(keyK), store.ErrOwed)
 	lift()
-	rig.WantEqual(t, "the writer is fencing", writer.Fencing(time.Now()), false)
+	rig.WantEqual(t, "the writer is fencing", writer.Fencing(), false)
 	wantKeptAway(t, reader, slot)
 
 	link.Restore()
@@ -169,24 +166,6 @@ func TestALargeFenceIsWidenedForOtherNodes(t *testing.T) {
 	awaitFencing(t, reader, true)
 	rig.WantEqual(t, "the route is fenced", reader.Fenced("user:me", []string{"route:users"}), true)
 	rig.WantEqual(t, "another is fenced", reader.Fenced("news", []string{"route:news"}), false)
-}
-
-func TestAFenceSendsVersion1Nothing(t *testing.T) {
-	writer, redis := storetest.StartWithRedis(t)
-	channel := storetest.Prefix + "{node:OLD}"
-	heard := redis.Client.Subscribe(t.Context(), channel, storetest.Prefix+"purges")
-	defer heard.Close()
-	for range 2 {
-		_, err := heard.Receive(t.Context())
-		rig.Must(t, err)
-	}
-	redis.Do(t, "HSET", registerKey, "OLD", strconv.FormatInt(redisNow(t, redis).UnixMilli(), 10)+" 1000 0 0")
-
-	writer.Fence(keyK)()
-	redis.Do(t, "PUBLISH", channel, "the end")
-	message, err := heard.ReceiveMessage(t.Context())
-	rig.Must(t, err)
-	rig.WantEqual(t, "the first message", message.Payload, "the end")
 }
 
 func TestAnotherNodesLongWriteHoldsUpOnlyWaitsForItsEntries(t *testing.T) {

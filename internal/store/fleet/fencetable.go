@@ -19,14 +19,14 @@ type fenceTable struct {
 
 	mu   sync.Mutex
 	byID map[fenceID]*fence
-	// lifted since the heartbeat began, whose list may still have them.
+	// lifted are the fences that were lifted since the heartbeat began. Its list may still have them.
 	lifted map[fenceID]bool
 }
 
 type fence struct {
 	expected *invalidate.Purge
 	lift     func()
-	// spelled is the expected as it is sent, for a fence of this node's own.
+	// spelled is the expected purge as it is sent to the others. It is empty for another node's fence.
 	spelled string
 	// seen is when Redis was last known to have it, or for an own fence when it was sent. Guarded by the table's mu.
 	seen time.Time
@@ -54,17 +54,6 @@ func (t *fenceTable) noteSent(id fenceID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.byID[id].seen = time.Now()
-}
-
-func (t *fenceTable) hasOwn() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, each := range t.byID {
-		if each.isOwn() {
-			return true
-		}
-	}
-	return false
 }
 
 // addHeard takes another node's fence from a message.
@@ -113,14 +102,15 @@ func (t *fenceTable) removeLocked(id fenceID) {
 	}
 }
 
-// beginBeat is called before the list is asked for.
+// beginBeat forgets the lifted fences. The list that the heartbeat is about to read cannot have them.
 func (t *fenceTable) beginBeat() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	clear(t.lifted)
 }
 
-// refresh takes the list that was asked for at a time, and returns the other nodes' fences that are new to it.
+// refresh takes a heartbeat's list, and drops the other nodes' fences that have been
+// missing from it for unlistedLife. It returns the listed ones that the table lacks.
 func (t *fenceTable) refresh(listed []fenceID, self string, asked time.Time) (unknown []fenceID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

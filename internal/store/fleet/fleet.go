@@ -1,5 +1,3 @@
-// Package fleet is this node's standing among the nodes that share a Redis: whether it may trust Redis, whether it
-// may serve from memory, and when a purge has reached them all. docs/consistency.md has the protocol.
 package fleet
 
 import (
@@ -16,8 +14,9 @@ import (
 )
 
 const (
+	// memoryPermit is for how long after a heartbeat a node may use the cache, in Redis and in its memory.
 	memoryPermit = time.Second
-	// clockMargin is what a node gives up of its lease, for clocks that run at different rates.
+	// clockMargin is what a node gives up of its permit, for clocks that run at different rates.
 	clockMargin = 20 * time.Millisecond
 )
 
@@ -50,22 +49,24 @@ type Fleet struct {
 	node   string
 	serial atomic.Uint64
 	fences *fenceTable
+	config atomic.Pointer[adoption]
 
 	// Deadlines count from origin, on the monotonic clock.
 	origin       time.Time
 	trustedUntil atomic.Int64
-	leaseUntil   atomic.Int64
+	permitUntil  atomic.Int64
 
 	clockOffset   atomic.Int64 // Redis's clock less ours
 	latest        atomic.Pointer[register]
-	confirmations sync.Map // by purge id
+	confirmations sync.Map // the waits for receipts, by the id of their message
 	payingJobs    atomic.Bool
 	tending       atomic.Bool
-	history       atomic.Uint64 // of the latest survey
+	history       atomic.Uint64 // the hash of Redis's replication ids, from the latest survey
 
 	saidUntracked sync.Once
 	saidHidden    sync.Once
 
+	wake    chan struct{} // asks for a heartbeat now
 	closed  chan struct{}
 	running sync.WaitGroup
 
@@ -73,10 +74,13 @@ type Fleet struct {
 	survey    *redisconn.Survey
 	epoch     uint64
 	joined    bool
-	silent    bool // Redis was, and settling has not begun
+	silent    bool // Redis was silent for too long, and settling has not begun yet
 	sawOutage bool
 	settling  *settling
 	listener  *listener
+	// storedWill is this node's will as Redis has it, and routesChecked the config whose routes it has on record.
+	storedWill    string
+	routesChecked *adoption
 }
 
 // New makes a node that has not joined yet.
@@ -89,9 +93,11 @@ func New(conn *redisconn.Conn, cache Cache, writes *store.Writes) *Fleet {
 		node:   rand.Text()[:12],
 		fences: newFenceTable(),
 		origin: time.Now(),
+		wake:   make(chan struct{}, 1),
 		closed: make(chan struct{}),
 	}
 	f.latest.Store(new(register))
+	f.config.Store(new(adoption))
 	return f
 }
 
@@ -115,29 +121,34 @@ func (f *Fleet) Leave() (undelivered []*invalidate.Purge) {
 	return f.outbox.Abandon()
 }
 
-// signOff stops serving, pays what it can, and then tells the writers not to wait for this node.
+// signOff stops serving, delivers what it can, and then tells the writers not to wait for this node.
 func (f *Fleet) signOff() {
 	f.listener.stop()
 	f.trustedUntil.Store(0)
-	_ = f.outbox.PayPurges(f.deliver) // what is left is returned by Leave
+	_ = f.outbox.PayPurges(f.deliver) // Leave returns what is left
 	f.outbox.PayJobs()
-	if f.fences.hasOwn() {
-		return // its write may yet commit, so the others must take this node for one that has died
+	f.recordLastRoutes()
+	if len(f.writes.OpenWrites()) > 0 {
+		return // the write may yet commit, so the others must take this node for one that has died
 	}
-	calls := []*redisconn.Call{redisconn.Command("hdel", f.registerKey(), f.node)}
+	var calls []*redisconn.Call
+	if f.outbox.OwesNoPurge() {
+		calls = append(calls, redisconn.Command("hdel", f.willsKey(), f.node))
+	}
+	calls = append(calls, redisconn.Command("hdel", f.registerKey(), f.node))
 	for node := range f.latest.Load().live() {
 		calls = append(calls, redisconn.Command("publish", f.channelOf(node), msgLeft+" "+f.node))
 	}
-	_ = f.conn.Send(redisconn.Control(calls...)) // else the lease runs out
+	_ = f.conn.Send(redisconn.Control(calls...)) // if this fails, the others take this node for one that has died
 }
 
 // Node is this node's id.
 func (f *Fleet) Node() string { return f.node }
 
-// Nodes counts those that are alive.
+// Nodes counts the nodes that are alive, this one included.
 func (f *Fleet) Nodes() int { return len(f.latest.Load().live()) }
 
-// NewID is unique in the fleet.
+// NewID returns an id that is unique in the fleet.
 func (f *Fleet) NewID() string {
 	var space [32]byte
 	id := append(space[:0], f.node...)
@@ -150,23 +161,24 @@ func (f *Fleet) Outbox() *outbox.Outbox { return f.outbox }
 // Clock turns this node's time into Redis's.
 func (f *Fleet) Clock(now time.Time) time.Time { return now.Add(time.Duration(f.clockOffset.Load())) }
 
-// Trusted reports whether no purge is known to be missing from Redis.
+// Trusted reports whether this node may use the cache: Redis is up,
+// the node owes no purge, and a recent heartbeat has told it of all fences.
 func (f *Fleet) Trusted(now time.Time) bool {
 	return f.conn.Epoch() != 0 && f.outbox.OwesNoPurge() && f.elapsed(now) < f.trustedUntil.Load()
 }
 
-// MayServeCopies reports whether the memory tier has heard of each purge that is final.
-func (f *Fleet) MayServeCopies(now time.Time) bool { return f.leaseHolds(now) && f.Trusted(now) }
+// MayServeCopies reports whether the memory tier may serve. If so, it has applied each purge whose Purge has returned.
+func (f *Fleet) MayServeCopies(now time.Time) bool { return f.permitHolds(now) && f.Trusted(now) }
 
-// leaseHolds reports whether this node has lately proved that it hears purges.
-func (f *Fleet) leaseHolds(now time.Time) bool {
-	return f.elapsed(now) < f.leaseUntil.Load()
+// permitHolds reports whether this node has lately proved that it hears purges.
+func (f *Fleet) permitHolds(now time.Time) bool {
+	return f.elapsed(now) < f.permitUntil.Load()
 }
 
-// elapsed spells a time as the deadlines do.
+// elapsed converts a time to nanoseconds since origin, as the deadlines are kept.
 func (f *Fleet) elapsed(now time.Time) int64 { return int64(now.Sub(f.origin)) }
 
-// deadline is the end of a lease whose renewal was sent at a time.
+// deadline is the end of a permit whose renewal was sent at a time.
 func (f *Fleet) deadline(sent time.Time) int64 {
 	return f.elapsed(sent.Add(memoryPermit - clockMargin))
 }

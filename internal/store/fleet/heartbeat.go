@@ -3,6 +3,7 @@ package fleet
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -15,9 +16,11 @@ import (
 const (
 	beatInterval  = 250 * time.Millisecond
 	retryInterval = 50 * time.Millisecond
-	// longestUnnoticed is an outage too short for a write to be answered with its purge owed.
+	// longestUnnoticed is the longest silence of Redis that needs no settling.
+	// Within it, no node has answered a write whose purge it still owes.
 	longestUnnoticed = memoryPermit
-	// keptEpochLife is how long Redis keeps an epoch that has outlived its name, once no node is running.
+	// keptEpochLife is how long, once no node runs, Redis keeps an epoch that the
+	// nodes have carried over a harmless change of its replication id.
 	keptEpochLife = 24 * time.Hour
 )
 
@@ -29,15 +32,17 @@ type renewal struct {
 	register *register
 	fences   []fenceID
 	epoch    uint64
+	wills    []string // the nodes that have one
 }
 
+// run is the heartbeat. It calls tried after each beat, whether or not that reached Redis.
 func (f *Fleet) run(tried func()) {
 	failures := 0
 	for {
 		began := time.Now()
 		err := f.beat()
 		if redisconn.TimedOut(err) && f.conn.Epoch() != 0 {
-			err = f.beat() // one silence may be a stall
+			err = f.beat() // a single timeout may be this node's own stall
 		}
 		if err != nil {
 			failures++
@@ -49,6 +54,7 @@ func (f *Fleet) run(tried func()) {
 		select {
 		case <-f.closed:
 			return
+		case <-f.wake:
 		case <-f.conn.Tripped():
 			time.Sleep(retryInterval / 5)
 		case <-time.After(f.pauseAfter(began, failures)):
@@ -74,8 +80,10 @@ func (f *Fleet) pauseAfter(began time.Time, failures int) time.Duration {
 	return max(beatInterval-time.Since(began), retryInterval)
 }
 
-// beat checks Redis's history, renews this node's place in the register, and pays what it owes.
+// beat checks Redis's history, renews this node's line in the register, catches up with
+// what the node owes or has missed, and only then renews its trust.
 func (f *Fleet) beat() error {
+	config := f.config.Load()
 	f.fences.beginBeat()
 	survey, err := f.conn.Survey(f.registerKey())
 	if err != nil {
@@ -85,7 +93,7 @@ func (f *Fleet) beat() error {
 	f.listen(survey)
 
 	before := f.latest.Load()
-	renewed, err := f.renew(!f.wasAway())
+	renewed, err := f.renew(!f.wasAway(), config.will)
 	if err != nil {
 		return err
 	}
@@ -104,12 +112,22 @@ func (f *Fleet) beat() error {
 	if err := f.payOwed(); err != nil {
 		return err
 	}
-	if err := f.catchUpWithFences(renewed); err != nil {
+	if err := f.learnFences(renewed.fences, renewed.sent); err != nil {
+		return err
+	}
+	f.tendFences(renewed.register, renewed.fences, renewed.sent)
+	if err := f.checkRoutes(config); err != nil {
 		return err
 	}
 	f.joined = true
 	if f.settled(renewed.register) {
+		if err := f.executeWills(renewed); err != nil {
+			return err
+		}
 		f.trustedUntil.Store(f.deadline(renewed.sent))
+	}
+	if config.applied != nil {
+		config.applied()
 	}
 	f.cache.Reached()
 	return nil
@@ -140,7 +158,7 @@ func (f *Fleet) checkHistory(survey *redisconn.Survey) {
 	}
 	f.epoch = survey.History
 	if earlier == nil && !survey.HidesHistory() {
-		return // entries of another history have another seal
+		return // at the start there is nothing to purge: entries from another history carry another epoch
 	}
 	// A purge of ours may have gone to the old primary after another node had moved to the new one.
 	f.conn.Trip(errFailover)
@@ -148,25 +166,31 @@ func (f *Fleet) checkHistory(survey *redisconn.Survey) {
 	f.outbox.AddPurge(&invalidate.Purge{All: true})
 }
 
-// renew registers this node. The lease starts only when the message comes back
+// renew registers this node. The permit starts only when the message comes back
 // to the listener, which has by then applied each purge that Redis ordered before it.
-func (f *Fleet) renew(connected bool) (renewal, error) {
+func (f *Fleet) renew(connected bool, will string) (renewal, error) {
 	sent := time.Now()
 	me := member{quiet: f.Clock(f.writes.Oldest()).UnixMilli(), expected: f.expected()}
 	message := msgBeat
 	if f.listener.alive() && f.cache.KeepsCopies() {
-		me.lease = memoryPermit.Milliseconds()
+		me.permit = memoryPermit.Milliseconds()
 		message = msgRenewed + " " + strconv.FormatInt(f.deadline(sent), 10)
 	} else {
-		f.leaseUntil.Store(0)
+		f.permitUntil.Store(0)
 	}
 	_, jobs := f.outbox.Counts()
 	if connected && f.outbox.OwesNoPurge() && jobs == 0 {
-		// The previous beat's time: this one may reach a frozen Redis long after it was true.
+		// Use the previous beat's time. If Redis is frozen, it may run this beat long after the node owed nothing.
 		me.clean = f.latest.Load().now
 	}
-	call := f.call(renewScript, []string{f.fencesKey(), f.epochKey()},
-		f.channelOf(f.node), message, f.node, me.line(), f.epoch, keptEpochLife.Milliseconds())
+	args := []any{
+		f.channelOf(f.node), message, f.node, me.line(),
+		f.epoch, keptEpochLife.Milliseconds(), recordLife.Milliseconds(),
+	}
+	if will != f.storedWill || !connected {
+		args = append(args, will)
+	}
+	call := f.call(renewScript, []string{f.fencesKey(), f.epochKey(), f.willsKey(), f.routesKey()}, args...)
 	if err := f.conn.Probe(call); err != nil {
 		return renewal{}, err
 	}
@@ -174,33 +198,41 @@ func (f *Fleet) renew(connected bool) (renewal, error) {
 	if err != nil {
 		return renewal{}, err
 	}
+	f.storedWill = will
+	if will != "" && !slices.Contains(renewed.wills, f.node) {
+		// Redis has lost it, and perhaps the record of routes too; or another node took this one for dead.
+		f.storedWill = ""
+		f.routesChecked = nil
+	}
 	f.latest.Store(renewed.register)
 	f.setClock(time.UnixMilli(renewed.register.now), sent)
 	return renewed, nil
 }
 
 func parseRenewal(call *redisconn.Call, sent time.Time) (renewal, error) {
-	var parts [3]any
+	var parts [4]any
 	reply, _ := call.Slice()
 	copy(parts[:], reply)
 	epoch, err := strconv.ParseUint(fmt.Sprint(parts[2]), 10, 64)
 	if err != nil {
 		return renewal{}, fmt.Errorf("reading the epoch: %w", err)
 	}
-	renewed := renewal{sent: sent, register: parseRegister(parts[0]), epoch: epoch}
+	renewed := renewal{sent: sent, register: parseRegister(parts[0]), epoch: epoch, wills: textsOf(parts[3])}
 	for _, id := range textsOf(parts[1]) {
 		renewed.fences = append(renewed.fences, fenceID(id))
 	}
 	return renewed, nil
 }
 
-// setClock takes, of the moments at which Redis may have read its clock, the one nearest to our own.
+// setClock estimates how far Redis's clock is ahead of ours. Redis read its clock at some moment between the
+// send and the reply, which gives a range of offsets; this takes the one nearest to zero.
 func (f *Fleet) setClock(redisTime, sent time.Time) {
 	least := time.Until(redisTime)
 	most := redisTime.Add(time.Millisecond).Sub(sent)
 	f.clockOffset.Store(int64(min(max(least, 0), most)))
 }
 
+// payOwed delivers the owed purges. Jobs run beside the heartbeat, since the cache need not wait for them.
 func (f *Fleet) payOwed() error {
 	_, jobs := f.outbox.Counts()
 	if jobs > 0 && !f.payingJobs.Swap(true) {
@@ -210,17 +242,4 @@ func (f *Fleet) payOwed() error {
 		})
 	}
 	return f.outbox.PayPurges(f.deliver)
-}
-
-func (f *Fleet) catchUpWithFences(renewed renewal) error {
-	missed, err := f.learnFences(renewed.fences, renewed.sent)
-	if err != nil {
-		return err
-	}
-	f.tendFences(renewed.register, renewed.fences, renewed.sent)
-	if missed && !f.Trusted(time.Now()) {
-		// A read that asked for fences a moment too early must still find the cache closed.
-		time.Sleep(retryInterval)
-	}
-	return nil
 }

@@ -1,7 +1,6 @@
 package fleet_test
 
 import (
-	"strconv"
 	"strings"
 	"testing"
 
@@ -72,15 +71,6 @@ func TestAPrimaryThatWasDemotedMeanwhileStartsCold(t *testing.T) {
 	rig.WantEqual(t, "stored keys", len(redis.Keys(t, storetest.Prefix+"k")), 1)
 	link.Restore()
 	n.Want(t, slot, "")
-}
-
-func TestBesideVersion1TheEpochIsTheHistory(t *testing.T) {
-	n, redis := storetest.StartWithRedis(t)
-	addFirstReplica(t, redis, n)
-	redis.Do(t, "HSET", registerKey, "OLD", strconv.FormatInt(redisNow(t, redis).UnixMilli(), 10)+" 0 0 0")
-	rig.Eventually(t, "the node seals as version 1 does", func() bool {
-		return strconv.FormatUint(epochOf(n), 10) == historyOf(t, redis)
-	})
 }
 
 func TestARedisThatHidesItsHistoryStartsColdAfterEachLostConnection(t *testing.T) {

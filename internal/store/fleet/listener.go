@@ -18,10 +18,10 @@ const (
 
 	// The messages on a node's own channel.
 	msgBeat      = "beat"
-	msgRenewed   = "renewed"   // then the lease's deadline
+	msgRenewed   = "renewed"   // then the permit's deadline
 	msgConfirmed = "confirmed" // then a node and a message's id
 	msgLeft      = "left"      // then a node
-	msgFence     = "fence"     // then a node, this message's id, a fence's id and its expected
+	msgFence     = "fence"     // then a node, this message's id, a fence's id and the purge that it covers
 	msgLift      = "lift"      // then a node, this message's id and a fence's id
 
 	maxWaitingReceipts = 4096
@@ -67,7 +67,7 @@ func (f *Fleet) listen(survey *redisconn.Survey) {
 		}
 	}
 	l.running.Go(func() { f.sendReceipts(l) })
-	f.cache.DropCopies() // it may have missed anything
+	f.cache.DropCopies() // any purge may have been missed while there was no subscription
 }
 
 func (f *Fleet) subscribe(l *listener, primary *redis.Client) error {
@@ -85,7 +85,7 @@ func (f *Fleet) subscribe(l *listener, primary *redis.Client) error {
 		// A FLUSHDB arrives as a message that go-redis cannot read, and so ends up here too.
 		_ = subscription.Listen(l.ctx, func(message *redis.Message) { f.receive(l, message) })
 		l.cancel()
-		f.leaseUntil.Store(0)
+		f.permitUntil.Store(0)
 		f.cache.DropCopies()
 		_ = client.Close()
 	})
@@ -123,6 +123,7 @@ func (f *Fleet) receive(l *listener, message *redis.Message) {
 	}
 }
 
+// receiveChanges passes on the entries' keys. The names that start with a brace are bookkeeping.
 func (f *Fleet) receiveChanges(names []string) {
 	var changed []string
 	for _, name := range names {
@@ -136,7 +137,7 @@ func (f *Fleet) receiveChanges(names []string) {
 
 func (f *Fleet) receivePurge(l *listener, notice *invalidate.Notice) {
 	if notice.Node == f.node {
-		return // applied before it was published
+		return // this node applied it before publishing it
 	}
 	f.cache.Apply(notice.Purge())
 	if notice.Node != "" {
@@ -151,7 +152,7 @@ func (f *Fleet) receiveOwn(l *listener, message string) {
 	case msgRenewed:
 		deadline, err := strconv.ParseInt(words[1], 10, 64)
 		if err == nil && l.alive() && f.cache.KeepsCopies() {
-			f.leaseUntil.Store(deadline)
+			f.permitUntil.Store(deadline)
 		}
 	case msgConfirmed:
 		f.confirmed(words[1], words[2])
@@ -166,7 +167,8 @@ func (f *Fleet) receiveOwn(l *listener, message string) {
 	}
 }
 
-// confirm never holds the listener up. Without its receipt, a writer waits for our lease to end.
+// confirm queues a receipt, or drops it if the queue is full, so that the
+// listener is never held up. Without its receipt, a writer waits for our permit to end.
 func (l *listener) confirm(node, id string) {
 	select {
 	case l.receipts <- receipt{node: node, id: id}:
@@ -185,7 +187,7 @@ func (f *Fleet) sendReceipts(l *listener) {
 				batch = append(batch, <-l.receipts)
 			}
 			if err := f.publishReceipts(l, batch); err != nil && l.alive() {
-				f.conn.Report.Quiet().Warn("cannot confirm a purge: its writer waits for our lease to end",
+				f.conn.Report.Quiet().Warn("cannot confirm a purge: its writer waits for our permit to end",
 					zap.Error(err))
 			}
 		}

@@ -10,37 +10,37 @@ import (
 const (
 	// registerLife is how long a silent node stays in the register.
 	registerLife = 10 * time.Second
-	// version follows the four numbers of a member's line, which are all that version 1 reads.
+	// version follows the four numbers of a member's line. Nodes of commit 4dcc7f8 send no fences to a node without it.
 	version = "v2"
 )
 
 // register is the fleet as Redis knew it at one moment. Times are Redis's, in milliseconds.
 type register struct {
 	now     int64
-	born    int64
+	born    int64 // when the register was made, or when Redis's history last changed
 	members map[string]member
 }
 
+// member is one node's line in the register.
 type member struct {
-	seen  int64
-	lease int64 // how long after that it may serve from memory
-	clean int64 // it has reached Redis and owed nothing since then; 0 if not
-	quiet int64 // each write that it began before then has ended
+	seen   int64 // its latest heartbeat
+	permit int64 // how long after that it may serve from memory
+	clean  int64 // a time at which it owed no purge and no job; 0 if it owes some or was away
+	quiet  int64 // each write that it began before then has ended
 
-	knowsFences bool
-	// expected is the expected of its long writes, or empty.
+	// expected is what its long writes could purge, as a notice, or empty.
 	expected string
 }
 
 // line is the member as the renew script takes it.
 func (m member) line() string {
-	return fmt.Sprintf("%d %d %d %s %s", m.lease, m.clean, m.quiet, version, m.expected)
+	return fmt.Sprintf("%d %d %d %s %s", m.permit, m.clean, m.quiet, version, m.expected)
 }
 
 func parseMember(line string) (m member, ok bool) {
 	fields := strings.SplitN(line, " ", 6)
-	numbers := [...]*int64{&m.seen, &m.lease, &m.clean, &m.quiet}
-	if len(fields) < len(numbers) {
+	numbers := [...]*int64{&m.seen, &m.permit, &m.clean, &m.quiet}
+	if len(fields) < 6 {
 		return m, false
 	}
 	for i, number := range numbers {
@@ -49,10 +49,7 @@ func parseMember(line string) (m member, ok bool) {
 			return m, false
 		}
 	}
-	if len(fields) == 6 {
-		m.knowsFences = true
-		m.expected = fields[5]
-	}
+	m.expected = fields[5]
 	return m, true
 }
 
@@ -88,7 +85,7 @@ func (r *register) left(began int64, span time.Duration) time.Duration {
 	return span - time.Duration(max(r.now-began, 0))*time.Millisecond
 }
 
-// live are the nodes that have been heard from within one lease.
+// live are the nodes that have been heard from within one permit.
 func (r *register) live() map[string]member {
 	live := map[string]member{}
 	for node, m := range r.members {

@@ -18,10 +18,17 @@ var (
 	renewSource string
 	//go:embed lua/fence.lua
 	fenceSource string
+	//go:embed lua/read_routes.lua
+	readRoutesSource string
+	//go:embed lua/record_routes.lua
+	recordRoutesSource string
 
 	announceScript = redis.NewScript(sharedSource + announceSource)
 	renewScript    = redis.NewScript(sharedSource + renewSource)
 	fenceScript    = redis.NewScript(sharedSource + fenceSource)
+
+	readRoutesScript   = redis.NewScript(readRoutesSource)
+	recordRoutesScript = redis.NewScript(sharedSource + recordRoutesSource)
 )
 
 func (f *Fleet) registerKey() string { return f.conn.Own("nodes") }
@@ -29,6 +36,10 @@ func (f *Fleet) registerKey() string { return f.conn.Own("nodes") }
 func (f *Fleet) fencesKey() string { return f.registerKey() + "fences" }
 
 func (f *Fleet) epochKey() string { return f.registerKey() + "epoch" }
+
+func (f *Fleet) willsKey() string { return f.registerKey() + "wills" }
+
+func (f *Fleet) routesKey() string { return f.registerKey() + "routes" }
 
 func (f *Fleet) channelOf(node string) string { return f.conn.Own("node:" + node) }
 

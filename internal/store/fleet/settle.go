@@ -14,7 +14,7 @@ const (
 
 // settling is the time after an outage in which another node may still owe a purge.
 type settling struct {
-	since int64 // Redis's time
+	since int64 // when it began, by Redis's clock
 	began time.Time
 	nodes []string
 }
@@ -37,6 +37,7 @@ func (f *Fleet) beginSettling(before, now *register) {
 	f.settling = &settling{since: now.now, began: time.Now(), nodes: slices.Compact(nodes)}
 }
 
+// settled reports whether this node may use the cache again, and ends the settling if so.
 func (f *Fleet) settled(now *register) bool {
 	if f.settling == nil {
 		return true
@@ -50,6 +51,7 @@ func (f *Fleet) settled(now *register) bool {
 	return true
 }
 
+// othersMayOwe reports whether some node has not said, since the settling began, that it owes nothing.
 func (f *Fleet) othersMayOwe(now *register) bool {
 	nodes := slices.AppendSeq(slices.Clone(f.settling.nodes), maps.Keys(now.live()))
 	return slices.ContainsFunc(nodes, func(node string) bool {

@@ -8,11 +8,11 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-// maxExpectedNames keeps the register small, which each purge reads whole.
+// maxExpectedNames keeps the register small, since each purge reads all of it.
 const maxExpectedNames = 64
 
-// expected spells what this node's long writes could purge. It takes them
-// in a little early, so that all nodes have read it by the time that it counts.
+// expected spells what this node's long writes could purge. It includes a write
+// two permits before it counts as long, so that all nodes have read of it by then.
 func (f *Fleet) expected() string {
 	expected := f.writes.Expected(time.Now().Add(2*memoryPermit - store.ShortWrite))
 	if expected.Size() == 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store/fleet"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store/outbox"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
@@ -22,8 +23,14 @@ func (s *Store) Clock(now time.Time) time.Time { return s.fleet.Clock(now) }
 // Outbox holds what this node could not bring to Redis yet.
 func (s *Store) Outbox() *outbox.Outbox { return s.fleet.Outbox() }
 
+// Adopt tells the fleet of the config that this node now runs.
+func (s *Store) Adopt(config fleet.Config) { s.fleet.Adopt(config) }
+
+// KnowsFences implements store.Fencer.
+func (s *Store) KnowsFences(now time.Time) bool { return s.fleet.Trusted(now) }
+
 // Fencing implements store.Fencer.
-func (s *Store) Fencing(now time.Time) bool { return s.fleet.Fences().Fencing(now) }
+func (s *Store) Fencing() bool { return s.fleet.Fences().Fencing() }
 
 // Fenced implements store.Fencer.
 func (s *Store) Fenced(key string, marks ...[]string) bool {

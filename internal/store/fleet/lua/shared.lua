@@ -1,7 +1,6 @@
--- Goes in front of each script. Every one publishes in the one order of renewals, purges and fences, and returns
--- the register of nodes as it was at that place in the order.
--- The register's fields are "born", "epoch", and for each node "SEEN LEASE CLEAN QUIET" in ms, followed
--- from version 2 on by " v2" and what its long writes could purge.
+-- Goes in front of each script that uses the register. Redis runs scripts one at a time, so the register that
+-- a script returns is the one that held when its message was published.
+-- The register's fields are "born", "epoch", and for each node "SEEN PERMIT CLEAN QUIET v2 EXPECTED": see member.
 -- KEYS start with the register. ARGV start with the hash of Redis's history, and the ms to keep a silent node.
 local register = KEYS[1]
 local history = ARGV[1]
@@ -16,24 +15,20 @@ if redis.call('HGET', register, 'epoch') ~= history then
   redis.call('PEXPIRE', register, keep)
 end
 
+-- readRegister also drops the nodes that have been silent for too long.
 ---@return string[] # the time in ms, then field and value pairs
----@return string[] # the nodes of version 2 or later
----@return boolean # whether there is a node of version 1
+---@return string[] # the nodes that are kept
 local function readRegister()
   local all = redis.call('HGETALL', register)
-  local newer = {}
-  local older = false
+  local nodes = {}
   for i = 1, #all, 2 do
     local seen = string.match(all[i + 1], '^(%d+) ')
     if seen and now - seen > keep then
       redis.call('HDEL', register, all[i])
-    elseif string.match(all[i + 1], '^%S+ %S+ %S+ %S+ v') then
-      newer[#newer + 1] = all[i]
     elseif seen then
-      older = true
+      nodes[#nodes + 1] = all[i]
     end
   end
   table.insert(all, 1, string.format('%d', now))
-  return all, newer, older
+  return all, nodes
 end
-
