@@ -68,7 +68,8 @@ const (
 		route /bulk/:id {
 			ttl 1s
 		}
-		route /probes/:id`
+		route /memo
+	route /probes/:id`
 )
 
 // An operation is a request that the backend knows. The clients and the backend share the list.
@@ -135,6 +136,7 @@ func newAPI() *api {
 	a.addBooks()
 	a.addAuthors()
 	a.read(noticePath, noticePath)
+	a.read(memoPath, memoPath)
 	for id := range 4 {
 		feed := fmt.Sprint("/feeds/", id)
 		profile := fmt.Sprint("/profiles/", id)

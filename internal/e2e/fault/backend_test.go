@@ -28,8 +28,8 @@ type backend struct {
 	operations map[string]*operation
 	// committed is called for each fenced write, before its answer.
 	committed func(Commit)
-	// held gets a value once a write of the notice has committed.
-	held chan struct{}
+	// held gets the version once a write of the notice or the memo has committed.
+	held chan int
 
 	mu       sync.Mutex
 	versions map[string]int
@@ -40,7 +40,7 @@ func startBackend(t *testing.T, a *api, random *rand.Rand, committed func(Commit
 	b := &backend{
 		operations: map[string]*operation{},
 		committed:  committed,
-		held:       make(chan struct{}, 1),
+		held:       make(chan int, 1),
 		versions:   map[string]int{},
 		random:     random,
 	}
@@ -54,6 +54,7 @@ func startBackend(t *testing.T, a *api, random *rand.Rand, committed func(Commit
 	mux.Handle("/probes/{id}", rig.Respond(http.StatusOK, "{}"))
 	mux.Handle("/bulk/{id}", rig.Respond(http.StatusOK, noise(bulkBytes)))
 	mux.HandleFunc("PUT "+noticePath, b.commitAndHang)
+	mux.HandleFunc("PUT "+memoPath, b.commitMemoAndHang)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	b.addr = server.Listener.Addr().String()
@@ -88,8 +89,7 @@ func (b *backend) commit(topic string, r *http.Request) (version int) {
 }
 
 func (b *backend) commitAndHang(_ http.ResponseWriter, r *http.Request) {
-	b.commit(noticePath, r)
-	b.held <- struct{}{}
+	b.held <- b.commit(noticePath, r)
 	<-r.Context().Done()
 }
 

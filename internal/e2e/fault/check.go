@@ -16,6 +16,7 @@ type Finding string
 const (
 	Stale       Finding = "stale read"
 	PastFence   Finding = "stale read after a fenced commit"
+	LostPurge   Finding = "stale read long after its writer's node died"
 	Foreign     Finding = "another's response"
 	WrongStatus Finding = "error of the cache's making"
 )
@@ -24,6 +25,7 @@ const (
 const (
 	DuringWrite  Finding = "old value during a write"
 	Unfenced     Finding = "old value after a commit with Redis away"
+	AfterDeath   Finding = "old value soon after its writer's node died"
 	LatePurge    Finding = "late purge of a cut-off node"
 	GateClosed   Finding = "503 of a gate with Redis away"
 	NoSession    Finding = "401 for a session that Redis lost"
@@ -31,7 +33,7 @@ const (
 )
 
 // Violations are the findings that fail a run.
-var Violations = []Finding{Stale, PastFence, Foreign, WrongStatus}
+var Violations = []Finding{Stale, PastFence, LostPurge, Foreign, WrongStatus}
 
 // Verdict counts the findings, and describes the first few of each violation.
 type Verdict struct {
@@ -46,6 +48,7 @@ type checker struct {
 	windows []Window
 	writes  map[string][]loggedWrite // By topic, in the order of their versions.
 	commits map[string][]Commit      // The same.
+	orphans []Commit
 }
 
 type loggedWrite struct {
@@ -60,12 +63,13 @@ func Check(h History) Verdict {
 		windows: h.Windows,
 		writes:  logByTopic(h.Writes),
 		commits: commitsByTopic(h.Commits),
+		orphans: h.Orphans,
 	}
 	for _, w := range h.Writes {
 		c.checkStatus(w.Call)
 	}
 	for _, r := range h.Reads {
-		if c.checkStatus(r.Call) && c.checkOwner(r) && c.checkFence(r) {
+		if c.checkStatus(r.Call) && c.checkOwner(r) && c.checkFence(r) && c.checkDeaths(r) {
 			c.checkAge(r)
 		}
 	}

@@ -63,12 +63,12 @@ func (s *system) awaitCoverage() {
 	})
 }
 
-// awaitNotice waits until no dead node's fence keeps the notice from being a hit, and records that hit on each node.
-func (s *system) awaitNotice() {
+// awaitHit waits until a path is a hit on each node, and records those hits.
+func (s *system) awaitHit(path string) {
 	reader := &workload{system: s}
 	for node := range s.nodes {
-		rig.Eventually(s.t, "the notice is a hit", func() bool {
-			return reader.read(node, s.api.readsOf(noticePath)[0]).says("hit")
+		rig.Eventually(s.t, path+" is a hit", func() bool {
+			return reader.read(node, s.api.readsOf(path)[0]).says("hit")
 		})
 	}
 }
@@ -93,7 +93,7 @@ func summary(h History, verdict Verdict) string {
 	for _, part := range []string{fromMemory, fromRedis, "collapsed", "detail=purged", "detail=writing", "fwd=bypass"} {
 		text += fmt.Sprintf(", %d %s", countReads(h, part), part)
 	}
-	allowances := []Finding{DuringWrite, Unfenced, LatePurge, GateClosed, NoSession, Disconnected}
+	allowances := []Finding{DuringWrite, Unfenced, AfterDeath, LatePurge, GateClosed, NoSession, Disconnected}
 	for _, kind := range slices.Concat(Violations, allowances) {
 		text += fmt.Sprintf("\n%8d %s", verdict.Counts[kind], kind)
 	}

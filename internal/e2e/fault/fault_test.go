@@ -69,7 +69,7 @@ func TestFaults(t *testing.T) {
 					s.inject(faults[i])
 				}
 			}
-			s.awaitNotice()
+			s.awaitHit(noticePath)
 			s.awaitCoverage()
 			w.stop()
 

@@ -221,15 +221,11 @@ var (
 		},
 	}
 
-	// The node owes nothing when it dies, and a write that it has not answered is fenced or not judged,
-	// so no purge may be lost. The new process has yet to reach Redis.
+	// The new process has yet to reach Redis.
 	crash = fault{
 		name:    "crash a node in the middle of a write",
 		effects: Disconnects | RedisAway | Starting,
-		onNode: func(s *system, node int) {
-			s.commitUnanswered(node)
-			s.nodes[node].Restart(s.t)
-		},
+		onNode:  (*system).crash,
 	}
 
 	// A slow machine may close the gates meanwhile. No late purge and no lost fence is excused.
@@ -248,14 +244,14 @@ func (s *system) dropClients(server *rig.Redis, kind string) {
 }
 
 // commitUnanswered returns once the backend has committed a write through a node, and holds back its answer.
-func (s *system) commitUnanswered(node int) {
-	s.awaitNotice()
-	s.nodes[node].Begin(http.MethodPut, noticePath, nil, nodeHeader, strconv.Itoa(node))
+func (s *system) commitUnanswered(node int, path string) (version int) {
+	s.nodes[node].Begin(http.MethodPut, path, nil, nodeHeader, strconv.Itoa(node))
 	select {
-	case <-s.backend.held:
+	case version = <-s.backend.held:
 	case <-time.After(rig.Patience):
 		s.t.Fatal("the write never reached the backend")
 	}
+	return version
 }
 
 // overload has many clients read large bodies through one node. They soon expire, so Redis carries many.

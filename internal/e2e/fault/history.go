@@ -18,6 +18,8 @@ type History struct {
 	Reads   []Read
 	Writes  []Write
 	Commits []Commit
+	// Orphans are the commits, without a fence, whose node died before it answered. At is when it died.
+	Orphans []Commit
 	Windows []Window
 }
 

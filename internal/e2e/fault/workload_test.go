@@ -109,7 +109,7 @@ func (w *workload) send(node int, o *operation) (call Call, body []byte) {
 	return call, []byte(reply.Body)
 }
 
-func (w *workload) read(node int, o *operation) Call {
+func (w *workload) read(node int, o *operation) Read {
 	call, body := w.send(node, o)
 	r := Read{Call: call, Want: o.rows}
 	_ = json.Unmarshal(body, &r.Got) // The checker takes missing rows for another's response.
@@ -124,7 +124,7 @@ func (w *workload) read(node int, o *operation) Call {
 		}
 	}
 	w.record(func(h *History) { h.Reads = append(h.Reads, r) })
-	return call
+	return r
 }
 
 func (w *workload) write(node int, random *rand.Rand) {
