@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// smallBody is the size under which a body needs no room in the buffers.
-	smallBody = 64 << 10
+	// SmallBody is the size under which a body needs no room in the buffers.
+	SmallBody = 64 << 10
 
 	leastDefaultBuffers = 128 << 20
 	defaultBodies       = 4
@@ -19,9 +19,10 @@ var buffers = struct {
 	limit    int64
 	used     int64
 	uploaded int64 // the part of used that request bodies hold
-	// holders counts the requests that send each shared body.
-	holders map[any]int
-}{limit: leastDefaultBuffers, holders: map[any]int{}}
+
+	bodies     map[*byte]*sentBody
+	overdrafts []overdraft // the oldest first
+}{limit: leastDefaultBuffers, bodies: map[*byte]*sentBody{}}
 
 // SetBuffers sets the budget. A size of 0 is the default, which has room for four of the largest bodies.
 func SetBuffers(size, largestBody int64) {
@@ -36,9 +37,7 @@ type Share struct {
 	taken    int64
 	uploaded int64
 	refused  bool
-
-	shared     any
-	sharedSize int64
+	body     *sentBody
 }
 
 // purpose is what room in the buffers is for.
@@ -54,7 +53,7 @@ const (
 
 // charge is the room that a buffer of a size takes.
 func charge(size int64) int64 {
-	if size < smallBody {
+	if size < SmallBody {
 		return 0
 	}
 	return size
@@ -94,8 +93,8 @@ func (s *Share) grow(buffer []byte, capacity int64, use purpose) ([]byte, bool) 
 // doubled is the next capacity of a buffer that grows. A small body stays in a small buffer.
 func doubled(buffer []byte, needed, most int64) int64 {
 	const least = 512
-	if needed < smallBody {
-		most = min(most, smallBody-1)
+	if needed < SmallBody {
+		most = min(most, SmallBody-1)
 	}
 	return max(min(max(2*int64(cap(buffer)), least), most), needed)
 }
@@ -112,56 +111,21 @@ func (s *Share) giveBack(buffer []byte) {
 	s.taken -= size
 }
 
-// Count adds a body that the request holds already, such as a decoded copy of a response.
-func (s *Share) Count(body []byte) {
-	if s != nil {
-		s.take(charge(int64(len(body))), forEssential)
-	}
-}
-
 // TakeUpload reports whether there is room for a further copy of the request's body, such as the decoded one.
 func (s *Share) TakeUpload(body []byte) bool { return s.take(charge(int64(len(body))), forUpload) }
-
-// TakeShared reports whether there is room for a body that other requests may
-// hold too. Those that give the same owner count it once. A request takes one at most.
-func (s *Share) TakeShared(owner any, size int) bool {
-	room := charge(int64(size))
-	if s == nil || room == 0 || s.shared != nil {
-		return true
-	}
-	buffers.Lock()
-	defer buffers.Unlock()
-	if buffers.holders[owner] == 0 {
-		if buffers.used+room > buffers.limit {
-			s.refused = true
-			return false
-		}
-		buffers.used += room
-	}
-	buffers.holders[owner]++
-	s.shared = owner
-	s.sharedSize = room
-	return true
-}
 
 // Refused reports whether the buffers had no room for one of the request's bodies.
 func (s *Share) Refused() bool { return s.refused }
 
 // Release frees all that the request has held.
 func (s *Share) Release() {
-	if s.taken == 0 && s.shared == nil {
+	if s.taken == 0 && s.body == nil {
 		return
 	}
 	buffers.Lock()
 	defer buffers.Unlock()
 	buffers.used -= s.taken
 	buffers.uploaded -= s.uploaded
-	if s.shared != nil {
-		buffers.holders[s.shared]--
-		if buffers.holders[s.shared] == 0 {
-			delete(buffers.holders, s.shared)
-			buffers.used -= s.sharedSize
-		}
-	}
+	s.dropBody()
 	*s = Share{}
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
+	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 )
@@ -19,7 +21,7 @@ func withBuffers(t *testing.T, size int64) {
 	SetBuffers(size, 0)
 	t.Cleanup(func() {
 		SetBuffers(0, 0)
-		if buffers.used != 0 || buffers.uploaded != 0 || len(buffers.holders) != 0 {
+		if buffers.used != 0 || buffers.uploaded != 0 || len(buffers.bodies)+len(buffers.overdrafts) != 0 {
 			t.Errorf("%d bytes are still in use, %d by uploads", buffers.used, buffers.uploaded)
 		}
 	})
@@ -93,7 +95,7 @@ func TestUploadsTakeHalfAndResponsesTheRest(t *testing.T) {
 			if spilled := download(t, newShare(t), large, declared); spilled != cachestatus.Buffers {
 				t.Errorf("the second response spilled: %q", spilled)
 			}
-			if !upload(t, newShare(t), smallBody-2, declared) || download(t, newShare(t), smallBody-1, declared) != "" {
+			if !upload(t, newShare(t), SmallBody-2, declared) || download(t, newShare(t), SmallBody-1, declared) != "" {
 				t.Error("a small body needed room")
 			}
 			first.Release()
@@ -128,17 +130,59 @@ func TestAnUploadThatBreaksOffIsNotWhole(t *testing.T) {
 
 func TestASharedBodyCountsOnceUntilItsLastReaderIsDone(t *testing.T) {
 	withBuffers(t, large)
+	a := make([]byte, large)
+	b := make([]byte, large)
 	first := newShare(t)
 	second := newShare(t)
-	if !first.TakeShared("a", large) || !second.TakeShared("a", large) {
+	if !first.Reserve(a, large) || !second.Reserve(a, large) {
 		t.Error("two readers of one body found no room")
 	}
 	first.Release()
-	if newShare(t).TakeShared("b", large) {
+	if newShare(t).Reserve(b, large) {
 		t.Error("the body no longer counted while a reader held it")
 	}
 	second.Release()
-	if !newShare(t).TakeShared("b", large) {
+	if !newShare(t).Reserve(b, large) {
 		t.Error("the body still counted")
+	}
+}
+
+// stalledClient records that it was cut off.
+type stalledClient struct {
+	Discard
+	cutOff bool
+}
+
+func (c *stalledClient) SetWriteDeadline(deadline time.Time) error {
+	c.cutOff = deadline.Before(time.Now())
+	return nil
+}
+
+func TestTheBodyThatIsSentCountsInPlaceOfItsSources(t *testing.T) {
+	withBuffers(t, 10*large)
+	share := newShare(t)
+	download(t, share, large, true)
+	share.Reserve(make([]byte, large), large)
+	share.BeginSending(make([]byte, large), large+1, Discard{})
+	if buffers.used != large+1 {
+		t.Errorf("%d bytes are in use, want %d", buffers.used, large+1)
+	}
+}
+
+func TestOnlySlowClientsFarOverTheBudgetAreCutOff(t *testing.T) {
+	for pause, want := range map[time.Duration]string{0: "........", time.Second: "....xx.."} {
+		synctest.Test(t, func(t *testing.T) {
+			withBuffers(t, 4*large)
+			clients := make([]stalledClient, len(want))
+			for i := range clients {
+				newShare(t).BeginSending(make([]byte, large), large, &clients[i])
+				time.Sleep(pause)
+			}
+			for i, client := range clients {
+				if client.cutOff != (want[i] == 'x') {
+					t.Errorf("with pauses of %s, client %d was cut off: %t", pause, i, client.cutOff)
+				}
+			}
+		})
 	}
 }

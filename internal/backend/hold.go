@@ -40,5 +40,5 @@ func (w *writer) endsWithin(left time.Duration, pace int64) bool {
 	if w.promised > 0 && w.written == 0 {
 		return true
 	}
-	return w.promised >= smallBody && w.promised-w.written <= pace*int64(left/shortHold)
+	return w.promised >= SmallBody && w.promised-w.written <= pace*int64(left/shortHold)
 }

@@ -25,7 +25,6 @@ func (r *Read) decode(response *backend.Response) {
 	if !decoded {
 		return
 	}
-	r.Share.Count(body)
 	delete(header, "Content-Length")
 	if !compresses(header) {
 		header.Add("Vary", "Accept-Encoding")

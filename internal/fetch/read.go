@@ -119,24 +119,10 @@ func (r *Read) answer(states slotStates, waited *waits) (Result, bool) {
 
 // serve makes a result of what the store holds, if the buffers have room for its body.
 func (r *Read) serve(hit reply.Reply) Result {
-	if !r.takeRoom(&hit) {
+	if !hit.Reserve(r.Share, r.Request) && !r.NeedsWhole {
 		return passOn(cachestatus.Bypassed(cachestatus.Buffers))
 	}
 	return Result{Kind: Entry, Reply: hit}
-}
-
-// takeRoom counts a body from Redis in the buffers, since a slow client holds on to it.
-func (r *Read) takeRoom(hit *reply.Reply) bool {
-	fromMemory := hit.Status.Detail == cachestatus.Memory
-	return fromMemory || r.Share.TakeShared(hit.Entry, sizeOf(hit.Entry)) || r.NeedsWhole
-}
-
-func sizeOf(entry *store.Entry) int {
-	size := len(entry.Body)
-	for _, encoding := range entry.Encodings {
-		size += len(encoding.Body)
-	}
-	return size
 }
 
 // refreshInBackground renews a stale entry that is being served, if this request got its lease.

@@ -182,7 +182,7 @@ func (r remote) Lookup(slot *store.Slot, maxAge time.Duration) (store.Found, err
 	return found, err
 }
 
-func TestFullBuffersStopOnlyLargeBodiesFromElsewhere(t *testing.T) {
+func TestFullBuffersStopOnlyLargeBodies(t *testing.T) {
 	const full = "fwd=bypass; detail=buffers"
 	large := strings.Repeat("x", 100<<10)
 	defer backend.SetBuffers(0, 0)
@@ -191,11 +191,13 @@ func TestFullBuffersStopOnlyLargeBodiesFromElsewhere(t *testing.T) {
 		s.backend = func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, large) }
 		s.get("/held").want(stored)
 		backend.SetBuffers(1, 0)
-		s.get("/held").want(hit)
+		s.get("/held").want(full)
+		s.get("/held", "If-None-Match", "*").want(hit)
 		s.get("/new").want(full).wantBody(large)
 
 		s.prepare = func(read *Read) { read.NeedsWhole = true }
 		s.get("/filtered").want(stored)
+		s.get("/filtered").want(hit)
 		s.prepare = nil
 		s.backend = small
 		s.get("/small").want(stored)

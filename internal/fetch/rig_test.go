@@ -153,7 +153,7 @@ func (s *site) getUntil(ctx context.Context, target string, header ...string) *a
 }
 
 func peekOrRun(read *Read) Result {
-	if found, ok := read.Peek(); ok {
+	if found, ok := read.Peek(); ok && found.Reserve(read.Share, read.Request) {
 		return Result{Kind: Entry, Reply: found}
 	}
 	return read.Run()

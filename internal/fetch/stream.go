@@ -158,4 +158,5 @@ func (s *stream) release() {
 		s.timer.Stop()
 	}
 	s.state.release()
+	s.state.Entry = nil // a slow client must not keep the old entry alive
 }

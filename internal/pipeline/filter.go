@@ -37,7 +37,6 @@ func (x *exchange) applyFilter(p *reply.Reply) {
 		coding := http.Header{"Content-Encoding": entry.Header.Values("Content-Encoding")}
 		if body, ok := backend.Decoded(coding, entry.Body, x.route.Config.MaxBody); ok {
 			p.Entry = reply.WithBody(entry, x.cut.Apply(body))
-			x.share.Count(p.Entry.Body)
 		}
 	case !entry.MadeETag:
 		whole := *entry

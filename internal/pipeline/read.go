@@ -25,7 +25,7 @@ func (x *exchange) read() error {
 
 // readThrough looks in this process's memory, and only then asks the store and the backend.
 func (x *exchange) readThrough() fetch.Result {
-	if hit, found := x.query.Peek(); found {
+	if hit, found := x.query.Peek(); found && hit.Reserve(&x.share, x.r) {
 		return fetch.Result{Kind: fetch.Entry, Reply: hit}
 	}
 	return x.newRead().Run()
@@ -86,6 +86,7 @@ func (x *exchange) answer(result *fetch.Result) error {
 	case result.Kind == fetch.Entry:
 		x.applyFilter(&result.Reply)
 		x.inviteBrowsers(&result.Reply)
+		result.BeginSending(&x.share, x.w, x.r)
 	}
 	x.count(&result.Status)
 	return result.Send(x.w, x.r)

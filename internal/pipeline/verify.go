@@ -71,13 +71,14 @@ func (x *exchange) observe() error {
 	if o.Result == cachestatus.ResultHit {
 		x.node.Verifier.Compare(read, o.Seen, o.Response, x.verifyTerms())
 	}
+	response := o.Response // so that a slow client does not keep the entry that was seen alive
 	status := cachestatus.Bypassed(cachestatus.Observe)
-	if o.Response.Spilled == "" {
-		return status.Follow(x.w, o.Response.Relay)
+	if response.Spilled == "" {
+		return status.Follow(x.w, response.Relay)
 	}
-	status.AddTo(o.Response.Header)
-	o.Response.Stream(false)
-	return o.Response.Relay(x.w)
+	status.AddTo(response.Header)
+	response.Stream(false)
+	return response.Relay(x.w)
 }
 
 func (x *exchange) verifyTerms() verify.Terms {
