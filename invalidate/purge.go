@@ -18,6 +18,9 @@ type Purge struct {
 	Cause string
 	// Spared are the carriers, as CLASS/NAME, that the marks of their class do not reach.
 	Spared []string
+	// Credentials says that each of the Keys is that of a set of credentials, and stands for their private entries.
+	// Such a purge names nothing else, is never merged with others, and never widens.
+	Credentials bool
 
 	keyRoutes  []string // the routes of the keys, to which they can widen
 	routedKeys int      // how many of the keys have their route in keyRoutes

@@ -71,7 +71,7 @@ func (x *exchange) passCheck(g *gateState, check gate.Check) (passed bool, err e
 		return true, nil
 	}
 	x.request.Replacer.Map(g.placeholders[cachestatus.ResultBypass])
-	return false, g.Refuse(verdict, x.w, x.r)
+	return false, x.refuse(g, verdict)
 }
 
 // leaveToBackend passes on a request that the gate has not allowed. Its answer counts as unknown, not as missing:

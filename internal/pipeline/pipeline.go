@@ -4,12 +4,14 @@ package pipeline
 
 import (
 	"net/http"
+	"sync"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
 // Pipeline joins a compiled directive to the node whose store and metrics it uses.
@@ -18,6 +20,8 @@ type Pipeline struct {
 	node   *node.Node // nil in a dry run
 	routes []*routeState
 	gates  []*gateState
+	// privateCredentials asks the node once, at the first request, when it has all its directives.
+	privateCredentials func() []*keys.Credentials
 }
 
 // routeState is a route, with what the node needs to serve it.
@@ -42,6 +46,7 @@ type gateState struct {
 func New(d *directive.Directive, n *node.Node) *Pipeline {
 	p := offline(d)
 	p.node = n
+	p.privateCredentials = sync.OnceValue(n.PrivateCredentials)
 	for _, r := range p.routes {
 		r.meter = newMeter(n.Telemetry, r.Fetch.Code)
 		r.reader = n.NewReader(r.Fetch)

@@ -23,8 +23,10 @@ func (x *exchange) readBackend() *readBackend {
 // ServeHTTP calls the backend, and acts on the response's header before the client or the store gets it.
 // It may run after the client's request has ended, so it must not use the exchange.
 func (b *readBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) error {
+	sent := b.credentialsOf(r)
 	respond := func(w http.ResponseWriter) error { return b.next.ServeHTTP(w, r) }
 	return headerhook.Run(w, respond, func(status int) {
+		sent.endIfOver(r, status, w.Header())
 		b.awaitFeedIfWritten(r, status, w.Header())
 	})
 }

@@ -84,6 +84,8 @@ func TestContract(t *testing.T) {
 			t.Run("max variants is for each owner", f.maxVariantsOfOwner)
 			t.Run("purges reach each owner", f.purgesOfOwners)
 			t.Run("a purge of one owner's group spares the others", f.groupOfOneOwner)
+			t.Run("the end of credentials takes their entries and no others", f.endOfCredentials)
+			t.Run("the end of credentials voids their first fill", f.endOfCredentialsDuringTheirFirstFill)
 			t.Run("shared marks", f.sharedMarks)
 			t.Run("a shared mark spares a fill in flight", f.sparedFill)
 			t.Run("an entry in many groups", f.entryInManyGroups)

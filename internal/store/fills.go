@@ -112,7 +112,7 @@ func (f *Fills) Void(purge *invalidate.Purge) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, open := range f.byID {
-		if !purge.Covers(open.slot.Key, open.slot.Marks) {
+		if !open.slot.isReachedBy(purge) {
 			continue
 		}
 		for _, onVoid := range open.onVoid {

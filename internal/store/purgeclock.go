@@ -101,6 +101,9 @@ func NamesOf(key string, marks, groups []string) Names {
 	return names
 }
 
+// AddKey adds a further key whose purge reaches the entry.
+func (n *Names) AddKey(key string) { n.plain = append(n.plain, keyName(key)) }
+
 // Watch is the names of one entry, and a time of the clock up to which none was purged.
 type Watch struct {
 	names Names

@@ -4,6 +4,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
@@ -61,8 +62,15 @@ type Slot struct {
 	// Owner tells apart the users who share a key, as a digest of their credentials does. It may be empty, and
 	// Peek does without it. A variant must always come with the same owner.
 	Owner string
+	// Credentials is the key of the credentials that the entry is private to, or empty. A purge
+	// of those Credentials reaches the entry. Peek does without it.
+	Credentials string
 	// MaxVariants bounds the variants that one owner has under the key.
 	MaxVariants int
+}
+
+func (s *Slot) isReachedBy(purge *invalidate.Purge) bool {
+	return purge.Covers(s.Key, s.Marks) || s.Credentials != "" && slices.Contains(purge.Keys, s.Credentials)
 }
 
 // Found is the result of a Lookup. All of it is empty if an entry turned out

@@ -28,7 +28,8 @@ func (t *Telemetry) addReadMetrics() {
 }
 
 func (t *Telemetry) addPurgeMetrics() {
-	t.Purges = t.counters("purges_total", "Names purged by this node, by kind: key, group, route or all.", "kind")
+	t.Purges = t.counters("purges_total",
+		"Names purged by this node, by kind: key, group, route, credentials or all.", "kind")
 	t.Events = t.counters("events_total",
 		"Events read, by result: applied, unmatched, malformed, or gap for a run that was lost.", "source", "result")
 	t.EventLag = t.gauges("event_lag_seconds",

@@ -90,14 +90,20 @@ func (r *Route) Mark(slots []store.Slot, values []string) {
 	slots[len(slots)-1].Marks = r.Target.MarksOf(values)
 }
 
-// SetOwner names whose slots these are under scope private, so that each user has max_variants of their own.
+// SetOwner names whose slots these are under scope private, so that each user has max_variants of their own,
+// and the end of their credentials reaches their entries.
 func (r *Route) SetOwner(slots []store.Slot, request *keys.Request) {
 	if !r.Coverage.Private {
 		return
 	}
 	owner := r.Coverage.Credentials.Digest(request)
+	var credentials string
+	if r.Coverage.Credentials.In(request) {
+		credentials = keys.CredentialsKey(owner)
+	}
 	for i := range slots {
 		slots[i].Owner = owner
+		slots[i].Credentials = credentials
 	}
 }
 

@@ -68,19 +68,45 @@ func (f *Fleet) retry(attempt func() error) (firstFailure time.Time, _ error) {
 
 // deliver changes Redis and then tells the nodes. The purge is final once confirmed returns.
 func (f *Fleet) deliver(purge *invalidate.Purge) (confirmed func(), _ error) {
+	if purge.Credentials {
+		return f.deliverEndOfCredentials(purge)
+	}
 	sweep, err := f.cache.Erase(purge)
 	f.cache.Apply(purge)
 	if err != nil {
 		return nil, err
 	}
-	notice := purge.Notice()
-	notice.Node = f.node
-	notice.ID = f.NewID()
-	message, _ := json.Marshal(notice)
-	c, err := f.announce(notice.ID, f.call(announceScript, nil, f.purgeChannel(), message), servesCopies)
+	c, err := f.publish(purge)
 	if err != nil {
 		return nil, err
 	}
 	sweep()
 	return c.wait, nil
+}
+
+// deliverEndOfCredentials tells the nodes only of the credentials that had entries, since anybody can make up others.
+func (f *Fleet) deliverEndOfCredentials(purge *invalidate.Purge) (confirmed func(), _ error) {
+	filled, told, err := f.cache.EndCredentials(purge.Keys)
+	if err != nil || filled == nil {
+		return func() {}, err
+	}
+	ended := &invalidate.Purge{Keys: filled, Cause: purge.Cause}
+	f.cache.Apply(ended)
+	c, err := f.publish(ended)
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		c.wait()
+		told()
+	}, nil
+}
+
+// publish sends a purge's notice to all nodes. The caller must wait for the confirmation.
+func (f *Fleet) publish(purge *invalidate.Purge) (*confirmation, error) {
+	notice := purge.Notice()
+	notice.Node = f.node
+	notice.ID = f.NewID()
+	message, _ := json.Marshal(notice)
+	return f.announce(notice.ID, f.call(announceScript, nil, f.purgeChannel(), message), servesCopies)
 }

@@ -24,6 +24,9 @@ const (
 type Cache interface {
 	// Erase applies a purge to Redis. sweep frees the entries, and is called once the nodes have been told.
 	Erase(purge *invalidate.Purge) (sweep func(), err error)
+	// EndCredentials voids in Redis the entries of sets of credentials, and returns the keys of those that had any.
+	// told is called once all nodes have dropped their copies.
+	EndCredentials(keys []string) (filled []string, told func(), err error)
 	// Apply applies a purge to what this process holds.
 	Apply(purge *invalidate.Purge)
 	// KeysChanged voids the memory copies of keys that Redis reports as changed.

@@ -27,6 +27,8 @@ type held struct {
 	expires    time.Time
 	bucket     *bucket
 	softPurges uint64 // those that its bucket had when it was stored
+	// credentials is nil unless the entry is private to some.
+	credentials *credentials
 
 	// Its places in the bucket's lists, or nil once it has left them. Guarded by index.mu.
 	inBucket *list.Element
@@ -55,11 +57,14 @@ type index struct {
 	mu      sync.Mutex
 	buckets map[string]*bucket
 	purged  []*bucket // whose entries are still to be freed
+	// credentials has those with entries, by their key.
+	credentials map[string]*credentials
 }
 
-func (x *index) add(key string, h *held) {
+func (x *index) add(slot *store.Slot, h *held) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	key := slot.Key
 	b := x.buckets[key]
 	if b == nil {
 		b = &bucket{key: key, byOwner: map[string]*list.List{}}
@@ -69,6 +74,7 @@ func (x *index) add(key string, h *held) {
 		b.byOwner[h.owner] = list.New()
 	}
 	h.bucket = b
+	h.credentials = x.joinCredentials(slot.Credentials)
 	h.softPurges = b.softPurges.Load()
 	h.inBucket = b.all.PushBack(h)
 	h.inOwner = b.byOwner[h.owner].PushBack(h)
@@ -90,6 +96,7 @@ func (x *index) removeLocked(h *held) {
 	owned.Remove(h.inOwner)
 	h.inBucket = nil
 	h.inOwner = nil
+	x.leaveCredentials(h.credentials)
 	if owned.Len() == 0 {
 		delete(b.byOwner, h.owner)
 	}

@@ -115,7 +115,7 @@ func (l *lease) hold(put store.Put, now time.Time, keep time.Duration) *held {
 // add stores entries, and frees a few others, so that its cost does not depend on how many the key has.
 func (s *Store) add(slot *store.Slot, added []*held, now time.Time) {
 	for _, h := range added {
-		s.index.add(slot.Key, h)
+		s.index.add(slot, h)
 		s.entries.Set(h.variant, h)
 	}
 	dead := func(h *held) bool { return !s.alive(h, now) }

@@ -37,7 +37,7 @@ func New(now func() time.Time, report *telemetry.Telemetry) *Store {
 	s := &Store{
 		now:    now,
 		report: report,
-		index:  index{buckets: map[string]*bucket{}},
+		index:  index{buckets: map[string]*bucket{}, credentials: map[string]*credentials{}},
 		leases: map[keys.Variant]*lease{},
 	}
 	s.Writes.Fence = s.Raise
@@ -63,7 +63,8 @@ func (s *Store) find(variant keys.Variant, now time.Time) (entry *store.Entry, s
 }
 
 func (s *Store) alive(h *held, now time.Time) bool {
-	return now.Before(h.expires) && !h.bucket.purged.Load() && !s.hardPurges.Purged(h.hardWatch)
+	purged := h.bucket.purged.Load() || h.credentials.hasEnded()
+	return now.Before(h.expires) && !purged && !s.hardPurges.Purged(h.hardWatch)
 }
 
 // Peek implements store.Store.
@@ -114,6 +115,10 @@ func (s *Store) Purge(purge *invalidate.Purge) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.fills.Void(purge)
+	if purge.Credentials {
+		s.report.Purges.WithLabelValues("credentials").Add(float64(s.index.endCredentials(purge.Keys)))
+		return nil
+	}
 	marks := &invalidate.Purge{Marks: purge.ReachedMarks(), Spared: purge.Spared, All: purge.All}
 	if purge.Soft {
 		s.softPurges.Record(marks)

@@ -1,21 +1,29 @@
 package outbox
 
-import "github.com/caddyrediscache/caddy-redis-cache/invalidate"
+import (
+	"maps"
+	"slices"
+
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
 
 const maxOwedNames = 10_000
 
-// owedPurges are many purges, merged into two.
+// owedPurges are many purges, merged into three.
 type owedPurges struct {
-	hard  invalidate.Purge
-	soft  invalidate.Purge
-	count int64
-	paid  []chan struct{} // closed once they are final
+	hard invalidate.Purge
+	soft invalidate.Purge
+	// credentials has the keys of those that have ended. They stay apart, so that they never make a purge widen.
+	credentials map[string]bool
+	count       int64
+	paid        []chan struct{} // closed once they are final
 }
 
-func (o *owedPurges) size() int { return o.hard.Size() + o.soft.Size() }
+func (o *owedPurges) size() int { return o.hard.Size() + o.soft.Size() + len(o.credentials) }
 
 func (o *owedPurges) list() (purges []*invalidate.Purge) {
-	for _, purge := range []*invalidate.Purge{&o.hard, &o.soft} {
+	ended := &invalidate.Purge{Keys: slices.Collect(maps.Keys(o.credentials)), Credentials: true, Cause: "owed"}
+	for _, purge := range []*invalidate.Purge{&o.hard, &o.soft, ended} {
 		if purge.Size() > 0 {
 			purges = append(purges, purge)
 		}
@@ -24,6 +32,10 @@ func (o *owedPurges) list() (purges []*invalidate.Purge) {
 }
 
 func (o *owedPurges) merge(purge *invalidate.Purge) {
+	if purge.Credentials {
+		o.addCredentials(purge.Keys)
+		return
+	}
 	kept := &o.hard
 	if purge.Soft {
 		kept = &o.soft
@@ -31,6 +43,22 @@ func (o *owedPurges) merge(purge *invalidate.Purge) {
 	kept.Soft = purge.Soft
 	kept.Cause = "owed"
 	kept.Collect(purge, maxOwedNames)
+}
+
+func (o *owedPurges) addCredentials(keys []string) {
+	if o.credentials == nil {
+		o.credentials = map[string]bool{}
+	}
+	for _, key := range keys {
+		o.credentials[key] = true
+	}
+}
+
+// OwedCredentials counts the credentials whose end is owed. The caller keeps their number bounded.
+func (o *Outbox) OwedCredentials() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.owed.credentials)
 }
 
 // AddPurge keeps a purge. The channel is closed once it is final.

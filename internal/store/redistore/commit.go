@@ -41,6 +41,9 @@ func (l *redisLease) commit(keep time.Duration, puts []store.Put) error {
 
 	stored := l.commitCall(home, member, keep, pairs)
 	marks := s.marksToJoin(l.slot.Marks, member, keep)
+	if l.slot.Credentials != "" {
+		marks = append(marks, s.joinCredentials(l.slot.Credentials, l.began.credentials.nonce, keep))
+	}
 	request := redisconn.Request{Kind: redisconn.Commit, Size: size, Calls: []*redisconn.Call{stored}, Shared: marks}
 	if err := s.conn.Send(request); err != nil {
 		return err

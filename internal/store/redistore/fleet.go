@@ -10,7 +10,12 @@ import (
 )
 
 // Purge implements store.Store.
-func (s *Store) Purge(purge *invalidate.Purge) error { return s.fleet.Purge(purge) }
+func (s *Store) Purge(purge *invalidate.Purge) error {
+	if purge.Credentials {
+		return s.purgeCredentials(purge)
+	}
+	return s.fleet.Purge(purge)
+}
 
 // AwaitWritesTo implements store.WriteTracker.
 func (s *Store) AwaitWritesTo(ctx context.Context, key string, marks ...[]string) error {

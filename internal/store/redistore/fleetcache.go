@@ -10,6 +10,10 @@ func (c fleetCache) Erase(purge *invalidate.Purge) (sweep func(), _ error) {
 	return func() { c.store.sweep(sweeps) }, err
 }
 
+func (c fleetCache) EndCredentials(keys []string) (filled []string, told func(), _ error) {
+	return c.store.endCredentials(keys)
+}
+
 func (c fleetCache) Apply(purge *invalidate.Purge) {
 	c.store.memory.purges.Record(purge)
 	c.store.fills.Void(purge)

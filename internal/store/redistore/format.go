@@ -46,10 +46,13 @@ var (
 type seal struct {
 	hard   uint64
 	soft   uint64
-	groups []token // one for each of the entry's Groups
+	groups []nonce // one for each of the entry's Groups
 	// groupPlace is a place in the log of group purges up to which none reaches the entry. The first release
 	// neither writes nor reads it, and 0 is true of any entry.
 	groupPlace int64
+	// credentials is the nonce of the credentials that the entry is private to. It is 0 for any other
+	// entry, and for one that an earlier release has stored.
+	credentials nonce
 }
 
 // scratch is room for the steps of encode, each as large as the body.
@@ -117,11 +120,14 @@ func appendRecord(record writer, e *store.Entry, s seal) []byte {
 		head.number(uint64(len(encoding.Body)))
 	}
 	// The first release stops reading here. What is empty at the end is left out.
-	if s.groupPlace > 0 || len(e.Asked) > 0 {
+	if s.groupPlace > 0 || len(e.Asked) > 0 || s.credentials != 0 {
 		head.number(uint64(s.groupPlace))
 	}
-	if len(e.Asked) > 0 {
+	if len(e.Asked) > 0 || s.credentials != 0 {
 		head.fields(e.Asked)
+	}
+	if s.credentials != 0 {
+		head.number(uint64(s.credentials))
 	}
 	record.text(string(head))
 	for _, encoding := range e.Encodings {
@@ -233,6 +239,9 @@ func decodeRecord(head *reader, bodies []byte) (*store.Entry, seal) {
 	if head.rest != "" {
 		e.Asked = head.fields()
 	}
+	if head.rest != "" {
+		s.credentials = nonce(head.number())
+	}
 	e.Body = bodies
 	return e, s
 }
@@ -289,16 +298,16 @@ func (r *reader) fields() store.Fields {
 	return fields
 }
 
-func (r *reader) groups() (marks []string, tokens []token) {
+func (r *reader) groups() (marks []string, nonces []nonce) {
 	count := r.count()
 	if count == 0 {
 		return nil, nil
 	}
 	marks = make([]string, count)
-	tokens = make([]token, count)
+	nonces = make([]nonce, count)
 	for i := range count {
 		marks[i] = r.text()
-		tokens[i] = token(r.number())
+		nonces[i] = nonce(r.number())
 	}
-	return marks, tokens
+	return marks, nonces
 }

@@ -47,7 +47,7 @@ var goldens = map[string]struct {
 				Validator:            true,
 			},
 		},
-		seal{hard: 0xfedcba9876543210, soft: 3, groups: []token{1 << 51, 1<<19 + 2}},
+		seal{hard: 0xfedcba9876543210, soft: 3, groups: []nonce{1 << 51, 1<<19 + 2}},
 	},
 	"v1-packed.bin": {
 		store.Entry{
@@ -163,7 +163,7 @@ func randomEntry(r *rand.Rand) (*store.Entry, seal) {
 			e.Asked = append(e.Asked, store.Field{Name: text(), Value: text()})
 		default:
 			e.Groups = append(e.Groups, text())
-			s.groups = append(s.groups, token(r.Int64()))
+			s.groups = append(s.groups, nonce(r.Int64()))
 		}
 	}
 	return e, s

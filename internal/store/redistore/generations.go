@@ -77,6 +77,13 @@ func (gs *generations) join(key, id string) *generation {
 	return g
 }
 
+// has reports whether memory holds a copy that depends on a key.
+func (gs *generations) has(key string) bool {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	return gs.byKey[key] != nil
+}
+
 func (gs *generations) leave(g *generation) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()

@@ -53,7 +53,7 @@ func TestWhatIsHeardDuringAReadCountsAgainstItsCopy(t *testing.T) {
 		m.setLimit(1 << 20)
 		began := m.now(1)
 		hear(m)
-		m.put(slot, new(store.Entry), "1", began)
+		m.put(slot, new(store.Entry), "1", credentialsState{}, began)
 		if m.get(slot.Variant, time.Now()) != nil {
 			t.Errorf("the copy serves after %s", name)
 		}
@@ -65,7 +65,7 @@ func TestAGenerationGoesWithItsLastCopy(t *testing.T) {
 	m.setLimit(1 << 20)
 	slot := &store.Slot{Key: "k"}
 	for range 2 {
-		m.put(slot, new(store.Entry), "1", m.now(1))
+		m.put(slot, new(store.Entry), "1", credentialsState{}, m.now(1))
 	}
 	if m.get(slot.Variant, time.Now()) == nil {
 		t.Fatal("the copy does not serve")

@@ -51,10 +51,10 @@ func (s *Store) readLog(id logID, after int64) (logSpan, error) {
 			return logSpan{}, err
 		}
 		reply, _ := call.Slice()
-		rootToken, _ := reply[0].(int64)
+		rootNonce, _ := reply[0].(int64)
 		wholeAfter, _ := reply[1].(int64)
 		page, _ := reply[2].([]any)
-		if id != (logID{s.conn.Epoch(), token(rootToken).hard()}) {
+		if id != (logID{s.conn.Epoch(), nonce(rootNonce).hard()}) {
 			return logSpan{after: math.MaxInt64}, nil
 		}
 		if wholeAfter > span.through {

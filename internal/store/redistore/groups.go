@@ -9,11 +9,11 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-// sealGroups seals an entry, with the tokens of groups that were not known before the fetch. It takes those, and
-// then checks the log of group purges. A purge writes the log first and the token second, so it is either in the
-// log by now, or comes after both the token and the place that the entry is sealed with.
+// sealGroups seals an entry, with the nonces of groups that were not known before the fetch. It takes those, and
+// then checks the log of group purges. A purge writes the log first and the nonce second, so it is either in the
+// log by now, or comes after both the nonce and the place that the entry is sealed with.
 func (s *Store) sealGroups(groups []string, began marking, member string, keep time.Duration) (seal, error) {
-	sealed := seal{hard: began.hard, soft: began.soft}
+	sealed := began.seal()
 	if len(groups) == 0 {
 		return sealed, nil
 	}
@@ -25,7 +25,7 @@ func (s *Store) sealGroups(groups []string, began marking, member string, keep t
 		return seal{}, err
 	}
 	for _, join := range joins {
-		sealed.groups = append(sealed.groups, tokenOf(join))
+		sealed.groups = append(sealed.groups, nonceOf(join))
 	}
 
 	logged, err := s.readLog(began.log, began.groupPlace)
@@ -59,8 +59,8 @@ func (s *Store) groupStanding(groups []string, sealed seal, now marking) (standi
 			return void, err
 		}
 		for i, suspect := range step {
-			score, _ := calls[i].Float64() // 0, which is no token, if the mark is gone
-			worst = max(worst, sealed.groups[suspect].against(token(-score)))
+			score, _ := calls[i].Float64() // 0, which is no nonce, if the mark is gone
+			worst = max(worst, sealed.groups[suspect].against(nonce(-score)))
 		}
 		if worst == void {
 			break

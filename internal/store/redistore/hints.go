@@ -64,7 +64,7 @@ func (s *Store) readHinted(slot *store.Slot, h *hint, maxAge time.Duration, bega
 		return nil, nil
 	}
 	call := redisconn.Command("hmget", s.conn.Prefix+slot.Key, fieldOf(slot.Variant), softPurgesField, stateField)
-	marks := s.marksOf(slot.Marks)
+	marks := s.marksOf(slot)
 	err := s.read(h.size, call, marks)
 	if redisconn.Refused(err) {
 		return nil, nil
@@ -79,11 +79,12 @@ func (s *Store) readHinted(slot *store.Slot, h *hint, maxAge time.Duration, bega
 	if !h.matches(value, softPurges) {
 		return nil, nil
 	}
-	found, err := s.open(value, h.stored, readMarking(began.epoch, marks))
+	marked := readMarking(began.epoch, marks)
+	found, err := s.open(value, h.stored, marked)
 	if found.Entry == nil || found.Soft {
 		return nil, err
 	}
-	s.memory.put(slot, found.Entry, generationOf(state), began)
+	s.memory.put(slot, found.Entry, generationOf(state), marked.credentials, began)
 	return found.Entry, nil
 }
 

@@ -100,7 +100,7 @@ func (l *redisLease) keepAlive() {
 func (l *redisLease) renew() {
 	s := l.store
 	call := s.leaseCall(l.slot, l.id, fillLease.Milliseconds())
-	marks := s.marksOf(l.slot.Marks)
+	marks := s.marksOf(l.slot)
 	if s.read(0, call, marks) != nil {
 		return
 	}
@@ -112,7 +112,7 @@ func (l *redisLease) renew() {
 // stands reports whether the marks are as they were before the fetch.
 func (l *redisLease) stands(marks []redisconn.Shared) bool {
 	now := readMarking(l.store.conn.Epoch(), marks)
-	return now.against(seal{hard: l.began.hard, soft: l.began.soft}) == intact
+	return now.against(l.began.seal()) == intact
 }
 
 // Release implements store.Lease.

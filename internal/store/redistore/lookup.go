@@ -53,7 +53,7 @@ func (s *Store) lookup(slot *store.Slot, maxAge time.Duration) (store.Found, err
 		found.Soft = true
 	}
 	if found.Entry != nil && !found.Soft {
-		s.memory.put(slot, found.Entry, reply.generation, began)
+		s.memory.put(slot, found.Entry, reply.generation, marked.credentials, began)
 		s.noteHint(slot, found.Entry, &reply, began)
 	}
 	if reply.holder == id || reply.holder != "" && s.fills.TakeVacancy(reply.holder) {
@@ -85,7 +85,7 @@ type lookupReply struct {
 // runLookup expects a value of some size. One that turns out large is asked for again, where it holds up no small ones.
 func (s *Store) runLookup(slot *store.Slot, maxAge time.Duration, id string, size int) (lookupReply, error) {
 	call := s.lookupCall(slot, maxAge, id, size)
-	marks := s.marksOf(slot.Marks)
+	marks := s.marksOf(slot)
 	if err := s.read(size, call, marks); err != nil {
 		return lookupReply{}, err
 	}

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
 const (
@@ -19,14 +21,14 @@ const (
 	softBits = 19
 )
 
-// token is the state of a mark. An entry holds only while each of its marks has
-// the token that it had before the entry was fetched. A purge removes the mark,
+// nonce is the state of a mark. An entry holds only while each of its marks has
+// the nonce that it had before the entry was fetched. A purge removes the mark,
 // as an eviction might, and the next reader draws a new one; a soft purge adds one.
-type token int64
+type nonce int64
 
-func newToken() token { return token(1+rand.Int64N(1<<33-2)) << softBits } // exact as a Redis score
+func newNonce() nonce { return nonce(1+rand.Int64N(1<<33-2)) << softBits } // exact as a Redis score
 
-func (t token) hard() uint64 { return uint64(t >> softBits) }
+func (t nonce) hard() uint64 { return uint64(t >> softBits) }
 
 // standing is how an entry compares with its marks.
 type standing uint8
@@ -37,7 +39,7 @@ const (
 	void
 )
 
-func (t token) against(now token) standing {
+func (t nonce) against(now nonce) standing {
 	switch {
 	case t == now:
 		return intact
@@ -49,10 +51,11 @@ func (t token) against(now token) standing {
 
 // marking is the state of a slot's marks at one moment.
 type marking struct {
-	hard       uint64 // a digest of the epoch and the tokens
-	soft       uint64 // the sum of the tokens' soft purges
-	log        logID
-	groupPlace int64 // of the latest group purge
+	hard        uint64 // a digest of the epoch and the nonces
+	soft        uint64 // the sum of the nonces' soft purges
+	log         logID
+	groupPlace  int64 // of the latest group purge
+	credentials credentialsState
 	// unspelled is the state without the marks of other spellings, if the slot has those. Earlier releases sealed their
 	// entries without them, and such entries still count.
 	unspelled *marking
@@ -60,6 +63,8 @@ type marking struct {
 
 func (m marking) against(s seal) standing {
 	switch {
+	case s.credentials != 0 && s.credentials != m.credentials.nonce:
+		return void
 	case m.hard != s.hard && m.unspelled != nil:
 		return m.unspelled.against(s)
 	case m.hard != s.hard:
@@ -70,40 +75,52 @@ func (m marking) against(s seal) standing {
 	return intact
 }
 
-// readMarking reads the replies for the root and then each mark.
+// seal is what ties an entry to this state.
+func (m marking) seal() seal {
+	return seal{hard: m.hard, soft: m.soft, credentials: m.credentials.nonce}
+}
+
+// readMarking reads the replies to the calls of marksOf or marksToJoin.
 func readMarking(epoch uint64, marks []redisconn.Shared) marking {
 	root, _ := marks[0].Call.Int64Slice()
 	if len(root) != 2 {
 		return marking{}
 	}
-	m := marking{hard: epoch, log: logID{epoch, token(root[0]).hard()}, groupPlace: root[1]}
-	m.add(token(root[0]))
+	m := marking{hard: epoch, log: logID{epoch, nonce(root[0]).hard()}, groupPlace: root[1]}
+	m.add(nonce(root[0]))
+	if last := marks[len(marks)-1]; keys.IsCredentialsKey(last.Name) {
+		m.credentials = credentialsStateOf(last.Call)
+		marks = marks[:len(marks)-1]
+	}
 	for _, mark := range marks[1:] {
 		if parsed, _ := invalidate.ParseMark(mark.Name); parsed.Kind == invalidate.OfSpelling {
 			m.unspelled = new(m)
 		}
-		m.add(tokenOf(mark.Call))
+		m.add(nonceOf(mark.Call))
 	}
 	return m
 }
 
-func (m *marking) add(t token) {
-	const fnvPrime = 1099511628211 // the tokens are random already, so a plain mix will do
+func (m *marking) add(t nonce) {
+	const fnvPrime = 1099511628211 // the nonces are random already, so a plain mix will do
 	m.hard = (m.hard ^ t.hard()) * fnvPrime
 	m.soft += uint64(t) & (1<<softBits - 1)
 }
 
-func tokenOf(call *redisconn.Call) token {
+func nonceOf(call *redisconn.Call) nonce {
 	value, _ := call.Int64()
-	return token(value)
+	return nonce(value)
 }
 
-// marksOf lists the root and the given marks, to be read in a batch.
-func (s *Store) marksOf(marks []string) []redisconn.Shared {
-	shared := make([]redisconn.Shared, 0, 1+len(marks))
+// marksOf lists the reads of the root, of the slot's marks, and last of its credentials if it has any.
+func (s *Store) marksOf(slot *store.Slot) []redisconn.Shared {
+	shared := make([]redisconn.Shared, 0, 2+len(slot.Marks))
 	shared = append(shared, redisconn.Shared{Name: rootMark, Make: s.makeRootRead})
-	for _, mark := range marks {
+	for _, mark := range slot.Marks {
 		shared = append(shared, redisconn.Shared{Name: mark, Make: s.makeMarkRead})
+	}
+	if slot.Credentials != "" {
+		shared = append(shared, redisconn.Shared{Name: slot.Credentials, Make: s.makeCredentialsRead})
 	}
 	return shared
 }
@@ -111,7 +128,7 @@ func (s *Store) marksOf(marks []string) []redisconn.Shared {
 // marksToJoin is marksOf for a commit, which keeps the marks for as long as its entry and lists that in them.
 func (s *Store) marksToJoin(marks []string, member string, keep time.Duration) []redisconn.Shared {
 	keeping := "\n" + strconv.FormatInt(keep.Milliseconds(), 10)
-	shared := make([]redisconn.Shared, 0, 1+len(marks))
+	shared := make([]redisconn.Shared, 0, 2+len(marks))
 	shared = append(shared, redisconn.Shared{
 		Name: rootMark + keeping,
 		Make: func(string) *redisconn.Call { return s.readRoot(keep) },
@@ -126,7 +143,7 @@ func (s *Store) marksToJoin(marks []string, member string, keep time.Duration) [
 }
 
 func (s *Store) readRoot(keep time.Duration) *redisconn.Call {
-	return redisconn.Script(rootScript, []string{s.conn.Own(rootMark)}, int64(newToken()), keep.Milliseconds())
+	return redisconn.Script(rootScript, []string{s.conn.Own(rootMark)}, int64(newNonce()), keep.Milliseconds())
 }
 
 // readMark takes a mark as a slot carries it.
@@ -134,9 +151,9 @@ func (s *Store) readMark(carried string, keep time.Duration) *redisconn.Call {
 	mark, carrier := invalidate.ParseMark(carried)
 	name := []string{s.conn.Own(mark.String())}
 	if mark.Shared() {
-		return redisconn.Script(sharedMarkScript, name, int64(newToken()), keep.Milliseconds(), carrier)
+		return redisconn.Script(sharedMarkScript, name, int64(newNonce()), keep.Milliseconds(), carrier)
 	}
-	return redisconn.Script(markScript, name, int64(newToken()), keep.Milliseconds())
+	return redisconn.Script(markScript, name, int64(newNonce()), keep.Milliseconds())
 }
 
 // joinMark is readMark that also lists a hash in the mark, unless that is shared.
@@ -145,5 +162,5 @@ func (s *Store) joinMark(carried, member string, keep time.Duration) *redisconn.
 		return s.readMark(carried, keep)
 	}
 	name := []string{s.conn.Own(carried)}
-	return redisconn.Script(markScript, name, int64(newToken()), keep.Milliseconds(), member, maxMembers)
+	return redisconn.Script(markScript, name, int64(newNonce()), keep.Milliseconds(), member, maxMembers)
 }

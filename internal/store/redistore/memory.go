@@ -2,6 +2,7 @@ package redistore
 
 import (
 	"math"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,7 +31,10 @@ type copied struct {
 	entry      *store.Entry
 	watch      *store.Watch
 	generation *generation
-	read       time.Time
+	// credentials is the generation of the record of a private entry's credentials, or nil. If Redis
+	// evicts that record, no node is told of their end any more, so the copy must go with it.
+	credentials *generation
+	read        time.Time
 }
 
 func (c *copied) weight() uint32 {
@@ -52,8 +56,15 @@ func (m *memory) now(epoch uint64) moment {
 
 func newMemory() *memory {
 	m := &memory{generations: newGenerations()}
-	m.copies = memcache.ByDigestNotifying(1, (*copied).weight, func(c *copied) { m.generations.leave(c.generation) })
+	m.copies = memcache.ByDigestNotifying(1, (*copied).weight, m.forget)
 	return m
+}
+
+func (m *memory) forget(c *copied) {
+	m.generations.leave(c.generation)
+	if c.credentials != nil {
+		m.generations.leave(c.credentials)
+	}
 }
 
 func (m *memory) setLimit(bytes int64) {
@@ -68,25 +79,28 @@ func (m *memory) get(variant keys.Variant, now time.Time) *store.Entry {
 	if c == nil || !c.generation.serves() || m.purges.Purged(c.watch) {
 		return nil
 	}
+	if c.credentials != nil && !c.credentials.serves() {
+		return nil
+	}
 	if m.untracked.Load() && now.Sub(c.read) >= untrackedLife {
 		return nil
 	}
 	return c.entry
 }
 
-// put keeps an entry. Whatever was heard while it was read counts against the copy as if it had come afterwards.
-func (m *memory) put(slot *store.Slot, entry *store.Entry, generation string, began moment) {
-	if !m.on() {
+// put keeps a copy. A purge or a change that was heard while the entry was being read voids the copy too.
+func (m *memory) put(slot *store.Slot, entry *store.Entry, generation string, of credentialsState, began moment) {
+	if !m.on() || slot.Credentials != "" && !of.filled && !entry.IsSignpost() {
 		return
 	}
 	c := &copied{
 		entry:      entry,
 		watch:      watchOf(slot, entry, began),
-		generation: m.generations.join(slot.Key, generation),
+		generation: m.join(slot.Key, generation, began),
 		read:       began.time,
 	}
-	if m.changedSince(began, slot.Key) {
-		m.generations.doubt([]string{slot.Key})
+	if of.filled {
+		c.credentials = m.join(slot.Credentials, strconv.FormatInt(int64(of.nonce), 10), began)
 	}
 	m.copies.Set(slot.Variant, c)
 	if m.changedSince(began, fieldOf(slot.Variant)) {
@@ -94,8 +108,21 @@ func (m *memory) put(slot *store.Slot, entry *store.Entry, generation string, be
 	}
 }
 
+// join ties a copy to the generation of a key, and has that checked if Redis has reported the key since the read began.
+func (m *memory) join(key, id string, began moment) *generation {
+	g := m.generations.join(key, id)
+	if m.changedSince(began, key) {
+		m.generations.doubt([]string{key})
+	}
+	return g
+}
+
 func watchOf(slot *store.Slot, entry *store.Entry, began moment) *store.Watch {
-	return store.NewWatch(began.purges, store.NamesOf(slot.Key, slot.Marks, entry.Groups))
+	names := store.NamesOf(slot.Key, slot.Marks, entry.Groups)
+	if slot.Credentials != "" {
+		names.AddKey(slot.Credentials)
+	}
+	return store.NewWatch(began.purges, names)
 }
 
 func (m *memory) changedSince(began moment, name string) bool {

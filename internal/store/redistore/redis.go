@@ -28,8 +28,9 @@ type Store struct {
 	orphans  chan *redisconn.Call
 
 	// Made once, so that a lookup need not allocate them.
-	makeRootRead func(string) *redisconn.Call
-	makeMarkRead func(string) *redisconn.Call
+	makeRootRead        func(string) *redisconn.Call
+	makeMarkRead        func(string) *redisconn.Call
+	makeCredentialsRead func(string) *redisconn.Call
 
 	start sync.Once
 	stop  sync.Once
@@ -51,6 +52,7 @@ func New(conn *redisconn.Conn) *Store {
 	s.lookups.running = map[question]*sharedLookup{}
 	s.makeRootRead = func(string) *redisconn.Call { return s.readRoot(markFloor) }
 	s.makeMarkRead = func(mark string) *redisconn.Call { return s.readMark(mark, markFloor) }
+	s.makeCredentialsRead = s.readCredentials
 	return s
 }
 

@@ -10,18 +10,21 @@ import (
 var sources embed.FS
 
 var (
-	lookupScript          = script("shared", "lookup")
-	leaseScript           = script("shared", "lease")
-	commitScript          = script("shared", "state", "commit")
-	purgeKeyScript        = script("shared", "purge_key")
-	sweepScript           = script("shared", "state", "sweep")
-	markScript            = script("shared", "mark")
-	sharedMarkScript      = script("shared", "shared_mark")
-	rootScript            = script("shared", "root")
-	purgeMarkScript       = script("shared", "purge_mark")
-	purgeSharedMarkScript = script("purge_shared_mark")
-	logGroupsScript       = script("log_groups")
-	readLogScript         = script("read_log")
+	lookupScript           = script("shared", "lookup")
+	leaseScript            = script("shared", "lease")
+	commitScript           = script("shared", "state", "commit")
+	purgeKeyScript         = script("shared", "purge_key")
+	sweepScript            = script("shared", "state", "sweep")
+	markScript             = script("shared", "mark")
+	sharedMarkScript       = script("shared", "shared_mark")
+	rootScript             = script("shared", "root")
+	purgeMarkScript        = script("shared", "purge_mark")
+	purgeSharedMarkScript  = script("purge_shared_mark")
+	credentialsScript      = script("shared", "credentials")
+	endCredentialsScript   = script("shared", "end_credentials")
+	endedCredentialsScript = script("ended_credentials")
+	logGroupsScript        = script("log_groups")
+	readLogScript          = script("read_log")
 )
 
 // script joins files into one script.

@@ -3,6 +3,7 @@ package storetest
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"testing"
@@ -32,6 +33,18 @@ func OwnedSlotOf(key, owner, variant string, marks ...string) *store.Slot {
 	slot := SlotOf(key, owner+" "+variant, marks...)
 	slot.Owner = owner
 	return slot
+}
+
+// PrivateSlotOf makes the slot of a key that is private to a user's credentials.
+func PrivateSlotOf(key, user string) *store.Slot {
+	slot := OwnedSlotOf(key, user, "")
+	slot.Credentials = keys.CredentialsKey(fmt.Sprintf("%x", keys.Variant{}.With(user)))
+	return slot
+}
+
+// EndOf is the purge that ends the credentials of a private slot.
+func EndOf(slot *store.Slot) invalidate.Purge {
+	return invalidate.Purge{Keys: []string{slot.Credentials}, Credentials: true}
 }
 
 // EntryOf makes an entry that its backend has put in some groups.

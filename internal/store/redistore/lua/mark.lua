@@ -1,12 +1,12 @@
--- Reads a mark's token, making one if there is none, and keeps the mark alive for a fill.
--- A mark is a sorted set: the member "" scores minus its token, and each key that carries it the time it expires.
--- KEYS: the mark. ARGV: a new token, ms to keep it, and to join it a key and the most members.
+-- Reads a mark's nonce, making one if there is none, and keeps the mark alive for a fill.
+-- A mark is a sorted set: the member "" scores minus its nonce, and each key that carries it the time it expires.
+-- KEYS: the mark. ARGV: a new nonce, ms to keep it, and to join it a key and the most members.
 local mark = KEYS[1]
 local keep = tonumber(ARGV[2])
-local token = redis.call('ZSCORE', mark, '')
-if not token then
-  token = '-' .. ARGV[1]
-  redis.call('ZADD', mark, token, '')
+local nonce = redis.call('ZSCORE', mark, '')
+if not nonce then
+  nonce = '-' .. ARGV[1]
+  redis.call('ZADD', mark, nonce, '')
 end
 if ARGV[3] then
   local now = clock()
@@ -16,4 +16,4 @@ if ARGV[3] then
   if shed > 0 then redis.call('ZREMRANGEBYRANK', mark, 1, math.min(shed, 64)) end
 end
 keepFor(mark, keep)
-return -tonumber(token)
+return -tonumber(nonce)

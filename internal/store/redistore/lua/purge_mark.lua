@@ -1,4 +1,4 @@
--- Voids all that carries a mark by changing its token, whatever their number.
+-- Voids all that carries a mark by changing its nonce, whatever their number.
 -- KEYS: the mark, and where its members wait to be swept. ARGV: 1 for a soft purge, ms to keep those.
 -- Returns the time in ms, or 0 if there is nothing to sweep.
 local mark = KEYS[1]

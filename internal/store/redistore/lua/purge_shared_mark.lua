@@ -1,4 +1,4 @@
--- Changes a shared mark's token for all its carriers but those that are spared.
+-- Changes a shared mark's nonce for all its carriers but those that are spared.
 -- KEYS: the mark. ARGV: 1 for a soft purge, then the spared carriers.
 local mark = KEYS[1]
 local before = {}

@@ -1,14 +1,14 @@
 -- Reads the root mark, which every entry carries. In place of keys it holds the
 -- groups purged lately, each scoring its place in the order of group purges.
--- KEYS: the root mark. ARGV: a new token, ms to keep it.
--- Returns {token, latest place}.
+-- KEYS: the root mark. ARGV: a new nonce, ms to keep it.
+-- Returns {nonce, latest place}.
 local root = KEYS[1]
-local token = redis.call('ZSCORE', root, '')
-if not token then
-  token = '-' .. ARGV[1]
-  redis.call('ZADD', root, token, '')
+local nonce = redis.call('ZSCORE', root, '')
+if not nonce then
+  nonce = '-' .. ARGV[1]
+  redis.call('ZADD', root, nonce, '')
 end
 keepFor(root, tonumber(ARGV[2]))
 
 local latest = math.max(tonumber(redis.call('ZRANGE', root, -1, -1, 'WITHSCORES')[2]), 0)
-return { -tonumber(token), latest }
+return { -tonumber(nonce), latest }
