@@ -173,7 +173,8 @@ func (r *Read) detailOf(err error) cachestatus.Detail {
 		return cachestatus.ForeignKey
 	case errors.Is(err, store.ErrFull):
 		r.Telemetry.Quiet().Warn(
-			"Redis is out of memory, so nothing new is cached: give it more, or an eviction policy")
+			"Redis has no room for new entries, so their requests bypass: give it more memory, " +
+				"or an allkeys-* policy if it holds only the cache")
 		return cachestatus.RedisFull
 	}
 	return cachestatus.RedisDown

@@ -30,7 +30,7 @@ const (
 	// disabled is go-redis's word for none, where 0 means its default.
 	disabled = -1
 	// poolFloor leaves connections for heartbeats and event sources when every lane is full.
-	poolFloor = queues*batchers + controlAtOnce + smallAtOnce + largeAtOnce + hugeAtOnce + joinsAtOnce + 32
+	poolFloor = queues*batchers + controlAtOnce + smallAtOnce + largeAtOnce + hugeAtOnce + listsAtOnce + 32
 )
 
 var errReplicaReads = errors.New("a replica may still hold what was purged, so drop the option that reads from one")

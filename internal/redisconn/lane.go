@@ -16,7 +16,7 @@ const (
 	smallAtOnce = 32
 	largeAtOnce = 4
 	hugeAtOnce  = 2
-	joinsAtOnce = 4
+	listsAtOnce = 4
 
 	// timePerByte is how slowly a Redis that is short of CPU moves a body: 10 MB a second.
 	timePerByte = 100 * time.Nanosecond
@@ -32,7 +32,7 @@ var ErrBusy = errors.New("too many calls are waiting for Redis")
 type lane chan struct{}
 
 // lanes keep calls apart by the size of their bodies, so that a small one never waits for a large one.
-type lanes struct{ control, small, large, huge, joins lane }
+type lanes struct{ control, small, large, huge, lists lane }
 
 func newLanes() lanes {
 	return lanes{
@@ -40,7 +40,7 @@ func newLanes() lanes {
 		small:   make(lane, smallAtOnce),
 		large:   make(lane, largeAtOnce),
 		huge:    make(lane, hugeAtOnce),
-		joins:   make(lane, joinsAtOnce),
+		lists:   make(lane, listsAtOnce),
 	}
 }
 

@@ -13,8 +13,8 @@ const (
 	Commit
 	// Purge is part of a purge. Concurrent purges share a round trip.
 	Purge
-	// Joins are the scripts that add one fill to its groups. A response may name thousands of them.
-	Joins
+	// List is short calls that may be very many, such as those that add a fill to each of its groups.
+	List
 )
 
 const (
@@ -62,8 +62,8 @@ func (c *Conn) Send(r Request) error {
 		return c.sendInLane(c.lanes.of(r.Size), r.Size, r)
 	case r.Kind == Purge && len(r.Calls) <= fewCalls:
 		return c.sendBatched(c.purges, r)
-	case r.Kind == Joins && len(r.Calls) > fewCalls:
-		return c.sendInLane(c.lanes.joins, len(r.Calls)*bytesPerScript, r)
+	case r.Kind == List && len(r.Calls) > fewCalls:
+		return c.sendInLane(c.lanes.lists, len(r.Calls)*bytesPerScript, r)
 	}
 	return c.sendControl(r)
 }

@@ -15,7 +15,7 @@ import (
 var (
 	ErrPurged  = errors.New("the entry was purged while it was fetched")
 	ErrForeign = errors.New("the key holds a value that the cache did not write")
-	ErrFull    = errors.New("redis is out of memory")
+	ErrFull    = errors.New("redis has no room for the entry")
 	ErrOwed    = errors.New(
 		"redis is unavailable: the purge is kept, and applied before this node uses the cache again")
 )
@@ -139,4 +139,17 @@ type Status struct {
 	MemoryLimit   int64  `json:"memory_limit"`
 	OwedPurges    int    `json:"owed_purges"`
 	OwedJobs      int    `json:"owed_jobs"`
+	// RedisMemory is nil without Redis.
+	RedisMemory *RedisMemory `json:"redis_memory,omitempty"`
+}
+
+// RedisMemory is the memory of the Redis primary that has the least room.
+type RedisMemory struct {
+	Used int64 `json:"used"`
+	// Limit is how far the cache fills it, or 0 if there is no limit.
+	Limit int64 `json:"limit"`
+	// Full says that nothing new is stored.
+	Full bool `json:"full"`
+	// Freeing says that this node has freed entries to make room within the last minute.
+	Freeing bool `json:"freeing"`
 }

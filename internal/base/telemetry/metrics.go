@@ -42,6 +42,7 @@ func (t *Telemetry) addPurgeMetrics() {
 func (t *Telemetry) addStoreMetrics() {
 	t.RedisErrors = t.counter("redis_errors_total", "Round trips to Redis that failed.")
 	t.RedisUp = t.gauge("redis_up", "0 while a configured Redis cannot be reached, else 1.")
+	t.RedisFull = t.gauge("redis_full", "1 while Redis has no room for new entries, else 0.")
 	t.EvictedVariants = t.counter("evicted_variants_total", "Variants dropped to keep a key within max_variants.")
 	memory := options("memory_bytes", "Bytes of entries held in this process.")
 	keep(t, prometheus.NewGaugeFunc(prometheus.GaugeOpts(memory), t.measureMemory))

@@ -24,6 +24,7 @@ type Telemetry struct {
 	Events          *prometheus.CounterVec   // source, result
 	EventLag        *prometheus.GaugeVec     // source
 	RedisErrors     prometheus.Counter
+	RedisFull       prometheus.Gauge
 	RedisUp         prometheus.Gauge
 	OwedPurges      prometheus.Gauge
 	OwedJobs        prometheus.Gauge

@@ -12,6 +12,7 @@ import (
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/admin"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/explain"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
 func statusCommand(o *options) *cobra.Command {
@@ -57,9 +58,27 @@ func storeTable(s *admin.Status) string {
 		{"prefix", cmp.Or(s.Prefix, `""`)},
 		{"nodes", fmt.Sprint(s.Nodes)},
 		{"memory", memory},
+		{"redis", redisMemory(s.RedisMemory)},
 		{"owed", count(s.OwedPurges, "purge") + ", " + count(s.OwedJobs, "job")},
 		{"events", cmp.Or(strings.Join(s.Events, ", "), "-")},
 	})
+}
+
+func redisMemory(m *store.RedisMemory) string {
+	if m == nil {
+		return "-"
+	}
+	text := humanize.IBytes(uint64(m.Used))
+	if m.Limit > 0 {
+		text += " of the " + humanize.IBytes(uint64(m.Limit)) + " that the cache may fill"
+	}
+	switch {
+	case m.Full:
+		text += ", full: hits go on, but nothing new is stored"
+	case m.Freeing:
+		text += ", full: old entries are freed for new ones"
+	}
+	return text
 }
 
 func feedLines(s *admin.Status) string {

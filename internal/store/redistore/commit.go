@@ -39,11 +39,14 @@ func (l *redisLease) commit(keep time.Duration, puts []store.Put) error {
 		return err
 	}
 
-	stored := l.commitCall(home, member, keep, pairs)
-	marks := s.marksToJoin(l.slot.Marks, member, keep)
-	if l.slot.Credentials != "" {
-		marks = append(marks, s.joinCredentials(l.slot.Credentials, l.began.credentials.nonce, keep))
+	reserved := footprint(size)
+	if err := s.reserve(reserved); err != nil {
+		return err
 	}
+	defer s.room.committed(reserved)
+
+	stored := l.commitCall(home, member, keep, pairs)
+	marks := l.marksToJoin(member, puts, keep)
 	request := redisconn.Request{Kind: redisconn.Commit, Size: size, Calls: []*redisconn.Call{stored}, Shared: marks}
 	if err := s.conn.Send(request); err != nil {
 		return err

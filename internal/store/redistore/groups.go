@@ -21,7 +21,7 @@ func (s *Store) sealGroups(groups []string, began marking, member string, keep t
 	for i, group := range groups {
 		joins[i] = s.joinMark(group, member, keep)
 	}
-	if err := s.sendInSteps(redisconn.Joins, joins); err != nil {
+	if err := s.sendInSteps(redisconn.List, joins); err != nil {
 		return seal{}, err
 	}
 	for _, join := range joins {

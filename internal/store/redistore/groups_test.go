@@ -75,13 +75,12 @@ func TestANewRootStartsANewLog(t *testing.T) {
 	reader.Want(t, slot, "")
 }
 
-func TestAnEvictedSharedMarkLosesNoPurgeAndListsNoKeys(t *testing.T) {
+func TestAnEvictedSharedMarkLosesNoPurge(t *testing.T) {
 	n, redis := startWithRedis(t)
 	n.Configure(0, rig.Patience)
 	slot := slotOf("k", "", "route:*s|r")
 	sparing := invalidate.Purge{Marks: invalidate.RouteMarks("*s"), Spared: []string{"r"}}
 	n.Fill(t, slot, entryOf("old"))
-	rig.WantSame(t, "members", redis.Client.ZRange(t.Context(), prefix+"{route:*s}", 0, -1).Val(), []string{""})
 	n.MustPurge(t, sparing)
 	n.Want(t, slot, "old")
 	redis.Do(t, "DEL", prefix+"{route:*s}")

@@ -68,6 +68,7 @@ func (s *Store) lead(slot *store.Slot, id string, began marking, apart bool) *re
 		}
 	})
 	s.tasks.Go(l.keepAlive)
+	s.noteRoute(slot)
 	return l
 }
 

@@ -14,9 +14,22 @@ import (
 // value that is new to this node, or for an entry in groups when some have been purged.
 func (s *Store) Lookup(slot *store.Slot, maxAge time.Duration) (store.Found, error) {
 	return s.lookups.take(question{slot.Variant, maxAge}, func() (store.Found, error) {
-		found, err := s.lookup(slot, maxAge)
+		found, err := s.lookupWithinRoom(slot, maxAge)
 		return found, explain(err)
 	})
+}
+
+// lookupWithinRoom takes no lease while Redis is full. It still finds hits.
+func (s *Store) lookupWithinRoom(slot *store.Slot, maxAge time.Duration) (store.Found, error) {
+	if maxAge == store.NoLease || !s.room.full.Load() {
+		return s.lookup(slot, maxAge)
+	}
+	found, err := s.lookup(slot, store.NoLease)
+	if err == nil && (found.Entry == nil || maxAge == 0) {
+		s.noteRoute(slot)
+		return store.Found{}, store.ErrFull
+	}
+	return found, err
 }
 
 func (s *Store) lookup(slot *store.Slot, maxAge time.Duration) (store.Found, error) {

@@ -3,6 +3,7 @@ package redistore
 import (
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
@@ -125,21 +126,44 @@ func (s *Store) marksOf(slot *store.Slot) []redisconn.Shared {
 	return shared
 }
 
-// marksToJoin is marksOf for a commit, which keeps the marks for as long as its entry and lists that in them.
-func (s *Store) marksToJoin(marks []string, member string, keep time.Duration) []redisconn.Shared {
+// marksToJoin is marksOf for a commit. Its calls keep each mark for as long as the entry, and list the entry in it,
+// so that a purge can free the entry. hash is where the puts are stored.
+func (l *redisLease) marksToJoin(hash string, puts []store.Put, keep time.Duration) []redisconn.Shared {
+	s := l.store
 	keeping := "\n" + strconv.FormatInt(keep.Milliseconds(), 10)
-	shared := make([]redisconn.Shared, 0, 2+len(marks))
-	shared = append(shared, redisconn.Shared{
-		Name: rootMark + keeping,
-		Make: func(string) *redisconn.Call { return s.readRoot(keep) },
-	})
-	for _, mark := range marks {
-		shared = append(shared, redisconn.Shared{
-			Name: mark + keeping + "\n" + member,
-			Make: func(string) *redisconn.Call { return s.joinMark(mark, member, keep) },
-		})
+	shared := make([]redisconn.Shared, 0, 2+len(l.slot.Marks))
+	add := func(name string, call func() *redisconn.Call) {
+		shared = append(shared, redisconn.Shared{Name: name, Make: func(string) *redisconn.Call { return call() }})
+	}
+	add(rootMark+keeping, func() *redisconn.Call { return s.readRoot(keep) })
+	route := routeOf(l.slot)
+	for _, carried := range l.slot.Marks {
+		mark, carrier := invalidate.ParseMark(carried)
+		switch {
+		case !mark.Shared():
+			add(carried+keeping+"\n"+hash, func() *redisconn.Call { return s.joinMark(carried, hash, keep) })
+		case carrier == mark.Route+"/"+route:
+			variants := listedVariants(hash, puts)
+			join := func() *redisconn.Call { return s.joinSharedMark(carried, variants, keep) }
+			add(carried+keeping+"\n"+variants, join)
+		default: // the carrier is a whole config, which is purged only after a reload, and not worth a list
+			add(carried+keeping, func() *redisconn.Call { return s.readMark(carried, keep) })
+		}
+	}
+	if l.slot.Credentials != "" {
+		shared = append(shared, s.joinCredentials(l.slot.Credentials, l.began.credentials.nonce, keep))
 	}
 	return shared
+}
+
+// listedVariants is how a shared mark lists a commit: the hash, a line break, and the fields. It names the fields
+// because the hash may also hold variants of another site, which a purge of the mark must leave.
+func listedVariants(hash string, puts []store.Put) string {
+	fields := make([]string, len(puts))
+	for i, put := range puts {
+		fields[i] = fieldOf(put.Variant)
+	}
+	return hash + "\n" + strings.Join(fields, " ")
 }
 
 func (s *Store) readRoot(keep time.Duration) *redisconn.Call {
@@ -156,11 +180,17 @@ func (s *Store) readMark(carried string, keep time.Duration) *redisconn.Call {
 	return redisconn.Script(markScript, name, int64(newNonce()), keep.Milliseconds())
 }
 
-// joinMark is readMark that also lists a hash in the mark, unless that is shared.
-func (s *Store) joinMark(carried, member string, keep time.Duration) *redisconn.Call {
-	if mark, _ := invalidate.ParseMark(carried); mark.Shared() {
-		return s.readMark(carried, keep)
-	}
-	name := []string{s.conn.Own(carried)}
-	return redisconn.Script(markScript, name, int64(newNonce()), keep.Milliseconds(), member, maxMembers)
+// joinMark is readMark that also lists a hash in a mark that is not shared.
+func (s *Store) joinMark(mark, hash string, keep time.Duration) *redisconn.Call {
+	name := []string{s.conn.Own(mark)}
+	return redisconn.Script(markScript, name, int64(newNonce()), keep.Milliseconds(), hash, maxMembers)
+}
+
+// joinSharedMark is readMark that also adds variants to the list of the mark's carrier.
+func (s *Store) joinSharedMark(carried, variants string, keep time.Duration) *redisconn.Call {
+	mark, carrier := invalidate.ParseMark(carried)
+	name := s.conn.Own(mark.String())
+	names := []string{name, name + "list:" + carrier}
+	args := []any{int64(newNonce()), keep.Milliseconds(), carrier, variants, maxMembers}
+	return redisconn.Script(sharedMarkScript, names, args...)
 }

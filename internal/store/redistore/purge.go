@@ -52,7 +52,7 @@ func (s *Store) purgeMark(mark invalidate.Mark, purge *invalidate.Purge) sweep {
 		for _, carrier := range purge.Spared {
 			args = append(args, carrier)
 		}
-		return sweep{purged: redisconn.Script(purgeSharedMarkScript, []string{name}, args...)}
+		return sweep{name, redisconn.Script(purgeSharedMarkScript, []string{name}, args...)}
 	}
 	members := name + "swept:" + s.fleet.NewID()
 	call := redisconn.Script(purgeMarkScript, []string{name, members}, purge.Soft, sweepLife.Milliseconds())

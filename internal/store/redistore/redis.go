@@ -23,7 +23,9 @@ type Store struct {
 	fills    store.Fills
 	fleet    *fleet.Fleet
 	groupLog groupLog
-	sweeps   chan sweep
+	sweeps   chan sweepStep
+	room     room
+	routes   sync.Map // the codes of those that have missed on this node
 	lookups  lookupGroup
 	orphans  chan *redisconn.Call
 
@@ -42,7 +44,7 @@ func New(conn *redisconn.Conn) *Store {
 	s := &Store{
 		conn:    conn,
 		memory:  newMemory(),
-		sweeps:  make(chan sweep, maxWaitingSweeps),
+		sweeps:  make(chan sweepStep, maxWaitingSweeps),
 		orphans: make(chan *redisconn.Call, maxOrphans),
 		tasks:   background.NewGroup(conn.Report),
 	}
@@ -68,6 +70,7 @@ func (s *Store) Configure(memoryBytes int64, timeout time.Duration) {
 		s.tasks.Go(s.sweepInBackground)
 		s.tasks.Go(s.checkGenerations)
 		s.fleet.Join()
+		s.tasks.Go(s.keepRoom)
 	})
 }
 
@@ -112,6 +115,7 @@ func (s *Store) Status() store.Status {
 		Nodes:         s.fleet.Nodes(),
 		MemoryServing: s.memory.on() && s.fleet.MayServeCopies(now),
 		MemoryBytes:   int64(s.memory.copies.WeightedSize()),
+		RedisMemory:   s.room.status(),
 		MemoryLimit:   s.memory.limit.Load(),
 	}
 	status.OwedPurges, status.OwedJobs = s.Outbox().Counts()

@@ -35,15 +35,6 @@ local function openOwnersHash(generation)
   return newState(home, generation, ARGV[6])
 end
 
-local function listOwnersHash()
-  local owners = KEYS[3]
-  redis.call('ZADD', owners, 'GT', now + keep, ARGV[7])
-  -- A few at a time, so that no fill pays for many.
-  local shed = math.max(redis.call('ZCOUNT', owners, 0, now), redis.call('ZCARD', owners) - ARGV[8])
-  if shed > 0 then redis.call('ZREMRANGEBYRANK', owners, 0, math.min(shed, 64) - 1) end
-  keepFor(owners, keep)
-end
-
 -- Each fill of a response with Vary writes its signpost again, which is no reason to drop the copies of it.
 local function isSameSignpost(field, value)
   if struct.unpack('>I6', value) ~= 2 ^ 48 - 1 then return false end
@@ -136,7 +127,7 @@ redis.call('HDEL', key, '~' .. ARGV[1])
 local state = keyState
 if apart then
   state = openOwnersHash(keyState.generation)
-  listOwnersHash()
+  enlist(KEYS[3], ARGV[7], keep, tonumber(ARGV[8]), 0)
 end
 writeVariants(state)
 local size = redis.call('HLEN', home)

@@ -9,11 +9,8 @@ if not nonce then
   redis.call('ZADD', mark, nonce, '')
 end
 if ARGV[3] then
-  local now = clock()
-  redis.call('ZADD', mark, 'GT', now + keep, ARGV[3])
-  -- A few at a time, so that no fill pays for many.
-  local shed = math.max(redis.call('ZCOUNT', mark, 0, now), redis.call('ZCARD', mark) - 1 - ARGV[4])
-  if shed > 0 then redis.call('ZREMRANGEBYRANK', mark, 1, math.min(shed, 64)) end
+  enlist(mark, ARGV[3], keep, tonumber(ARGV[4]), 1)
+else
+  keepFor(mark, keep)
 end
-keepFor(mark, keep)
 return -tonumber(nonce)

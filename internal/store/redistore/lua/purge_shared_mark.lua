@@ -1,5 +1,6 @@
 -- Changes a shared mark's nonce for all its carriers but those that are spared.
 -- KEYS: the mark. ARGV: 1 for a soft purge, then the spared carriers.
+-- Returns {the time in ms, the list of each carrier that was purged}, or 0 if there is nothing to sweep.
 local mark = KEYS[1]
 local before = {}
 local members = redis.call('ZRANGE', mark, 0, -1, 'WITHSCORES')
@@ -12,10 +13,14 @@ if ARGV[1] == '1' then
   for member, score in pairs(before) do after[member] = score - 1 end
 end
 for i = 2, #ARGV do
-  if ARGV[i] ~= '' then after[ARGV[i]] = before[ARGV[i]] or before[''] end
+  local carrier = ARGV[i]
+  if carrier ~= '' then
+    after[carrier] = before[carrier] or before['']
+    after['list:' .. carrier] = before['list:' .. carrier]
+  end
 end
 
--- Once a script has written, Redis lets it go on when out of memory; so the removal comes first.
+-- A full Redis refuses ZADD unless the script has written already, so the removal comes first.
 local life = redis.call('PTTL', mark)
 redis.call('UNLINK', mark)
 if life <= 0 then return 0 end
@@ -23,4 +28,9 @@ for member, score in pairs(after) do
   redis.call('ZADD', mark, string.format('%d', score), member)
 end
 redis.call('PEXPIRE', mark, life)
-return 0
+
+local reply = { clock() }
+for member in pairs(before) do
+  if string.find(member, '^list:') and not after[member] then reply[#reply + 1] = member end
+end
+return #reply > 1 and reply or 0

@@ -21,6 +21,21 @@ local function keepFor(key, ms)
   if redis.call('PTTL', key) < ms then redis.call('PEXPIRE', key, ms) end
 end
 
+-- Adds a member to a sorted set, scored by when it expires, and drops members that have expired or are past the limit.
+---@param list string
+---@param member string
+---@param keep integer # milliseconds
+---@param most integer
+---@param first integer # the rank of the first member: 1 in a mark, whose nonce has rank 0
+local function enlist(list, member, keep, most, first)
+  local now = clock()
+  redis.call('ZADD', list, 'GT', now + keep, member)
+  -- It drops only a few at a time, so that no single fill pays for many.
+  local excess = math.max(redis.call('ZCOUNT', list, 0, now), redis.call('ZCARD', list) - first - most)
+  if excess > 0 then redis.call('ZREMRANGEBYRANK', list, first, first + math.min(excess, 64) - 1) end
+  keepFor(list, keep)
+end
+
 ---@param key string
 ---@param field string
 ---@param now integer
