@@ -1,6 +1,8 @@
 package node
 
 import (
+	"strings"
+
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
@@ -15,6 +17,9 @@ const (
 	maxBatchRows  = 40_000 // rows cost time even if they all purge the same few names
 )
 
+// maxBatchKinds bounds the sets of changed columns that a batch tells apart. Past it, no column is harmless.
+const maxBatchKinds = 1000
+
 // batch implements postgres.Batch.
 type batch struct {
 	node  *Node
@@ -28,7 +33,12 @@ type batch struct {
 type changeKind struct {
 	table     catalog.Name
 	operation postgres.Operation
+	// columns are those that an update has changed, as " (a, b)". It is empty if they are not known.
+	columns string
 }
+
+// String names the kind in status, as in "update public.users (last_login)".
+func (k changeKind) String() string { return string(k.operation) + " " + k.table.String() + k.columns }
 
 // changeRules are the rules that match one operation on one table.
 type changeRules struct {
@@ -42,10 +52,10 @@ func newBatch(n *Node) *batch {
 }
 
 func (b *batch) Add(change *postgres.Change) {
-	kind := changeKind{change.Table, change.Operation}
+	kind, described := b.describe(change)
 	matched, seen := b.kinds[kind]
 	if !seen {
-		matched = b.match(change)
+		matched = b.match(described)
 		b.kinds[kind] = matched
 	}
 	if b.wide || !matched.readsRows {
@@ -63,10 +73,26 @@ func (b *batch) Add(change *postgres.Change) {
 	}
 }
 
-func (b *batch) match(change *postgres.Change) *changeRules {
+func (b *batch) describe(change *postgres.Change) (changeKind, rules.Change) {
+	kind := changeKind{table: change.Table, operation: change.Operation}
+	described := rules.Change{
+		Is:     change.Is,
+		Insert: change.Operation == postgres.Insert,
+		Update: change.Operation == postgres.Update,
+	}
+	if len(b.kinds) < maxBatchKinds {
+		described.Columns, described.ColumnsKnown = change.ChangedColumns()
+	}
+	if described.ColumnsKnown {
+		kind.columns = " (" + strings.Join(described.Columns, ", ") + ")"
+	}
+	return kind, described
+}
+
+func (b *batch) match(change rules.Change) *changeRules {
 	matched := new(changeRules)
 	for _, d := range b.node.Directives {
-		matches := d.Rules.MatchChange(change.Is, change.Operation == postgres.Update)
+		matches := d.Rules.MatchChange(change)
 		matched.matches = append(matched.matches, matches)
 		for _, match := range matches.All() {
 			matched.readsRows = matched.readsRows || match.Needs()&keys.FromRow != 0
@@ -121,12 +147,11 @@ func (b *batch) Merge(other postgres.Batch) {
 func (b *batch) Purge() error {
 	cause := "tables"
 	for kind, matched := range b.kinds {
-		name := string(kind.operation) + " " + kind.table.String()
 		if len(b.kinds) == 1 {
-			cause = name
+			cause = string(kind.operation) + " " + kind.table.String()
 		}
 		if !b.noted {
-			b.node.NotePurges(matched.fired, name)
+			b.node.NotePurges(matched.fired, kind.String())
 		}
 	}
 	b.noted = true

@@ -90,8 +90,11 @@ func (s tableSink) Fingerprint() string {
 		if !d.Rules.FollowsTables() {
 			continue
 		}
-		all, updates := d.Rules.HarmlessTables()
-		parts = append(parts, all, updates, d.Rules.GuardName())
+		harmless := d.Rules.HarmlessTables
+		parts = append(parts, harmless.Whole, harmless.Updates, d.Rules.GuardName())
+		if harmless.Inserts != nil || harmless.Columns != nil { // without them, it equals that of commit 4dcc7f8
+			parts = append(parts, harmless.Inserts, harmless.Columns)
+		}
 		for _, target := range d.Targets {
 			if triggers := d.Rules.TableRules(target); len(triggers) > 0 {
 				parts = append(parts, route.Meaning(target), target.Again, triggers)
@@ -104,10 +107,14 @@ func (s tableSink) Fingerprint() string {
 
 // NeedsOf lists what the directives' table rules ask of the database.
 func NeedsOf(directives []*directive.Directive) catalog.Needs {
-	needs := catalog.Needs{Tables: map[string][]string{}}
+	needs := catalog.Needs{Tables: map[string][]string{}, HarmlessColumns: map[string][]string{}}
 	for _, d := range directives {
-		harmless, harmlessUpdates := d.Rules.HarmlessTables()
-		needs.Harmless = slices.Concat(needs.Harmless, harmless, harmlessUpdates)
+		harmless := d.Rules.HarmlessTables
+		needs.Harmless = slices.Concat(needs.Harmless, harmless.Whole, harmless.Updates, harmless.Inserts)
+		for _, column := range harmless.Columns {
+			needs.Harmless = append(needs.Harmless, column.Table)
+			needs.HarmlessColumns[column.Table] = append(needs.HarmlessColumns[column.Table], column.Name)
+		}
 		hasFallBack := false
 		for _, target := range d.Targets {
 			for _, trigger := range d.Rules.TableRules(target) {
@@ -119,7 +126,7 @@ func NeedsOf(directives []*directive.Directive) catalog.Needs {
 			}
 		}
 		if hasFallBack {
-			needs.AddFallBack(harmless, harmlessUpdates)
+			needs.AddFallBack(harmless.Whole, harmless.Updates)
 		}
 	}
 	return needs

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
+	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
 // healthSegments mark the paths that report on the backend itself. A stored answer would hide an outage.
@@ -14,10 +15,13 @@ var healthSegments = []string{
 
 // whyBypass names the request, and returns the reason to leave it to the backend, if there is one.
 func (x *exchange) whyBypass() cachestatus.Detail {
-	if reason := x.whyRequestBypasses(); reason != "" {
-		return reason
+	reason := x.whyRequestBypasses()
+	if reason == policy.ReasonCredentials {
+		x.node.Telemetry.Advice.BypassedForCredentials(x.route.Config.Code)
 	}
 	switch {
+	case reason != "":
+		return reason
 	case x.feedDown(x.route.tables):
 		return cachestatus.FeedDown
 	case x.route.Config.Observe: // the backend answers in any case

@@ -16,13 +16,14 @@ func (x *exchange) write() error {
 
 	effects := x.matchRules()
 	effects.name = open.Name()
+	x.lookForGraphQL()
 	x.raiseFence(open, effects)
 
 	response := x.callBackend(open, effects)
 	defer response.Abandon()
 	outcome := x.judge(effects, response)
 	if outcome != Refused {
-		defer x.node.Telemetry.Advice.WriteEnded(open.Name())
+		defer x.noteWrite(open.Name(), response.Said(), outcome)
 	}
 
 	// Destroy sessions before purging. Otherwise a live session could pass the gate and be cached again.

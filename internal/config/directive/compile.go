@@ -35,7 +35,7 @@ func CheckPostgres(c Config, hasPostgres bool) error {
 	for _, g := range c.Gates {
 		err = cmp.Or(err, check(g.PurgeOn, g.At))
 	}
-	if i := slices.IndexFunc(c.Harmless, func(h rules.Harmless) bool { return h.Tables != nil }); i >= 0 {
+	if i := slices.IndexFunc(c.Harmless, rules.Harmless.NamesTables); i >= 0 {
 		err = cmp.Or(err, c.Defaults.At.Wrap("harmless", i, refusal))
 	}
 	return err

@@ -25,10 +25,15 @@ func OutsideOption(into *[]invalidate.Rule) conf.Option {
 
 // HarmlessOption is the Caddyfile word harmless.
 func HarmlessOption(into *[]Harmless) conf.Option {
-	return conf.Each("METHODS PATH, table NAME... or update NAME...", 2, into, func(line conf.Line) (Harmless, error) {
-		if kind := strings.ToLower(line.Args[0]); kind == "table" || kind == "update" {
-			names := strings.Split(strings.Join(line.Args[1:], "|"), "|")
-			return Harmless{Tables: names, UpdatesOnly: kind == "update"}, conf.Spaced(line.Args)
+	const usage = "METHODS PATH, insert|update|table NAME... or column TABLE.COLUMN..."
+	return conf.Each(usage, 2, into, func(line conf.Line) (Harmless, error) {
+		names := strings.Split(strings.Join(line.Args[1:], "|"), "|")
+		switch kind := strings.ToLower(line.Args[0]); kind {
+		case "table", "update", "insert":
+			tables := Harmless{Tables: names, UpdatesOnly: kind == "update", InsertsOnly: kind == "insert"}
+			return tables, conf.Spaced(line.Args)
+		case "column":
+			return Harmless{Columns: names}, conf.Spaced(line.Args)
 		}
 		methods, path, rest, err := conf.MethodsAndPath(line.Args)
 		if err == nil && len(rest) > 0 {

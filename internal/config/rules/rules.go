@@ -20,17 +20,6 @@ type Config struct {
 	At       conf.Places
 }
 
-// Harmless names writes, or changes to tables, that fire no rule from outside the routes.
-type Harmless struct {
-	// The methods, or "ANY", and the path pattern. "GET" names a redirect or a WebSocket that does not write.
-	Methods []string `json:"methods,omitempty"`
-	Path    string   `json:"path,omitempty"`
-	// Or else tables, as name or schema.name.
-	Tables []string `json:"tables,omitempty"`
-	// Only those tables' updates are harmless.
-	UpdatesOnly bool `json:"updates_only,omitempty"`
-}
-
 // Member is a route or a gate.
 type Member struct {
 	*invalidate.Target
@@ -46,9 +35,10 @@ type Member struct {
 
 // List is a directive's rules.
 type List struct {
-	// Outside and Harmless are the Config's lines.
-	Outside  []*invalidate.Trigger
-	Harmless []*invalidate.Trigger
+	// Outside, Harmless and HarmlessTables are the Config's lines.
+	Outside        []*invalidate.Trigger
+	Harmless       []*invalidate.Trigger
+	HarmlessTables HarmlessTables
 
 	members []*invalidate.Target
 	// The members that have a rule of their own, by what it matches.
@@ -139,8 +129,8 @@ func (m Member) has(param string) bool {
 
 func (l *List) compileHarmless(c Config) error {
 	for i, line := range c.Harmless {
-		if line.Tables != nil {
-			if err := l.tables.addHarmless(line); err != nil {
+		if line.NamesTables() {
+			if err := l.HarmlessTables.add(line); err != nil {
 				return c.At.Wrap("harmless", i, fmt.Errorf("harmless: %w", err))
 			}
 			continue

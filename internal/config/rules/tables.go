@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
@@ -11,28 +10,10 @@ const anyTable = "*"
 
 // tables is what a directive's rules say of the database.
 type tables struct {
-	harmless        []string
-	harmlessUpdates []string
 	// followed says that some member has a table rule.
 	followed bool
 	// fenced are the members and classes with a table rule and a fence, each under a rule that binds nothing.
 	fenced []invalidate.Match
-}
-
-func (t *tables) addHarmless(line Harmless) error {
-	if slices.Contains(line.Tables, anyTable) {
-		return errors.New("* would silence each table rule outside the routes: name tables, or take those rules out")
-	}
-	rule := invalidate.Rule{Tables: line.Tables, Methods: line.Methods, Path: line.Path}
-	if _, err := new(invalidate.Target).AddRule(rule); err != nil {
-		return err
-	}
-	if line.UpdatesOnly {
-		t.harmlessUpdates = append(t.harmlessUpdates, line.Tables...)
-	} else {
-		t.harmless = append(t.harmless, line.Tables...)
-	}
-	return nil
 }
 
 func isTableRule(trigger *invalidate.Trigger) bool { return trigger.Tables != nil }
@@ -63,11 +44,6 @@ func (l *List) indexTables() {
 // FollowsTables reports whether some route or gate has a table rule.
 func (l *List) FollowsTables() bool { return l.tables.followed }
 
-// HarmlessTables lists the tables of which each change is harmless, and those of which the updates are.
-func (l *List) HarmlessTables() (all, updates []string) {
-	return l.tables.harmless, l.tables.harmlessUpdates
-}
-
 // TableRules lists a member's table rules, with those that it takes from outside.
 func (l *List) TableRules(member *invalidate.Target) []*invalidate.Trigger {
 	triggers := slices.Clone(member.Triggers)
@@ -85,16 +61,24 @@ func (l *List) NamedTables(member *invalidate.Target) (names []string) {
 	return names
 }
 
-// MatchChange finds the rules of a change to a table. is says whether a rule's name means that table.
-func (l *List) MatchChange(is func(name string) bool, update bool) *Matches {
-	m := &Matches{list: l}
-	m.Harmless = slices.ContainsFunc(l.tables.harmless, is) ||
-		update && slices.ContainsFunc(l.tables.harmlessUpdates, is)
+// Change is a change to a table, as far as it decides which rules match.
+type Change struct {
+	// Is says whether a name in a rule means the table.
+	Is             func(name string) bool
+	Insert, Update bool
+	// Columns are those that an update has changed, if ColumnsKnown.
+	Columns      []string
+	ColumnsKnown bool
+}
+
+// MatchChange finds the rules of a change to a table.
+func (l *List) MatchChange(change Change) *Matches {
+	m := &Matches{list: l, Harmless: l.HarmlessTables.cover(change)}
 	add := func(target *invalidate.Target, named, fallBack *[]invalidate.Match) {
 		for _, trigger := range target.Triggers {
 			if isAnyTable(trigger) {
 				*fallBack = append(*fallBack, matchOf(trigger, target))
-			} else if slices.ContainsFunc(trigger.Tables, is) {
+			} else if slices.ContainsFunc(trigger.Tables, change.Is) {
 				*named = append(*named, matchOf(trigger, target))
 			}
 		}

@@ -15,6 +15,10 @@ func TestRefusalsOfTables(t *testing.T) {
 		{"route /a/:id { ; purge_on PUT /b id={row.id} #! ; }", "{row.id}", "no value here"},
 		{"route /a { ; key a:{row.id} #! ; }", "{row.id}", "no value here"},
 		{"harmless table #!", "harmless lacks", "table NAME"},
+		{"harmless insert * #!", "*", "name tables"},
+		{"harmless column users #!", `"users"`, "TABLE.COLUMN"},
+		{"harmless column users.* #!", `"users.*"`, "TABLE.COLUMN"},
+		{"harmless column a.b.c.d #!", `"a.b.c"`, "SCHEMA.NAME"},
 		{"harmless table * #!", "*", "name tables"},
 		{"harmless update a, b #!", "comma", "spaces"},
 		{"enqueue jobs table a id=1 #!", "table a", "only purge_on"},
@@ -24,6 +28,7 @@ func TestRefusalsOfTables(t *testing.T) {
 	for _, lines := range []string{
 		"purge_on table * #!",
 		"harmless update a #!",
+		"harmless column a.b #!",
 		"route /a { ; purge_on PUT /b ; purge_on table a #! ; }",
 		"gate g { ; check /c ; purge_on table a #! ; }",
 	} {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/jackc/pglogrepl"
@@ -41,6 +42,28 @@ type Row interface {
 // Is reports whether a rule's name or schema.name means the changed table, or one that includes it.
 func (c *Change) Is(name string) bool {
 	return c.Table.Is(name) || slices.ContainsFunc(c.Ancestors, func(table catalog.Name) bool { return table.Is(name) })
+}
+
+// ChangedColumns lists, by name, the columns to which an update has given another value.
+// That is known only if the log has the whole old row.
+func (c *Change) ChangedColumns() (names []string, known bool) {
+	if c.Operation != Update {
+		return nil, false
+	}
+	after, isLogged := c.Rows[len(c.Rows)-1].(*loggedRow)
+	if !isLogged || after.before.keyOnly {
+		return nil, false
+	}
+	for name, column := range after.relation.columns {
+		old := after.before.tuple.Columns[column.index]
+		current := after.tuple.Columns[column.index]
+		isKept := current.DataType == pglogrepl.TupleDataTypeToast // the log omits a large value that stays
+		if !isKept && (current.DataType != old.DataType || !bytes.Equal(current.Data, old.Data)) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, true
 }
 
 var unknown = keys.Value{State: keys.Unknown}

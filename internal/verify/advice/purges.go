@@ -35,6 +35,8 @@ type Trigger struct {
 	Refills uint64 `json:"refills,omitempty"`
 	// Changes lists routes, this one or others, that have often come back changed after a fall-back.
 	Changes []string `json:"changes,omitempty"`
+	// MayLogOut says that a harmless line for this write would silence one that may end a session.
+	MayLogOut bool `json:"-"`
 	// Current says that it has purged this route under the config that runs now.
 	Current bool `json:"-"`
 }
@@ -159,6 +161,7 @@ func (r *Recorder) topTriggers(code string) []Trigger {
 	for i := range triggers {
 		if listed := &triggers[i]; listed.Refills > 0 {
 			listed.Changes = r.changedBy(&r.fallBacks.rows[listed.Name].value)
+			listed.MayLogOut = r.coversLogout(listed.Name)
 		}
 	}
 	return triggers

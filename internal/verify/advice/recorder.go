@@ -28,6 +28,9 @@ type Recorder struct {
 	refills   map[string]*refills // by route
 
 	ended       *table[time.Time]       // when a write of each name last ended
+	logouts     *tally                  // the writes that may have ended a session
+	queries     *table[time.Time]       // when a GraphQL query of each name last counted as a write
+	bypasses    map[string]*bypasses    // by route
 	differences map[string]*differences // by route
 }
 
@@ -38,6 +41,9 @@ func NewRecorder() *Recorder {
 		fallBacks:   newTable[trigger](maxWrites),
 		refills:     map[string]*refills{},
 		ended:       newTable[time.Time](maxWrites),
+		logouts:     newTable[struct{}](maxWrites),
+		queries:     newTable[time.Time](maxPlaces),
+		bypasses:    map[string]*bypasses{},
 		differences: map[string]*differences{},
 	}
 }

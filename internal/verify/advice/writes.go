@@ -3,6 +3,7 @@ package advice
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -11,6 +12,25 @@ func (r *Recorder) WriteEnded(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	*r.ended.add(name) = time.Now()
+}
+
+// MayLogOut notes a write that may end a session, such as one whose response has cleared a cookie.
+func (r *Recorder) MayLogOut(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.logouts.add(name)
+}
+
+// coversLogout reports whether a rule that is spelled from a write's name would also match one that may log out.
+func (r *Recorder) coversLogout(name string) bool {
+	pattern := strings.Split(name, "/")
+	matches := func(wanted, segment string) bool { return wanted == ID || strings.EqualFold(wanted, segment) }
+	for logout := range r.logouts.rows {
+		if slices.EqualFunc(pattern, strings.Split(logout, "/"), matches) {
+			return true
+		}
+	}
+	return false
 }
 
 // WritesSince takes the names of the writes that are open now. It returns

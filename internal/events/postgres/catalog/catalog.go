@@ -35,6 +35,8 @@ type Needs struct {
 	ExemptUpdates []string
 	// Harmless lists each table that a harmless line names.
 	Harmless []string
+	// HarmlessColumns holds the columns of the harmless column lines, by table.
+	HarmlessColumns map[string][]string
 }
 
 // AnyTable is the name in the rule table *.

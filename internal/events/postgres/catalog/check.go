@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 )
@@ -26,6 +27,9 @@ func (c *Catalog) Findings(needs Needs) []Finding {
 		if len(c.named(name)) == 0 {
 			found.warn("harmless names " + name + ", but there is no such table" + c.hint(name))
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(needs.HarmlessColumns)) {
+		c.checkHarmlessColumns(name, needs.HarmlessColumns[name], &found)
 	}
 	return c.withoutHarm(found).withoutRepeats()
 }
@@ -79,6 +83,25 @@ func (c *Catalog) checkColumn(name, columnName string, found *findings) {
 		if table.Identity != identityFull && !column.IsKey {
 			widens("an update or a delete does not log its old value, as it is outside the replica identity",
 				c.logOldValues(table)...)
+		}
+	}
+}
+
+// checkHarmlessColumns warns where a harmless column line spares no update.
+func (c *Catalog) checkHarmlessColumns(name string, columns []string, found *findings) {
+	for _, table := range c.named(name) {
+		if table.Kind != kindTable {
+			continue
+		}
+		for _, column := range columns {
+			if _, exists := table.column(column); !exists {
+				found.warn(fmt.Sprintf("harmless column names %s, but %s has no such column, and names are exact",
+					column, table.Name))
+			}
+		}
+		if table.Identity != identityFull {
+			found.warn("each update of "+table.String()+" purges despite harmless column: without the old row, "+
+				"the log does not show which columns have changed", c.logOldValues(table)...)
 		}
 	}
 }

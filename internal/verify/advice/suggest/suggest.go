@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
@@ -40,40 +39,6 @@ func Describe(r *route.Route) Route {
 		described.Ignore = r.Config.Verify.Ignore
 	}
 	return described
-}
-
-// ForPurges suggests harmless for the writes that purge a route in vain. It knows only of fall-backs: a rule is
-// there because its author knows that the write changes something.
-func ForPurges(target *invalidate.Target, purges advice.Purges) (suggestions []Suggestion) {
-	if slices.ContainsFunc(target.Triggers, rules.IsFallBack) {
-		return nil // a route's own fall-back fires for a harmless write too
-	}
-	for _, trigger := range purges.Triggers {
-		rule, spelled := harmlessFor(trigger.Name)
-		if !spelled || !inVain(target.Code, trigger) {
-			continue
-		}
-		line := "harmless " + rule
-		text := fmt.Sprintf("nearly all refills after %s were unchanged: ", trigger.Name)
-		switch len(trigger.Changes) {
-		case 0:
-			text += fmt.Sprintf("if it changes nothing that is cached, add `%s` outside the routes", line)
-			suggestions = append(suggestions, Suggestion{Line: line, Text: text})
-		case advice.Listed: // there may be more
-		default:
-			text += fmt.Sprintf("but %s changed after it, so give it a purge_on there, and only then mark it harmless",
-				strings.Join(trigger.Changes, " and "))
-			suggestions = append(suggestions, Suggestion{Text: text})
-		}
-	}
-	return suggestions
-}
-
-func inVain(code string, trigger advice.Trigger) bool {
-	if !trigger.FallBack || !trigger.Current || min(trigger.Count, trigger.Refills) < leastSeen {
-		return false
-	}
-	return !slices.Contains(trigger.Changes, code)
 }
 
 // ForDifferences suggests what would keep a route's hits equal to the backend's answers.
@@ -132,19 +97,6 @@ func forChange(r Route, differences advice.Differences) Suggestion {
 	}
 	return Suggestion{Text: "no write through this node explains the differences: look at the other nodes, " +
 		"purge on an event, shorten the ttl, or have verify ignore a path that changes by itself"}
-}
-
-// harmlessFor spells what follows harmless for a write's folded name, or a table's operation and name.
-func harmlessFor(name string) (arguments string, ok bool) {
-	operation, table, _ := strings.Cut(name, " ")
-	plain := !strings.ContainsAny(table, " \"{}|,*#") && strings.Count(table, ".") <= 1
-	switch operation {
-	case "update":
-		return "update " + table, plain
-	case "insert", "delete", "truncate":
-		return "table " + table, plain
-	}
-	return ruleFor(name, nil)
 }
 
 // ruleFor spells a folded name as METHOD PATH, if that loads and is narrower than the fall-back. Each id gets a name

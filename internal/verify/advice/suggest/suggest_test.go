@@ -29,25 +29,58 @@ func forTrigger(trigger advice.Trigger) []suggest.Suggestion {
 
 func TestHarmlessIsALineThatLoads(t *testing.T) {
 	for name, line := range map[string]string{
-		"POST /tracking/:id":   "harmless POST /tracking/:id",
-		"PUT /a/:id/b/:id/":    "harmless PUT /a/:id/b/:id2/",
-		"POST /":               "harmless POST /",
-		"POST /:id":            "", // would cover writes of all kinds
-		"POST //tracking":      "", // harmless matches canonical paths only
-		"POST /a/../tracking":  "",
-		"OTHER /tracking":      "",
-		"update public.tokens": "harmless update public.tokens",
-		"insert public.audit":  "harmless table public.audit",
-		"insert public.a b":    "",
+		"POST /tracking/:id":                "harmless POST /tracking/:id",
+		"PUT /a/:id/b/:id/":                 "harmless PUT /a/:id/b/:id2/",
+		"POST /":                            "harmless POST /",
+		"POST /:id":                         "", // would cover writes of all kinds
+		"POST //tracking":                   "", // harmless matches canonical paths only
+		"POST /a/../tracking":               "",
+		"OTHER /tracking":                   "",
+		"insert public.audit":               "harmless insert public.audit",
+		"insert public.sessions":            "harmless insert public.sessions",
+		"update public.users (last_active)": "harmless column public.users.last_active",
+		"update app.tokens (seen, uses)":    "harmless column app.tokens.seen app.tokens.uses",
+		"update public.users ()":            "",
+		"update public.users (a b)":         "",
+		"insert public.a b":                 "",
 	} {
 		t.Run(name, func(t *testing.T) { wantOne(t, forTrigger(inVain(name)), line, line) })
 	}
+}
+
+func TestNothingThatMayEndAccessIsSuggested(t *testing.T) {
+	for _, name := range []string{
+		"delete public.sessions",
+		"truncate public.sessions",
+		"DELETE /sessions/:id",
+		"POST /auth/sign-out",
+		"POST /oauth2/revoke",
+		"insert public.token_blacklist_blacklistedtoken",
+		"insert public.user_bans",
+		"update public.users (active, last_login)",
+		"update public.users (token_version)",
+		"update public.sessions (expiresAt)",
+		"update public.tokens (revoked_at)",
+	} {
+		t.Run(name, func(t *testing.T) { wantOne(t, forTrigger(inVain(name)), "", "") })
+	}
+}
+
+func TestAnUpdateWithoutItsOldRowGetsTheCureAndNoLine(t *testing.T) {
+	wantOne(t, forTrigger(inVain("update public.tokens")), "", "REPLICA IDENTITY FULL")
+}
+
+func TestScopePrivateIsSuggestedWhereMostReadsBypass(t *testing.T) {
+	wantOne(t, suggest.ForCredentials(6, 10), "scope private", "6 of 10")
+	wantOne(t, suggest.ForCredentials(5, 10), "", "")
+	wantOne(t, suggest.ForCredentials(2, 2), "", "")
 }
 
 func TestHarmlessIsSuggestedOnlyWhereItWouldHelp(t *testing.T) {
 	for name, change := range map[string]func(*advice.Trigger){
 		"a rule":           func(trigger *advice.Trigger) { trigger.FallBack = false },
 		"an older config":  func(trigger *advice.Trigger) { trigger.Current = false },
+		"a logout":         func(trigger *advice.Trigger) { trigger.MayLogOut = true },
 		"few purges":       func(trigger *advice.Trigger) { trigger.Count = 4 },
 		"few refills":      func(trigger *advice.Trigger) { trigger.Refills = 4 },
 		"changed the same": func(trigger *advice.Trigger) { trigger.Changes = []string{"news"} },

@@ -1,0 +1,47 @@
+package pipeline
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/graphql"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
+)
+
+// maxInspectedBody bounds the body of a write that is read only to give advice.
+const maxInspectedBody = 32 << 10
+
+// graphQLPath finds the writes whose bodies are worth a look. Any other write streams to the backend unread.
+var graphQLPath = regexp.MustCompile(`(?i)graphql|gql|/(graph|query)/?$`)
+
+// lookForGraphQL finds out whether a write that no route takes is a GraphQL request.
+func (x *exchange) lookForGraphQL() {
+	isSmall := x.r.ContentLength > 0 && x.r.ContentLength <= maxInspectedBody
+	if x.route == nil && x.r.Method == http.MethodPost && isSmall && graphQLPath.MatchString(x.request.HTTP.URL.Path) {
+		x.load(keys.FromBody, x.MaxBody)
+		x.operation = graphql.Classify(x.r, x.request.Body())
+	}
+}
+
+// noteWrite tells status of a write that has ended, and was not refused.
+func (x *exchange) noteWrite(name string, header http.Header, outcome Outcome) {
+	advice := x.node.Telemetry.Advice
+	advice.WriteEnded(name)
+	if x.route == nil && x.operation == graphql.Query && outcome == Committed {
+		advice.QueryCountedAsWrite(name)
+	}
+	// A GraphQL endpoint has a logout among the mutations that share its path.
+	if x.operation != graphql.None || slices.ContainsFunc(header["Set-Cookie"], clearsCookie) {
+		advice.MayLogOut(name)
+	}
+}
+
+func clearsCookie(line string) bool {
+	cookie, err := http.ParseSetCookie(line)
+	if err != nil {
+		return true // in doubt
+	}
+	return cookie.Value == "" || cookie.MaxAge < 0 || !cookie.Expires.IsZero() && time.Since(cookie.Expires) > 0
+}
