@@ -40,6 +40,12 @@ type Forecast struct {
 	Missing []keys.Param
 	// Credentialed says that the read has credentials, and so gets only entries that the backend marks public.
 	Credentialed bool
+	// Capped says that private_ttl applies to the read.
+	Capped bool
+	// Unknown are the request's headers that count in its variant because the cache does not know them.
+	Unknown []string
+	// TokenFault says why the request's token is not taken.
+	TokenFault string
 	// Head says that the read is a HEAD, which can hit but stores nothing.
 	Head bool
 
@@ -117,6 +123,9 @@ func (x *exchange) forecastRead(f *Forecast) {
 	f.Route = x.route.Route
 	f.Bypass = x.whyRequestBypasses()
 	f.Credentialed = x.query.Credentialed
+	f.Capped = x.mayRunOutUnseen()
+	f.Unknown = slices.Sorted(maps.Keys(maps.Collect(x.route.Coverage.UnknownIn(&x.request))))
+	f.TokenFault = x.token.Fault()
 	f.Head = x.r.Method == http.MethodHead
 	for _, slot := range x.query.Slots {
 		f.Keys = append(f.Keys, slot.Key)

@@ -48,7 +48,9 @@ type exchange struct {
 	values []string    // the values of the route's params
 	cut    *filter.Cut // what the request asks of the route's filter
 	query  fetch.Query
-	spot   verify.Spot // under verify auto
+	// plainVariant is the one that the read would have without its unknown headers.
+	plainVariant keys.Variant
+	spot         verify.Spot // under verify auto
 	// operation is the kind of GraphQL operation that the request holds, if any.
 	operation graphql.Kind
 	// whyWrite says why a request that has matched a route counts as a write.

@@ -28,7 +28,9 @@ func (x *exchange) readThrough() fetch.Result {
 	if hit, found := x.query.Peek(); found && hit.Reserve(&x.share, x.r) {
 		return fetch.Result{Kind: fetch.Entry, Reply: hit}
 	}
-	return x.newRead().Run()
+	result := x.newRead().Run()
+	x.noteUnknownHeaders(&result)
+	return result
 }
 
 // newRead prepares a read from the store or the backend. A hit from memory needs none of this, and saves its cost.

@@ -17,11 +17,12 @@ func (x *exchange) narrowToClient() {
 		return
 	}
 	r := x.route
-	if digest, found := r.Coverage.UnknownDigest(&x.request); found {
-		x.narrow(digest)
-	}
 	if r.Needs&keys.FromJWT != 0 && !r.Coverage.Private && x.request.Claims != nil {
 		x.narrow(x.request.Purpose)
+	}
+	x.plainVariant = x.query.Slots[0].Variant
+	if digest, found := r.Coverage.UnknownDigest(&x.request); found {
+		x.narrow(digest)
 	}
 }
 
@@ -33,6 +34,14 @@ func (x *exchange) narrow(digest keys.Variant) {
 	for i := range x.query.Slots {
 		slot := &x.query.Slots[i]
 		slot.Variant = slot.Variant.With(string(digest[:]))
+	}
+}
+
+// noteUnknownHeaders lets status find the headers that split entries without changing them.
+func (x *exchange) noteUnknownHeaders(result *fetch.Result) {
+	if result.Kind == fetch.Entry && result.Status.Stored {
+		unknown := x.route.Coverage.UnknownIn(&x.request)
+		x.node.Telemetry.Advice.Filled(x.route.Config.Code, x.plainVariant, unknown, result.Entry.Body)
 	}
 }
 

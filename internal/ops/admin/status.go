@@ -8,6 +8,7 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/base/telemetry"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/directive"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres"
@@ -30,6 +31,8 @@ type Status struct {
 	Prefix string        `json:"prefix"`
 	Events []string      `json:"events"`
 	Routes []RouteStatus `json:"routes"`
+	// Tokens says why the jwt blocks have not taken tokens, since the config was loaded.
+	Tokens []jwt.Refusal `json:"tokens,omitempty"`
 	// Feed is nil without a database.
 	Feed *postgres.Status `json:"feed,omitempty"`
 }
@@ -63,6 +66,9 @@ func getStatus(n *node.Node, _ *http.Request) (any, error) {
 	}
 	listed := map[string]bool{} // directives that share a code share its counts
 	for _, d := range n.Directives {
+		if d.Tokens != nil {
+			s.Tokens = append(s.Tokens, d.Tokens.Refusals()...)
+		}
 		for _, status := range statusesOf(n, d) {
 			if !listed[status.Code] {
 				listed[status.Code] = true
@@ -82,6 +88,8 @@ func statusesOf(n *node.Node, d *directive.Directive) (statuses []RouteStatus) {
 		described := suggest.Describe(r.Route)
 		status.Suggestions = slices.Concat(status.Suggestions,
 			suggest.ForDifferences(described, status.Differences), suggest.ForVolatile(described, status.Volatile))
+		needless := n.Telemetry.Advice.NeedlessHeaders(r.Config.Code, r.Coverage.CountsUnknown)
+		status.Suggestions = append(status.Suggestions, suggest.ForHeaders(needless)...)
 		statuses = append(statuses, status)
 	}
 	for _, g := range d.Gates {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/admin"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
 )
@@ -23,6 +24,18 @@ func findings(routes []admin.RouteStatus) string {
 		}
 	}
 	return text.String()
+}
+
+// tokenFindings has a line for each check that tokens have failed.
+func tokenFindings(refusals []jwt.Refusal) string {
+	if refusals == nil {
+		return ""
+	}
+	var rows [][]string
+	for _, r := range refusals {
+		rows = append(rows, finding(fmt.Sprintf("%s (%d)", r.Check, r.Count), r.Latest))
+	}
+	return "\ntokens not taken\n" + table(rows)
 }
 
 func purgeRows(purges *advice.Purges) (rows [][]string) {

@@ -13,6 +13,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
+	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
 // Route describes a route or a gate.
@@ -26,6 +27,10 @@ type Route struct {
 	Scope  string   `json:"scope,omitempty"`
 	Gates  []string `json:"gates,omitempty"`
 	TTL    string   `json:"ttl"`
+	// PrivateTTL is set if it may cap that TTL.
+	PrivateTTL string `json:"private_ttl,omitempty"`
+	// IgnoredHeaders are the names of its ignore header lines.
+	IgnoredHeaders []string `json:"ignored_headers,omitempty"`
 	// WorstStaleness is how long a change that no trigger announces can go unseen.
 	WorstStaleness string    `json:"worst_staleness"`
 	Triggers       []Trigger `json:"triggers"`
@@ -69,6 +74,8 @@ func describeRoute(d *directive.Directive, r *directive.Route) Route {
 	described.Verify = verifyArguments(c.Verify)
 	described.Force = c.Force
 	described.TTL = TTL(&c.Settings)
+	described.PrivateTTL = privateTTL(r.Route)
+	described.IgnoredHeaders = c.Ignore.Header
 	described.WorstStaleness = worstStaleness(&c.Settings)
 	described.guarded = needsAClaim(r.Target.Params)
 	for _, g := range d.GatesOf(r.Route) {
@@ -147,6 +154,16 @@ func TTL(s *route.Settings) string {
 		}
 	}
 	return strings.Join(parts, "; ")
+}
+
+// privateTTL is empty if private_ttl shortens no entry of the route.
+func privateTTL(r *route.Route) string {
+	unlimited := policy.Terms{Lifetime: policy.Unlimited}
+	capped := r.PrivateRules()
+	if r.Config.Scope != route.Private || capped.Retention(unlimited) == r.Fetch.Rules.Retention(unlimited) {
+		return ""
+	}
+	return Duration(time.Duration(r.Config.PrivateTTL))
 }
 
 func worstStaleness(s *route.Settings) string {

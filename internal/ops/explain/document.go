@@ -146,6 +146,9 @@ func (r *Route) scopeCell() string {
 	if r.Gates != nil {
 		cell += ", behind " + code(r.Gates...)
 	}
+	if r.IgnoredHeaders != nil {
+		cell += ", " + code("ignore header "+strings.Join(r.IgnoredHeaders, " "))
+	}
 	if r.Observe {
 		cell += ", observed only"
 	}
@@ -153,10 +156,14 @@ func (r *Route) scopeCell() string {
 }
 
 func (r *Route) ttlCell() string {
-	if len(r.Force) == 0 {
-		return r.TTL
+	cell := r.TTL
+	if r.PrivateTTL != "" {
+		cell += ", " + code("private_ttl "+r.PrivateTTL)
 	}
-	return r.TTL + ", " + code("force "+strings.Join(r.Force, " "))
+	if len(r.Force) > 0 {
+		cell += ", " + code("force "+strings.Join(r.Force, " "))
+	}
+	return cell
 }
 
 func (r *Route) triggersCell() string {

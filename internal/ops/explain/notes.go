@@ -30,11 +30,13 @@ var bypassNotes = map[cachestatus.Detail]string{
 	cachestatus.AccessRule: "the request meets auth, abort or a refusal after the directive, which a hit would skip: " +
 		"take out the order line, or move the directive behind them",
 	cachestatus.Upgrade: "the request asks to switch protocols",
-	cachestatus.Token: "the request's token is not valid, so the backend decides: " +
-		"check its exp and nbf, that its iss and aud are those of the jwt block, and that its alg fits the key",
+	cachestatus.Token:   "the request holds a JWT that is past its exp, so the backend decides",
 }
 
 func bypassNote(f *pipeline.Forecast) string {
+	if f.Bypass == cachestatus.Token && f.TokenFault != "" {
+		return "the request's token is not taken, so the backend decides: " + f.TokenFault
+	}
 	if f.Missing == nil {
 		return bypassNotes[f.Bypass]
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -31,6 +32,12 @@ type Verdict struct {
 	Fence bool `json:"fence,omitempty"`
 	// TTL is the one in force now.
 	TTL string `json:"ttl,omitempty"`
+	// PrivateTTL is set if it caps that TTL for the request's credentials.
+	PrivateTTL string `json:"private_ttl,omitempty"`
+	// UnknownHeaders count in the variant because the cache does not know them.
+	UnknownHeaders []string `json:"unknown_headers,omitempty"`
+	// IgnoredHeaders are the names of the route's ignore header lines.
+	IgnoredHeaders []string `json:"ignored_headers,omitempty"`
 	// MaxAge says that a shorter max-age or s-maxage of the backend's takes the TTL's place.
 	MaxAge bool `json:"max_age,omitempty"`
 	// Verify is as in Route.
@@ -83,6 +90,11 @@ func verdictOf(d *directive.Directive, r *pipeline.Forecast, now time.Time) Verd
 	v := Verdict{Action: "cache", Route: r.Route.Config.Code, Keys: r.Keys, TTL: TTLAt(r.Route.Route, now)}
 	v.ResponseParams = responseParams(&r.Route.Target)
 	v.Fence = r.Route.Config.Fence
+	if r.Capped {
+		v.PrivateTTL = privateTTL(r.Route.Route)
+	}
+	v.UnknownHeaders = r.Unknown
+	v.IgnoredHeaders = r.Route.Config.Ignore.Header
 	v.MaxAge = r.Route.Fetch.Rules.HeedsMaxAge
 	v.Verify = verifyArguments(r.Route.Config.Verify)
 	if r.Route.Config.Observe {
@@ -127,6 +139,9 @@ func (v *Verdict) Lines() (lines [][]string) {
 	add("route", "%s", v.Route)
 	add("key", "%s", v.Keys...)
 	add("ttl", "%s", v.TTL)
+	add("private_ttl", "%s caps it, since the request's credentials may run out unseen", v.PrivateTTL)
+	add("header", "%s is unknown, so it counts in the variant: see ignore header", v.UnknownHeaders...)
+	add("ignore header", "%s", strings.Join(v.IgnoredHeaders, " "))
 	if v.MaxAge {
 		add("max-age", "%s", "a shorter one from the backend counts, unless the route has force max-age")
 	}

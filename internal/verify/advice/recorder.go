@@ -32,6 +32,7 @@ type Recorder struct {
 	queries     *table[time.Time]       // when a GraphQL query of each name last counted as a write
 	bypasses    map[string]*bypasses    // by route
 	differences map[string]*differences // by route
+	splits      map[string]*splits      // by route
 }
 
 // NewRecorder makes an empty Recorder.
@@ -45,6 +46,7 @@ func NewRecorder() *Recorder {
 		queries:     newTable[time.Time](maxPlaces),
 		bypasses:    map[string]*bypasses{},
 		differences: map[string]*differences{},
+		splits:      map[string]*splits{},
 	}
 }
 
