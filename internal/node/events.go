@@ -62,6 +62,9 @@ func (n *Node) ApplyEvents(source string, batch []events.Event) (*invalidate.Pur
 		}
 		n.Telemetry.Events.WithLabelValues(source, result).Inc()
 	}
+	if len(batch) > 0 {
+		n.AddNewerRoutes(plan)
+	}
 	cause := causeOf(types)
 	err := n.Purger.Apply(plan, cause, false)
 	return plan.Whole(cause, false), cmp.Or(err, jobErr)

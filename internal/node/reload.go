@@ -121,8 +121,8 @@ func (n *Node) addAllForWrites(purge *invalidate.Purge) {
 	}
 }
 
-// AddNewerRoutes is for a write that has outlasted a reload. It adds the routes that the current
-// config has and the write's own lacks: they may have stored entries while the write was at the backend.
+// AddNewerRoutes is for a write or an event that has outlasted a reload. It adds the routes that
+// the current config has and this one lacks, since they may have stored entries before the change.
 func (n *Node) AddNewerRoutes(plan invalidate.Plan) {
 	newer := current.Load()
 	if newer == nil || newer.Node == n {

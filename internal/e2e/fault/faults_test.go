@@ -47,8 +47,8 @@ func (s *system) hold(least, most time.Duration) {
 	time.Sleep(between(s.random, least*time.Millisecond, most*time.Millisecond))
 }
 
-// outlastLease holds until the others have stopped waiting for a silent node, and have written more.
-func (s *system) outlastLease() { s.hold(1400, 2000) }
+// outlastPermit holds until the others have stopped waiting for a silent node, and have written more.
+func (s *system) outlastPermit() { s.hold(1400, 2000) }
 
 var (
 	freeze = fault{
@@ -66,7 +66,7 @@ var (
 		effects: RedisAway | Disconnects | FenceLost,
 		onServer: func(s *system, server *rig.Redis) {
 			server.Freeze()
-			s.outlastLease()
+			s.outlastPermit()
 			reload.onNode(s, s.random.IntN(nodeCount))
 			server.Thaw()
 		},
@@ -176,7 +176,7 @@ var (
 		effects: RedisAway | CutOff | FenceLost,
 		onNode: func(s *system, node int) {
 			s.links[node].Stall()
-			s.outlastLease()
+			s.outlastPermit()
 			s.links[node].Restore()
 		},
 	}
@@ -187,7 +187,7 @@ var (
 		onNode: func(s *system, node int) {
 			s.relays[node].silence.Lock()
 			defer s.relays[node].silence.Unlock()
-			s.outlastLease()
+			s.outlastPermit()
 		},
 	}
 
@@ -196,7 +196,7 @@ var (
 		effects: RedisAway | CutOff | Disconnects | FenceLost,
 		onNode: func(s *system, node int) {
 			s.links[node].Cut()
-			s.outlastLease()
+			s.outlastPermit()
 			reload.onNode(s, node)
 			s.links[node].Restore()
 		},
@@ -208,7 +208,7 @@ var (
 		effects: RedisAway,
 		onNode: func(s *system, node int) {
 			s.nodes[node].Pause()
-			s.outlastLease()
+			s.outlastPermit()
 			s.nodes[node].Resume()
 		},
 	}
@@ -274,7 +274,7 @@ func (s *system) overload(node int) {
 			}
 		})
 	}
-	s.outlastLease()
+	s.outlastPermit()
 	cancel()
 	load.Wait()
 }

@@ -16,7 +16,7 @@ import (
 
 // cuts are the safeguards that the faulty build lacks. No test meets both, so one build serves all.
 var cuts = []struct{ folder, function, result string }{
-	{"internal/store/fleet", "leaseHolds", "true"},
+	{"internal/store/fleet", "permitHolds", "true"},
 	{"internal/events/postgres", "awaitBarrier", "nil"},
 }
 
@@ -24,11 +24,11 @@ var cuts = []struct{ folder, function, result string }{
 func TestCheckersCatchAFaultyBuild(t *testing.T) {
 	t.Parallel()
 	binary := buildFaulty(t)
-	t.Run("without the lease check", func(t *testing.T) { catchWithoutTheLeaseCheck(t, binary) })
+	t.Run("without the permit check", func(t *testing.T) { catchWithoutThePermitCheck(t, binary) })
 	t.Run("without the barrier", func(t *testing.T) { catchWithoutTheBarrier(t, binary) })
 }
 
-func catchWithoutTheLeaseCheck(t *testing.T, binary string) {
+func catchWithoutThePermitCheck(t *testing.T, binary string) {
 	t.Parallel()
 	s := startSystem(t, binary, standalone(t))
 	startWorkload(s, shortPause)
