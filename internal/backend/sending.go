@@ -8,12 +8,15 @@ import (
 
 // sentBody is a whole body on its way to clients. It takes its room once, however many of them there are.
 type sentBody struct {
-	id      *byte // its first byte
+	id      *byte
 	room    int64
 	senders int
 	// overdrawn says that there was no room for it.
 	overdrawn bool
 }
+
+// idOf names a body by its memory, which the copies of an entry share. The body must have some capacity.
+func idOf(body []byte) *byte { return &body[:1][0] }
 
 // overdraft is a request that sends a body for which there was no room.
 type overdraft struct {
@@ -31,7 +34,7 @@ func (s *Share) Reserve(body []byte, size int) bool {
 	}
 	buffers.Lock()
 	defer buffers.Unlock()
-	if buffers.bodies[&body[0]] == nil && buffers.used+room > buffers.limit {
+	if buffers.bodies[idOf(body)] == nil && buffers.used+room > buffers.limit {
 		s.refused = true
 		return false
 	}
@@ -65,7 +68,7 @@ func (s *Share) BeginSending(body []byte, size int, client http.ResponseWriter) 
 
 // holdBody replaces the body that the request holds. Like the functions below, it is called with the buffers locked.
 func (s *Share) holdBody(body []byte, room int64) {
-	id := &body[0]
+	id := idOf(body)
 	if s.body != nil && s.body.id == id {
 		return
 	}

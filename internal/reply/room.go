@@ -19,9 +19,9 @@ func (p *Reply) BeginSending(share *backend.Share, w http.ResponseWriter, r *htt
 // heldSize is the size of the entry in all its codings. It is 0 for a small one, which needs no room, and if the client
 // gets no body and so cannot be slow.
 func (p *Reply) heldSize(r *http.Request) int {
-	size := len(p.Entry.Body)
+	size := cap(p.Entry.Body)
 	for _, encoding := range p.Entry.Encodings {
-		size += len(encoding.Body)
+		size += cap(encoding.Body)
 	}
 	if size < backend.SmallBody || r.Method == http.MethodHead || p.notModified(r, negotiate(p.Entry, r).etag) {
 		return 0

@@ -122,7 +122,11 @@ func (c *Cut) Apply(body []byte) []byte {
 	} else {
 		out = c.appendRows(out, rows)
 	}
-	return append(out, after...)
+	out = append(out, after...)
+	if len(out) < cap(out)/2 {
+		return slices.Clone(out) // a slow client would keep the unused capacity alive
+	}
+	return out
 }
 
 func (c *Cut) appendRows(out []byte, rows gjson.Result) []byte {
