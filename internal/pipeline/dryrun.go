@@ -40,6 +40,8 @@ type Forecast struct {
 	Missing []keys.Param
 	// Credentialed says that the read has credentials, and so gets only entries that the backend marks public.
 	Credentialed bool
+	// SocketWrites says that the request opens a WebSocket whose messages fire the fall-back.
+	SocketWrites bool
 	// Capped says that private_ttl applies to the read.
 	Capped bool
 	// Unknown are the request's headers that count in its variant because the cache does not know them.
@@ -85,6 +87,7 @@ func DryRun(d *directive.Directive, r *http.Request, assumed Assumptions) (f For
 	}
 	f.Intent, err = x.classify()
 	f.Harmless = isGet(r) && x.isHarmlessGet(r)
+	f.SocketWrites = x.socketMayWrite()
 	switch f.Intent {
 	case Read:
 		x.forecastRead(&f)

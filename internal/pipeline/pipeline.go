@@ -20,6 +20,8 @@ type Pipeline struct {
 	node   *node.Node // nil in a dry run
 	routes []*routeState
 	gates  []*gateState
+
+	socketPurges socketPurges
 	// privateCredentials asks the node once, at the first request, when it has all its directives.
 	privateCredentials func() []*keys.Credentials
 }
@@ -85,6 +87,9 @@ func (p *Pipeline) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyh
 
 	if passed, err := x.passGates(); !passed {
 		return err
+	}
+	if x.socketMayWrite() {
+		x.watchSocket()
 	}
 	intent, err := x.classify()
 	if err != nil {

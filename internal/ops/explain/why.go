@@ -47,7 +47,9 @@ type Verdict struct {
 	Note   string `json:"note,omitempty"`
 	// Rules are those that a write fires.
 	Rules []Firing `json:"rules,omitempty"`
-	// Harmless writes take no rule from outside the routes.
+	// SocketWrites says that the request opens a WebSocket whose messages fire the fall-back.
+	SocketWrites bool `json:"socket_writes,omitempty"`
+	// Harmless writes take no rule from outside the routes. A harmless GET does not write at all.
 	Harmless bool    `json:"harmless,omitempty"`
 	Purges   *Purges `json:"purges,omitempty"`
 	// Fences are the reads that go to the backend while the write is under way.
@@ -69,6 +71,8 @@ func Why(config *offline.Config, r *http.Request, given offline.Given, now time.
 		v.Site = visit.Site.Name()
 		v.Path = visit.Path
 		v.Gates = visit.Gates
+		v.Harmless = visit.Harmless
+		v.SocketWrites = visit.SocketWrites
 		verdicts = append(verdicts, v)
 	}
 	return verdicts, err
@@ -151,8 +155,13 @@ func (v *Verdict) Lines() (lines [][]string) {
 		add("fence", "%s", "the backend answers while a write that could purge it is under way")
 	}
 	add("reason", "%s", v.Reason)
-	if v.Harmless {
+	switch {
+	case v.Harmless && v.Action == "write":
 		add("harmless", "%s", "it fires no rule from outside the routes")
+	case v.Harmless:
+		add("harmless", "%s", "it waits for no barrier, and neither its redirect nor its socket purges anything")
+	case v.SocketWrites:
+		add("socket", "%s", "a message of 20 bytes or more fires the fall-back: if none writes, add harmless GET")
 	}
 	for _, firing := range v.Rules {
 		add("rule", "%s", firing.String())

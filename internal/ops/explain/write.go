@@ -72,11 +72,10 @@ func (p *Purges) texts() (texts []string) {
 
 func writeVerdict(d *directive.Directive, f *pipeline.Forecast) Verdict {
 	v := Verdict{
-		Action:   "write",
-		Rules:    firingsOf(d, f.Fired),
-		Harmless: f.Harmless,
-		Purges:   purgesOf(d, f.Purge),
-		Jobs:     f.Jobs,
+		Action: "write",
+		Rules:  firingsOf(d, f.Fired),
+		Purges: purgesOf(d, f.Purge),
+		Jobs:   f.Jobs,
 	}
 	if f.Fence != nil {
 		v.Fences = purgesOf(d, f.Fence)
