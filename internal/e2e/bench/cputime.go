@@ -11,8 +11,10 @@ import (
 
 // cpuTime is the user and system time that a process's threads have had. It needs Linux, whose
 // schedstat counts nanoseconds where stat counts ticks of 10 ms.
-func (b *bench) cpuTime(process *rig.Process) time.Duration {
-	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", process.PID()))
+func (b *bench) cpuTime(process *rig.Process) time.Duration { return b.cpuTimeOf(process.PID()) }
+
+func (b *bench) cpuTimeOf(pid int) time.Duration {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
 	rig.Must(b, err)
 	var total time.Duration
 	for _, thread := range threads {
@@ -24,7 +26,7 @@ func (b *bench) cpuTime(process *rig.Process) time.Duration {
 		total += running
 	}
 	if total == 0 {
-		b.Fatalf("/proc has no CPU time for process %d", process.PID())
+		b.Fatalf("/proc has no CPU time for process %d", pid)
 	}
 	return total
 }

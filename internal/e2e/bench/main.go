@@ -61,6 +61,7 @@ var scenarios = []scenario{
 	{name: "fence", measure: measureFence},
 	{name: "barrier", measure: measureBarrier},
 	{name: "feed", measure: measureFeed},
+	{name: "catalog", measure: measureCatalog},
 	{name: "bytes", measure: measureRedisBytes},
 	{name: "events", measure: measureEvents},
 	{name: "scale", measure: measureScale},

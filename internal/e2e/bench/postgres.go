@@ -58,7 +58,11 @@ func measureFeed(b *bench) {
 
 // measureBarrier compares writes that commit a row, through a node with a table rule and one with a rule on the write.
 func measureBarrier(b *bench) {
-	db := b.startDatabase()
+	b.barrierCost("The barrier", b.startDatabase())
+}
+
+// barrierCost returns the node with the table rule.
+func (b *bench) barrierCost(measure string, db *rig.Postgres) *rig.Node {
 	conn := b.connect(db)
 	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
@@ -74,8 +78,9 @@ func measureBarrier(b *bench) {
 	fed := b.startNode(rig.Site{Options: db.Option(), Directive: tableRoute}, rig.StartRedis(b), o)
 	fed.WarmMemory(b, itemPath(1))
 	took := b.writeTimes("/raise", plain, fed)
-	b.report("The barrier", "%s added to a write of %s, median; %.2f x",
+	b.report(measure, "%s added to a write of %s, median; %.2f x",
 		millis(took[1]-took[0]), millis(took[0]), took[1].Seconds()/took[0].Seconds())
+	return fed
 }
 
 // changeLatency lasts from a commit's return until the other nodes have confirmed the reader's purge.
@@ -115,10 +120,7 @@ func (b *bench) changeLatency(db *rig.Postgres, redis *rig.Redis, nodes []*rig.N
 
 // keepingUp has pgbench commit single rows as fast as it can, and watches the feed's lag meanwhile.
 func (b *bench) keepingUp(db *rig.Postgres, nodes []*rig.Node) {
-	script := filepath.Join(b.TempDir(), "raise.sql")
-	const commands = "\\set id random(0, 999)\nUPDATE items SET version = version + 1 WHERE id = :id;\n"
-	rig.Must(b, os.WriteFile(script, []byte(commands), 0o600))
-	pgbench := exec.Command(rig.PostgresProgram(b, "pgbench"), "-n", "-c8", "-T10", "-f", script, db.SuperuserURL())
+	pgbench := b.pgbench(db, 0, "-c8", "-T10")
 	var out []byte
 	var err error
 	var lag float64
@@ -130,6 +132,14 @@ func (b *bench) keepingUp(db *rig.Postgres, nodes []*rig.Node) {
 	nodes[0].Send(b, http.MethodPut, "/barrier", nil)
 	b.report("Single-row commits of `pgbench`", "%s/s; the feed's lag at most %.2f s, and it caught up in %s",
 		find(`tps = (\d+)`, out), lag, millis(time.Since(ended)))
+}
+
+// pgbench is a command that commits updates of single items, from one id on.
+func (b *bench) pgbench(db *rig.Postgres, firstID int, options ...string) *exec.Cmd {
+	script := filepath.Join(b.TempDir(), "raise.sql")
+	const commands = "\\set id random(%d, 999)\nUPDATE items SET version = version + 1 WHERE id = :id;\n"
+	rig.Must(b, os.WriteFile(script, fmt.Appendf(nil, commands, firstID), 0o600))
+	return exec.Command(rig.PostgresProgram(b, "pgbench"), append(options, "-n", "-f", script, db.SuperuserURL())...)
 }
 
 func (b *bench) largeTransaction(db *rig.Postgres, nodes []*rig.Node) {
