@@ -20,10 +20,15 @@ func TestTheScriptOfCheckMakesTheFeedWork(t *testing.T) {
 	node := rig.StartNode(t, site, "DATABASE_URL="+db.URL())
 	node.Get(t, first).Want(t, "detail=feed-down")
 
+	down := node.CLI(t, "redis-cache", "status", "--config", node.ConfigPath)
+	rig.WantEqual(t, "the exit code of status", down.Code, 1)
+	rig.WantText(t, down.Stderr, "the Postgres feed is down")
+
 	found := node.CLI(t, "redis-cache", "postgres", "check")
 	rig.WantEqual(t, "the exit code", found.Code, 1)
 	rig.WantText(t, found.Stdout,
-		"-- error: the role cache lacks REPLICATION", "CREATE PUBLICATION", "{row.product_id}")
+		"-- error: the role cache lacks REPLICATION", "CREATE PUBLICATION", "{row.product_id}",
+		"CREATE EVENT TRIGGER", "-- DROP EVENT TRIGGER")
 
 	psql := exec.Command(rig.PostgresProgram(t, "psql"), "-X", "-v", "ON_ERROR_STOP=1", db.SuperuserURL())
 	psql.Stdin = strings.NewReader(found.Stdout)
@@ -36,6 +41,18 @@ func TestTheScriptOfCheckMakesTheFeedWork(t *testing.T) {
 	rig.WantEqual(t, "the exit code", mended.Code, 0)
 	rig.WantEqual(t, "findings", gjson.Get(mended.Stdout, "findings").Raw, "[]")
 	node.Warm(t, first)
+
+	db.SQL(t, "CREATE UNLOGGED TABLE stock (id int PRIMARY KEY)")
+	node.GetUntil(t, "detail=feed-down", news)
+	for _, said := range []string{
+		node.CLI(t, "redis-cache", "status", "--config", node.ConfigPath).Stdout,
+		node.CLI(t, "redis-cache", "postgres", "check").Stdout,
+	} {
+		rig.WantText(t, said, `ALTER TABLE "public"."stock" SET LOGGED;`, "harmless table public.stock")
+	}
+	site.Directive += "\nharmless table public.stock"
+	node.Reload(t, site)
+	node.Warm(t, news)
 
 	db.Crash()
 	away := node.CLI(t, "redis-cache", "postgres", "check")

@@ -64,10 +64,10 @@ func (m *migrated) run(t *testing.T, dir string, command ...string) {
 	tool.Dir = dir
 	tool.Env = append(os.Environ(), "PGHOST=127.0.0.1", "PGPORT="+m.db.Port(), "PGDATABASE="+m.db.Database,
 		"PGUSER=app", "PGPASSWORD=app")
-	output, err := tool.CombinedOutput()
-	if err != nil || strings.Contains(string(output), "WARNING:  redis_cache") {
+	if output, err := tool.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", tool, err, output)
 	}
+	rig.WantEqual(t, "the trigger has warned", strings.Contains(m.db.Log(), "WARNING:  redis_cache"), false)
 }
 
 // wantPurgedBy runs a tool. With the event trigger, the barrier of a write after it must cover its purge.

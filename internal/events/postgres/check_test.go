@@ -98,6 +98,37 @@ func TestCheckMendsWithoutBreakingTheApplication(t *testing.T) {
 		rig.WantEqual(t, "names the list", strings.Contains(text, "column list in another publication"), hasColumnLists)
 	})
 
+	t.Run("generated columns", func(t *testing.T) {
+		if server.SQL(t, "SELECT current_setting('server_version_num')::int >= 180000") != "t" {
+			t.Skip("only from version 18 on can a generated column make an update fail")
+		}
+		const stored = `CREATE TABLE keyed (n int, id int GENERATED ALWAYS AS (n) STORED PRIMARY KEY);
+			CREATE TABLE keyless (n int, twice int GENERATED ALWAYS AS (2 * n) STORED);
+			CREATE TABLE reviews (id int PRIMARY KEY, product_id int, twice int GENERATED ALWAYS AS (2 * id) STORED);
+			CREATE TABLE whole (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id) VIRTUAL);
+			ALTER TABLE whole REPLICA IDENTITY FULL;`
+		const writes = "DELETE FROM keyed; DELETE FROM keyless; DELETE FROM reviews; DELETE FROM whole"
+		for i, c := range []struct{ setUp, left string }{
+			{"", "[]"},
+			{create + "FOR TABLE reviews", "is not FOR ALL TABLES"},
+			{create + "FOR ALL TABLES WITH (publish = 'insert')", "[]"},
+			{"CREATE PUBLICATION other FOR TABLE reviews", "that another publication leaves out"},
+			{"ALTER TABLE whole DROP CONSTRAINT whole_pkey", "has a virtual generated column"},
+		} {
+			db := server.NewDatabase(t, fmt.Sprint("generated", i))
+			db.SQL(t, stored+c.setUp)
+			findings, _ := check(t, db, all)
+			for _, finding := range findings {
+				for _, statement := range finding.SQL {
+					db.SQL(t, statement)
+					db.SQL(t, writes)
+				}
+			}
+			_, text := check(t, db, all)
+			rig.WantText(t, text, c.left)
+		}
+	})
+
 	t.Run("what SQL cannot mend", func(t *testing.T) {
 		server.SQL(t, products+"ALTER TABLE products ADD twice int GENERATED ALWAYS AS (2 * price) STORED;"+publishAll)
 		needs := needing("products id Price twice").needs
