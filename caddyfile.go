@@ -95,5 +95,15 @@ func parseDirective(helper httpcaddyfile.Helper) (_ caddyhttp.MiddlewareHandler,
 		_, err = h.compile(app.config(), conf.Unexpanded)
 	}
 	h.Defaults.At = nil // or the JSON would hold an empty "defaults"
+	h.Occurrence = countEarlier(helper, h)
 	return h, err
+}
+
+// countEarlier counts the directives so far that are written as this one is. Caddy
+// parses a directive once, however many addresses its site has, so they are other sites'.
+func countEarlier(helper httpcaddyfile.Helper, h *Handler) int {
+	config := appName + string(caddyconfig.JSON(h, nil))
+	earlier, _ := helper.State[config].(int)
+	helper.State[config] = earlier + 1
+	return earlier
 }

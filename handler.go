@@ -44,6 +44,9 @@ type Handler struct {
 	PurgeRequests *purgereq.Config `json:"purge_requests,omitempty"`
 	// "original": patterns and the default key see the path that the client sent, before Caddy's rewrites.
 	Paths string `json:"paths,omitempty"`
+	// Tells apart directives that are written alike. Those with the same config and upstreams in
+	// different servers are taken for the addresses of one site, and purge each other.
+	Occurrence int `json:"occurrence,omitempty"`
 
 	app       *App
 	server    *caddyhttp.Server

@@ -99,8 +99,7 @@ func (a *App) add(h *Handler) *pipeline.Pipeline {
 // prepare runs before the first request, which may come before Start: Caddy starts its apps in any order.
 func (a *App) prepare() {
 	a.ready.Do(func() {
-		identify(a.ctx, a.handlers)
-		sites := sitesOf(a.ctx, a.handlers)
+		sites := identify(a.ctx, a.handlers)
 		a.handle.Connect()
 		a.handle.Adopt(sites)
 		for _, tokens := range a.verifiers() {

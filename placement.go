@@ -10,11 +10,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/placement"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/risk"
 )
 
-// identify tells each directive what follows from its place in Caddy's routes.
-func identify(ctx caddy.Context, handlers []*Handler) {
+// identify tells each directive what follows from its place in Caddy's routes, and describes it for the node.
+func identify(ctx caddy.Context, handlers []*Handler) []node.Site {
 	var servers map[string]*caddyhttp.Server
 	if app, _ := ctx.AppIfConfigured("http"); app != nil {
 		servers = app.(*caddyhttp.App).Servers
@@ -25,6 +26,9 @@ func identify(ctx caddy.Context, handlers []*Handler) {
 		placement.DecisionsAt(places[h]).Tell(h.directive)
 		h.warnOfMistakes(places[h], ctx.Logger(h.app))
 	}
+	sites := sitesOf(handlers, places)
+	joinAddresses(handlers, places, sites)
+	return sites
 }
 
 // tellApart keeps two directives from sharing a variant, whatever their routes.
@@ -39,7 +43,9 @@ func tellApart(servers map[string]*caddyhttp.Server, handlers []*Handler) {
 	visit := func(h *Handler, way string) {
 		if !done[h] {
 			done[h] = true
-			config := string(caddyconfig.JSON(h, nil))
+			written := *h
+			written.Occurrence = 0 // the names in Redis do not depend on it
+			config := string(caddyconfig.JSON(&written, nil))
 			seen[way] = append(seen[way], config)
 			h.directive.Identify(way, len(seen[way])-1, slices.Index(seen[way], config))
 		}

@@ -1,20 +1,14 @@
 package rediscache
 
 import (
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/placement"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
 )
 
 // sitesOf describes the directives for the node, which compares them with those before a reload.
-func sitesOf(ctx caddy.Context, handlers []*Handler) (sites []node.Site) {
-	var places map[*Handler][]*placement.Place
-	if app, _ := ctx.AppIfConfigured("http"); app != nil {
-		places = placement.Find[*Handler](app.(*caddyhttp.App).Servers)
-	}
+func sitesOf(handlers []*Handler, places map[*Handler][]*placement.Place) (sites []node.Site) {
 	for _, h := range handlers {
 		rules := []any{h.PurgeOn, h.Harmless, h.GroupsFrom, h.PurgeRequests, h.app.Events}
 		sites = append(sites, node.Site{
@@ -23,7 +17,6 @@ func sitesOf(ctx caddy.Context, handlers []*Handler) (sites []node.Site) {
 			Rules:     string(caddyconfig.JSON(rules, nil)),
 		})
 	}
-	joinAddresses(handlers, places, sites)
 	return sites
 }
 

@@ -18,8 +18,9 @@ const maxListedHosts = 16
 // Siblings takes the places of directives with the same config and upstreams, and lists for each the indexes of those
 // that may be the same directive at another address of its site.
 //
-// Caddy copies a site into the server of each of its ports, and keeps no trace of that. So any two in different servers
-// count, unless each has a twin in the other's server: one that is reached by the same matchers, and so is its copy.
+// Caddy copies a site into the server of each of its ports, so any two in different servers count. In a JSON config
+// they may also be two sites on two ports each. That shows in each having a twin in the other's server: one that is
+// reached by the same matchers.
 func Siblings(alike []*Place) (siblings [][]int) {
 	type position struct {
 		server *caddyhttp.Server

@@ -190,14 +190,12 @@ func TestTheAddressesOfOneSitePurgeEachOther(t *testing.T) {
 
 func TestSitesThatAreAlikeKeepEachOthersEntries(t *testing.T) {
 	t.Parallel()
-	_, port := secondPort(t)
-	site := rig.Site{Backend: rig.StartBackend(t), Directive: newsByAny}
-	first := string(withAddresses(site, "http://"+rig.Host+":$PORT, http://"+rig.Host+port))
-	_, block, _ := strings.Cut(first, "\n}\n}\n")
-	node := rig.StartNode(t, rig.Caddyfile(first+strings.ReplaceAll(block, rig.Host, "b.test")))
-	node.WarmMemory(t, "/news")
-	other := node.Client
+	other, port := secondPort(t)
 	other.Host = "b.test"
-	other.Send(t, http.MethodPut, "/articles", nil).WantStatus(t, http.StatusOK)
+	site := rig.Site{Backend: rig.StartBackend(t), Directive: newsByAny}
+	_, block, _ := strings.Cut(site.Text(), ":$PORT")
+	node := rig.StartNode(t, rig.Caddyfile(site.Text()+"http://b.test"+port+block))
+	node.WarmMemory(t, "/news")
+	other.Send(t, http.MethodPut, "/articles/1", nil).WantStatus(t, http.StatusOK)
 	node.Get(t, "/news").Want(t, "hit")
 }
