@@ -2,6 +2,7 @@ package keys
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
@@ -31,6 +32,15 @@ func (c *Credentials) ReplacesCookie(sent []string, response http.Header, now ti
 		}
 	}
 	return false
+}
+
+// ClearsCookie reports whether a response empties any cookie, or lets it expire.
+func ClearsCookie(response http.Header, now time.Time) bool {
+	return slices.ContainsFunc(response["Set-Cookie"], func(line string) bool {
+		pair, attributes, _ := strings.Cut(line, ";")
+		_, value := cutCookie(pair)
+		return value == "" || value == `""` || hasExpired(attributes, now)
+	})
 }
 
 // hasExpired reads the attributes of a Set-Cookie. Max-Age outranks Expires (RFC 6265 section 5.3).

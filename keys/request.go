@@ -13,6 +13,8 @@ import (
 type Request struct {
 	HTTP     *http.Request
 	Replacer *caddy.Replacer
+	// Replaced, if set, is the request that the Replacer reads.
+	Replaced *http.Request
 
 	// PathNames and PathValues are the params of the pattern that matched.
 	PathNames, PathValues []string
@@ -52,6 +54,23 @@ func (r *Request) Freeze(sources []Source) {
 			r.frozen[s.name] = r.Value(&s)
 		}
 	}
+}
+
+// replace reads one of Caddy's placeholders. The Replacer allocates for each, so those in the
+// key of a catch-all are read from the request.
+func (r *Request) replace(name string) string {
+	if r.Replaced != nil {
+		switch name {
+		case "http.request.hostport":
+			return r.Replaced.Host
+		case "http.request.uri.path":
+			return r.Replaced.URL.Path
+		case "http.request.uri.query":
+			return r.Replaced.URL.RawQuery
+		}
+	}
+	text, _ := r.Replacer.GetString(name)
+	return text
 }
 
 // SetBody gives the request's whole body.
@@ -123,8 +142,7 @@ func (r *Request) Value(s *Source) Value {
 		if value, ok := r.frozen[s.name]; ok {
 			return value
 		}
-		text, _ := r.Replacer.GetString(s.name)
-		return Text(text)
+		return Text(r.replace(s.name))
 	case FromBody:
 		return r.bodyMember(s.path)
 	case FromSession:

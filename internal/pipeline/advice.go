@@ -3,8 +3,6 @@ package pipeline
 import (
 	"net/http"
 	"regexp"
-	"slices"
-	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/graphql"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -33,15 +31,7 @@ func (x *exchange) noteWrite(name string, header http.Header, outcome Outcome) {
 		advice.QueryCountedAsWrite(name)
 	}
 	// A GraphQL endpoint has a logout among the mutations that share its path.
-	if x.operation != graphql.None || slices.ContainsFunc(header["Set-Cookie"], clearsCookie) {
+	if x.operation != graphql.None || keys.ClearsCookie(header, x.node.Now()) {
 		advice.MayLogOut(name)
 	}
-}
-
-func clearsCookie(line string) bool {
-	cookie, err := http.ParseSetCookie(line)
-	if err != nil {
-		return true // in doubt
-	}
-	return cookie.Value == "" || cookie.MaxAge < 0 || !cookie.Expires.IsZero() && time.Since(cookie.Expires) > 0
 }

@@ -63,7 +63,9 @@ type exchange struct {
 }
 
 func (p *Pipeline) begin(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) *exchange {
-	return &exchange{Pipeline: p, w: w, r: r, next: next, request: requestOf(p.asPatternsSee(r))}
+	x := &exchange{Pipeline: p, w: w, r: r, next: next, request: requestOf(p.asPatternsSee(r))}
+	x.request.Replaced = r
+	return x
 }
 
 // asPatternsSee returns the request that path patterns match. Under "paths original", that has the path from before

@@ -47,6 +47,9 @@ func (x *exchange) offerSpotCheck() {
 	if x.node.Verifier.Wants(&x.spot) {
 		terms := x.verifyTerms()
 		terms.FallBack = x.fallBack()
+		if terms.Credentialed && x.route.Coverage.Private {
+			terms.EndCredentials = x.credentialsOf(x.r).end
+		}
 		x.node.Verifier.Offer(x.spot, x.newRead(), terms)
 	}
 }

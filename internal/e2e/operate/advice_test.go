@@ -111,3 +111,39 @@ func TestAnOpenUploadOnAnotherNodeHidesNoDifference(t *testing.T) {
 	hold.Release()
 	upload.Reply(t)
 }
+
+func TestStatusSuggestsNoLineThatSilencesALogout(t *testing.T) {
+	t.Parallel()
+	s := start(t, 1, "ttl 10m\npurge_on any\nroute /news")
+	s.backend.Handle("POST /auth/leave", rig.Respond(http.StatusOK, "", "Set-Cookie", "sid=x; Max-Age=0"))
+	for range 6 {
+		for _, path := range []string{"/auth/leave", "/auth/7", "/tracking"} {
+			s.first.Send(t, http.MethodPost, path, nil)
+			s.first.Get(t, "/news")
+		}
+	}
+	status(t, s.first).WantJSON(t, "routes.0.suggestions.#.line", `["harmless POST /tracking"]`)
+}
+
+func TestStatusSaysHowToCacheSignedInReadsAndGraphQLQueries(t *testing.T) {
+	t.Parallel()
+	const directive = "ttl 10m\npurge_on any\nroute /news\nroute /inbox\n"
+	s := start(t, 1, directive)
+	query := map[string]string{"query": "{ menu { name } }"}
+	for range 6 {
+		s.first.Send(t, http.MethodPost, "/api/graphql", query).WantJSON(t, "body", `{"query":"{ menu { name } }"}`)
+		s.first.Send(t, http.MethodPost, "/admin/graphql", map[string]string{"query": "mutation { save }"})
+		s.first.Get(t, "/news")
+		s.first.Get(t, "/inbox", "Authorization", "Bearer ann")
+	}
+	status(t, s.first).
+		WantJSON(t, "suggestions.#.line", `["route POST /api/graphql"]`).
+		WantJSON(t, "routes.0.suggestions", "").
+		WantJSON(t, "routes.1.suggestions.#.line", `["scope private"]`)
+	rig.WantText(t, run(t, s.first, 0, "status").Stdout, "`route POST /api/graphql`", "`scope private`")
+
+	s.site.Directive = directive + "scope private\nroute POST /api/graphql"
+	s.first.Reload(t, s.site)
+	s.first.Send(t, http.MethodPost, "/api/graphql", query).Want(t, "stored")
+	status(t, s.first).WantJSON(t, "suggestions", "").WantJSON(t, "routes.1.suggestions", "")
+}

@@ -66,3 +66,20 @@ func TestACatchAllLeavesHealthChecksJobsAndShortLivesToTheBackend(t *testing.T) 
 		rig.WantEqual(t, path+" has the ttl "+ttl, len(ttl) <= len("99"), wantShort)
 	}
 }
+
+func TestARefusedSpotCheckEndsOnlyThatUsersEntries(t *testing.T) {
+	t.Parallel()
+	s := start(t, 2, "route /profile\n"+catchAll)
+	ann := []string{"Authorization", "Bearer ann"}
+	bob := []string{"Authorization", "Bearer bob"}
+	s.last.WarmMemory(t, "/profile", ann...)
+	s.last.WarmMemory(t, "/profile", bob...)
+	s.first.Get(t, "/inbox", bob...).Want(t, "stored")
+	s.first.Get(t, "/inbox", ann...).Want(t, "stored")
+
+	s.backend.Handle("/inbox", rig.Respond(http.StatusForbidden, "suspended"))
+	s.first.AwaitStatus(t, http.StatusForbidden, "/inbox", ann...)
+	s.last.GetUntil(t, "stored", "/profile", ann...)
+	s.last.Get(t, "/profile", bob...).Want(t, "hit")
+	s.last.Get(t, "/inbox", bob...).Want(t, "hit")
+}

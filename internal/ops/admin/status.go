@@ -31,6 +31,8 @@ type Status struct {
 	Prefix string        `json:"prefix"`
 	Events []string      `json:"events"`
 	Routes []RouteStatus `json:"routes"`
+	// Suggestions are those that belong to no route.
+	Suggestions []suggest.Suggestion `json:"suggestions,omitempty"`
 	// Tokens says why the jwt blocks have not taken tokens, since the config was loaded.
 	Tokens []jwt.Refusal `json:"tokens,omitempty"`
 	// Feed is nil without a database.
@@ -64,6 +66,7 @@ func getStatus(n *node.Node, _ *http.Request) (any, error) {
 	if n.Feed != nil {
 		s.Feed = new(n.Feed.Status())
 	}
+	s.Suggestions = suggest.ForQueries(n.Telemetry.Advice.QueriesCountedAsWrites())
 	listed := map[string]bool{} // directives that share a code share its counts
 	for _, d := range n.Directives {
 		if d.Tokens != nil {
@@ -85,11 +88,7 @@ func statusesOf(n *node.Node, d *directive.Directive) (statuses []RouteStatus) {
 		status := measure(n.Telemetry, &r.Fetch, &r.Target)
 		status.TTL = explain.TTLAt(r.Route, now)
 		status.Volatile = n.Verifier.Volatile(r.ShapesName())
-		described := suggest.Describe(r.Route)
-		status.Suggestions = slices.Concat(status.Suggestions,
-			suggest.ForDifferences(described, status.Differences), suggest.ForVolatile(described, status.Volatile))
-		needless := n.Telemetry.Advice.NeedlessHeaders(r.Config.Code, r.Coverage.CountsUnknown)
-		status.Suggestions = append(status.Suggestions, suggest.ForHeaders(needless)...)
+		status.Suggestions = append(status.Suggestions, suggestionsFor(r, &status, n.Telemetry.Advice)...)
 		statuses = append(statuses, status)
 	}
 	for _, g := range d.Gates {
@@ -101,6 +100,21 @@ func statusesOf(n *node.Node, d *directive.Directive) (statuses []RouteStatus) {
 		statuses = append(statuses, status)
 	}
 	return statuses
+}
+
+// suggestionsFor has the advice that is for a route, and not for a gate.
+func suggestionsFor(r *directive.Route, status *RouteStatus, records *advice.Recorder) []suggest.Suggestion {
+	described := suggest.Describe(r.Route)
+	var reads uint64
+	for _, count := range status.Requests {
+		reads += count
+	}
+	return slices.Concat(
+		suggest.ForDifferences(described, status.Differences),
+		suggest.ForVolatile(described, status.Volatile),
+		suggest.ForHeaders(records.NeedlessHeaders(status.Code, r.Coverage.CountsUnknown)),
+		suggest.ForCredentials(records.BypassesForCredentials(status.Code), reads),
+	)
 }
 
 // measure gathers what routes and gates have in common.

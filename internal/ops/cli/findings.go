@@ -9,6 +9,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/jwt"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/admin"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice/suggest"
 )
 
 // findings has a paragraph for each route that was purged or has differed.
@@ -16,14 +17,27 @@ func findings(routes []admin.RouteStatus) string {
 	var text strings.Builder
 	for _, r := range routes {
 		rows := slices.Concat(purgeRows(&r.Purges), differenceRows(&r.Differences), volatileRows(r.Volatile))
-		for _, suggestion := range r.Suggestions {
-			rows = append(rows, finding("next", suggestion.Text))
-		}
+		rows = append(rows, suggestionRows(r.Suggestions)...)
 		if len(rows) > 0 {
 			text.WriteString("\n" + r.Code + "\n" + table(rows))
 		}
 	}
 	return text.String()
+}
+
+// unroutedFindings has the advice on requests that no route takes.
+func unroutedFindings(suggestions []suggest.Suggestion) string {
+	if suggestions == nil {
+		return ""
+	}
+	return "\nwithout a route\n" + table(suggestionRows(suggestions))
+}
+
+func suggestionRows(suggestions []suggest.Suggestion) (rows [][]string) {
+	for _, suggestion := range suggestions {
+		rows = append(rows, finding("next", suggestion.Text))
+	}
+	return rows
 }
 
 // tokenFindings has a line for each check that tokens have failed.

@@ -32,7 +32,7 @@ the Postgres feed is down.`,
 				return err
 			}
 			text := storeTable(&s) + feedLines(&s) + "\n" + routeTable(s.Routes) + findings(s.Routes)
-			text += tokenFindings(s.Tokens)
+			text += unroutedFindings(s.Suggestions) + tokenFindings(s.Tokens)
 			if err := o.print(cmd, s, text); err != nil {
 				return err
 			}

@@ -25,6 +25,8 @@ type Directive struct {
 	OriginalPaths bool `json:"original_paths,omitempty"`
 	// Harmless are the writes that fire no rule from outside the routes.
 	Harmless []string `json:"harmless,omitempty"`
+	// HarmlessTables are the changes to tables that fire none, such as "insert sessions".
+	HarmlessTables []string `json:"harmless_tables,omitempty"`
 	// JWT is nil unless it verifies tokens.
 	JWT *JWT `json:"jwt,omitempty"`
 	// GroupsFrom are the further response headers that name groups.
@@ -61,6 +63,7 @@ func describeSite(site *offline.Site) Directive {
 	for _, trigger := range compiled.Rules.Harmless {
 		d.Harmless = append(d.Harmless, trigger.String())
 	}
+	d.HarmlessTables = compiled.Rules.HarmlessTables.Lines()
 	for _, trigger := range compiled.DestroyRules() {
 		d.Jobs = append(d.Jobs, Job{trigger.String(), "destroys the sessions of " + site.Config.Session.Index})
 	}
@@ -93,6 +96,10 @@ func (d *Directive) markdown() string {
 	}
 	if d.Harmless != nil {
 		text += "\nThese writes are harmless, and fire no rule from outside the routes: " + code(d.Harmless...) + ".\n"
+	}
+	if d.HarmlessTables != nil {
+		text += "\nThese changes to tables are harmless, and fire no rule from outside the routes: " +
+			code(d.HarmlessTables...) + ".\n"
 	}
 	if d.Jobs != nil {
 		rows := [][]string{{"Trigger", "Action"}}

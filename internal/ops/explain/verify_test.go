@@ -2,6 +2,7 @@ package explain_test
 
 import (
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,5 +60,14 @@ func TestWhyKnowsWhatACatchAllLeavesToTheBackend(t *testing.T) {
 	}
 	if v := whyGet(t, loadDirective(t, "ttl 1h\nforce max-age"), "/news"); v.MaxAge {
 		t.Errorf("max-age counts despite force: got %+v", v)
+	}
+}
+
+func TestExplainListsTheHarmlessTables(t *testing.T) {
+	config := loadDirective(t, "ttl 1h\npurge_on table *\n"+
+		"harmless table audit\nharmless update tokens\nharmless INSERT a b\nharmless column app.users.seen")
+	const want = "`table audit`, `update tokens`, `insert a`, `insert b`, `column app.users.seen`"
+	if text := explain.Config(config).Markdown(); !strings.Contains(text, want) {
+		t.Errorf("%s is not in %s", want, text)
 	}
 }
