@@ -11,14 +11,15 @@ import (
 
 // Entry is a stored response. It is shared between requests, and never changed once stored.
 type Entry struct {
-	// Status is 0 for a signpost: an entry that says only what the responses at its place Vary by.
+	// Status is 0 for a signpost. That is an entry with no response, which lists in Vary the headers that choose among
+	// the real ones.
 	Status  int
 	Header  Fields
 	Trailer Fields
 	Body    []byte
 	// Encodings are the body, compressed.
 	Encodings []Encoding
-	// ETag is the backend's, or if MadeETag one made from the body.
+	// ETag is the backend's, unless MadeETag says that the cache computed it from the body.
 	ETag     string
 	MadeETag bool
 
@@ -26,15 +27,15 @@ type Entry struct {
 	// Groups are the marks of the groups that the backend named.
 	Groups []string
 	Terms  policy.Terms
-	// Asked holds digests of those headers of the fetching request that the response may depend on, though its
-	// own header does not show it.
+	// Asked has digests of some headers of the request that fetched the response: those that a backend often answers by
+	// without naming them in Vary.
 	Asked Fields
 	// Prefetched says that no client's request fetched it.
 	Prefetched bool
 
 	// Stored is when it was committed, on this node's monotonic clock.
 	Stored time.Time
-	// Stamp tells one commit to a slot from the next.
+	// Stamp differs between two commits to one slot, so that a reader can tell whether the entry was replaced.
 	Stamp uint64
 }
 
@@ -52,7 +53,7 @@ func (e *Entry) Age(now time.Time) time.Duration {
 	return e.Terms.InitialAge + max(now.Sub(e.Stored), 0)
 }
 
-// Lasts is how long after it was stored the entry needs no new fill.
+// Lasts is how long the entry stays fresh after it was stored, up to maxAge.
 func (e *Entry) Lasts(maxAge time.Duration) time.Duration {
 	return min(maxAge, e.Terms.Lifetime-e.Terms.InitialAge)
 }

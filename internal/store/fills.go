@@ -10,18 +10,19 @@ import (
 )
 
 const (
-	// overdueAfter is how long a fill's newest leader has, before the waiters elect one more.
+	// A leader is a request that fetches for a fill. If the newest one has taken overdueAfter, it may hang, so the
+	// waiters elect one of themselves to fetch as well.
 	overdueAfter = 5 * time.Second
-	// longestWait ends a request's wait if each leader hangs.
+	// longestWait is when a waiter gives up on a fill whose leaders all hang.
 	longestWait = 30 * time.Second
 )
 
 // Fills are the fetches that this node runs or waits for, by the id of their lease.
 type Fills struct {
-	// OverdueAfter, if set, stands in for the usual 5 s.
+	// OverdueAfter replaces the usual 5 s in tests.
 	OverdueAfter time.Duration
-	// Elect, if set, asks the other nodes whether this one may add a leader to a fill, and none of them for a term.
-	// It returns 0 if so, and otherwise when to ask again.
+	// Elect asks the fleet whether this node may add a leader to a fill. It returns 0 if so, and no other node may then
+	// for the term. Otherwise it returns when to ask again. It is nil on a single node.
 	Elect func(id string, term time.Duration) (retryIn time.Duration)
 
 	mu   sync.Mutex
@@ -69,8 +70,8 @@ func (f *Fills) Lead(id string, slot *Slot, onVoid func()) {
 	led.onVoid = append(led.onVoid, onVoid)
 }
 
-// Follow returns a fill to wait for, and whether the caller must watch it: as the first to wait for another node's.
-// The age counts only for a fill that is new to this node.
+// Follow returns a fill to wait for. mustWatch is true for the first waiter on another node's fill, who must poll for
+// its end and call End. The age is how long the fill has run; it is ignored if this node knows the fill already.
 func (f *Fills) Follow(id string, slot *Slot, age time.Duration) (followed *Fill, mustWatch bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -80,7 +81,7 @@ func (f *Fills) Follow(id string, slot *Slot, age time.Duration) (followed *Fill
 	return followed, mustWatch
 }
 
-// TakeVacancy reports whether the caller may join a fill as one more leader. It says so once for each Overdue.
+// TakeVacancy reports whether the caller may become one more leader of a fill. It is true once for each Overdue.
 func (f *Fills) TakeVacancy(id string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -92,7 +93,7 @@ func (f *Fills) TakeVacancy(id string) bool {
 	return true
 }
 
-// End wakes those who wait for a fill.
+// End wakes the requests that wait for a fill.
 func (f *Fills) End(id string, end FillEnd) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -154,7 +155,7 @@ func (f *Fill) untilElection() time.Duration {
 	return time.Until(f.nextElection)
 }
 
-// stand makes the first waiter who asks this node's candidate for the term.
+// stand lets one waiter on this node, every 5 s, ask to fetch beside a slow fill.
 func (f *Fill) stand(ctx context.Context) bool {
 	f.fills.mu.Lock()
 	defer f.fills.mu.Unlock()
@@ -166,7 +167,7 @@ func (f *Fill) stand(ctx context.Context) bool {
 	return true
 }
 
-// win asks the other nodes.
+// win asks the fleet whether this node's candidate may fetch, and reports whether it may.
 func (f *Fill) win() bool {
 	var retryIn time.Duration
 	if f.fills.Elect != nil {

@@ -11,7 +11,7 @@ import (
 const (
 	clockCells      = 1 << 18
 	fingerprintBits = 20
-	// maxExemptions is how many pairs of a shared mark and a spared carrier a clock remembers at least.
+	// maxExemptions is the size of each of a clock's two maps of exemptions.
 	maxExemptions = 1 << 16
 )
 
@@ -20,15 +20,18 @@ var (
 	markSeed = maphash.MakeSeed()
 )
 
-// PurgeClock records when each key and mark was last purged, in bounded space and with no index of what carries it.
-// What it has no room to tell apart counts as purged: that costs a fetch, never a stale answer.
+// PurgeClock tells whether an entry in memory has been purged, with no index from names to entries. Its time is a count
+// of purges. It records the time at which each key and mark was last purged, in a table of fixed size; an entry is
+// purged if one of its names has a later time than the entry.
+//
+// Names that collide in the table may count as purged when they were not. That costs a fetch, never a stale answer.
 type PurgeClock struct {
-	now   atomic.Uint64 // moves only once a purge is in the cells
+	now   atomic.Uint64 // advances only after a purge is in the cells, so that a reader misses none
 	all   atomic.Uint64
 	cells [clockCells]cell
 
 	mu sync.RWMutex // orders the purges, and guards the exemptions
-	// When exemptions is full, it takes the place of olderExemptions.
+	// When exemptions is full, it becomes olderExemptions and the older map is dropped. That only purges more.
 	exemptions      map[carriedMark]exemption
 	olderExemptions map[carriedMark]exemption
 }
@@ -42,7 +45,8 @@ func markName(mark string) name { return name(maphash.String(markSeed, mark)) }
 
 func (n name) fingerprint() uint64 { return uint64(n) >> (64 - fingerprintBits) }
 
-// cell is shared by many names. It knows which was purged last, so a stranger is hit only by the purges of two others.
+// cell is one place in the table, and is shared by many names. It remembers which of them was purged last, so a name
+// counts as purged by mistake only after two other names in its cell have been.
 type cell struct {
 	latest atomic.Uint64 // a time, and in the low bits the fingerprint of the name
 	before atomic.Uint64 // the latest time of any other name
@@ -55,7 +59,7 @@ func (c *cell) record(n name, now uint64) {
 	c.latest.Store(now<<fingerprintBits | n.fingerprint())
 }
 
-// lastPurge is no earlier than the latest purge of a name.
+// lastPurge returns the time of a name's latest purge, or a later time.
 func (c *cell) lastPurge(n name) uint64 {
 	if latest := c.latest.Load(); latest&(1<<fingerprintBits-1) == n.fingerprint() {
 		return latest >> fingerprintBits
@@ -65,13 +69,13 @@ func (c *cell) lastPurge(n name) uint64 {
 
 func (c *PurgeClock) cellOf(n name) *cell { return &c.cells[n%clockCells] }
 
-// carriedMark is a shared mark as one carrier has it.
+// carriedMark is a shared mark together with one of the routes that carry it.
 type carriedMark struct {
 	mark    name
 	carrier name
 }
 
-// exemption says that each purge of a mark after one time, and up to another, has spared a carrier.
+// exemption says that all purges of a shared mark in a span of the clock have spared one carrier.
 type exemption struct {
 	after   uint64
 	through uint64
@@ -104,20 +108,21 @@ func NamesOf(key string, marks, groups []string) Names {
 // AddKey adds a further key whose purge reaches the entry.
 func (n *Names) AddKey(key string) { n.plain = append(n.plain, keyName(key)) }
 
-// Watch is the names of one entry, and a time of the clock up to which none was purged.
+// Watch holds the names of one entry, and a time of the clock up to which none of them was purged.
 type Watch struct {
 	names Names
 	since atomic.Uint64
 }
 
-// NewWatch watches names from a time of the clock on: that from before the entry was read or fetched.
+// NewWatch starts a Watch at a time of the clock. Take that time before the entry is read or fetched, so that a purge
+// in between counts.
 func NewWatch(since uint64, names Names) *Watch {
 	w := &Watch{names: names}
 	w.since.Store(since)
 	return w
 }
 
-// Now is the time to give a Watch whose read begins.
+// Now is the clock's time, for NewWatch.
 func (c *PurgeClock) Now() uint64 { return c.now.Load() }
 
 // Record notes a purge.
@@ -142,7 +147,8 @@ func (c *PurgeClock) Record(purge *invalidate.Purge) {
 	c.now.Store(now)
 }
 
-// exempt keeps the purge at the time now, which is not in the mark's cell yet, from the carriers that it spares.
+// exempt notes that the purge at the time now spares some carriers of a mark. It must run before that purge is recorded
+// in the mark's cell.
 func (c *PurgeClock) exempt(mark name, spared []string, now uint64) {
 	for _, carrier := range spared {
 		carried := carriedMark{mark, markName(carrier)}
@@ -155,7 +161,7 @@ func (c *PurgeClock) exempt(mark name, spared []string, now uint64) {
 	}
 }
 
-// lastPurgeFor is no earlier than the latest purge that reached a carrier. The caller holds the lock.
+// lastPurgeFor is lastPurge for one carrier, without the purges that spared it. The caller holds the lock.
 func (c *PurgeClock) lastPurgeFor(carried carriedMark) uint64 {
 	last := c.cellOf(carried.mark).lastPurge(carried.mark)
 	spared, found := c.exemptions[carried]

@@ -1,4 +1,9 @@
-// Package store keeps entries, in Redis or in this process, and makes purges final.
+// Package store is the contract of a place for entries, and what its two implementations share. The package local keeps
+// entries in this process, and redistore keeps them in Redis.
+//
+// A read calls Peek, and then Lookup. On a miss, Lookup gives one request the Lease to fill the slot, and the others
+// Await that fill. A write calls BeginWrite, and Purge once the backend has answered. A purge is final when no node can
+// serve what it names.
 package store
 
 import (
@@ -25,8 +30,8 @@ var (
 type Store interface {
 	// Peek returns an entry if this process holds it. It does no I/O.
 	Peek(key string, variant keys.Variant, now time.Time) *Entry
-	// Lookup finds an entry. If there is none younger than maxAge and its own
-	// lifetime, it also takes the lease to fetch one, or says who has it.
+	// Lookup finds a slot's entry. If there is none, or it is older than maxAge or its own lifetime, Lookup also takes
+	// the lease to fill the slot, or says which fill holds it.
 	Lookup(slot *Slot, maxAge time.Duration) (Found, error)
 	// Await waits for the end of the fill that a Lookup found in progress, for 30 s at most.
 	// Every 5 s of the fill, it returns Overdue to one waiter in the fleet.
@@ -36,9 +41,9 @@ type Store interface {
 	// Inspect lists what a key holds.
 	Inspect(key string) (Contents, error)
 	Status() Status
-	// Claim reports whether this node may do a named piece of work, which it then keeps for a while.
+	// Claim reports whether this node may do a named piece of work. If so, no other node may for the time given.
 	Claim(name string, keep time.Duration) bool
-	// Clock turns this node's time into that which all nodes agree on.
+	// Clock converts this node's time to the clock that all nodes share.
 	Clock(now time.Time) time.Time
 
 	WriteTracker
@@ -46,21 +51,21 @@ type Store interface {
 
 	// Configure applies the settings that a reload may change, and starts the store if need be.
 	Configure(memoryBytes int64, timeout time.Duration)
-	// Close returns the purges that it could not deliver.
+	// Close stops the store, and returns the purges that it could not deliver.
 	Close() []*invalidate.Purge
 }
 
-// NoLease as a Lookup's maxAge asks for the entry alone.
+// NoLease, given as a Lookup's maxAge, asks only for the entry and never takes the lease.
 const NoLease time.Duration = -1
 
 // Slot is the place of one response.
 type Slot struct {
 	Key     string
 	Variant keys.Variant
-	// Marks are the names that the entry can be purged by, besides its key. A shared one may name its carrier.
+	// Marks are the names that the entry can be purged by, besides its key. invalidate.ParseMark reads one.
 	Marks []string
-	// Owner tells apart the users who share a key, as a digest of their credentials does. It may be empty, and
-	// Peek does without it. A variant must always come with the same owner.
+	// Owner is the user whose variant this is, such as a digest of their credentials. It is empty for a shared entry,
+	// and Peek does not need it. A variant must always come with the same owner.
 	Owner string
 	// Credentials is the key of the credentials that the entry is private to, or empty. A purge
 	// of those Credentials reaches the entry. Peek does without it.
@@ -73,8 +78,8 @@ func (s *Slot) isReachedBy(purge *invalidate.Purge) bool {
 	return purge.Covers(s.Key, s.Marks) || s.Credentials != "" && slices.Contains(purge.Keys, s.Credentials)
 }
 
-// Found is the result of a Lookup. All of it is empty if an entry turned out
-// to be void only after the lease was passed up; a maxAge of 0 then takes it.
+// Found is the result of a Lookup. It can be wholly empty: the store saw a fresh entry and so took no lease, and only
+// then found that the entry was purged. The caller then asks again with a maxAge of 0, which takes the lease.
 type Found struct {
 	Entry *Entry
 	// Soft says that the entry was purged softly: it may serve stale_if_error and nothing else.
@@ -89,7 +94,8 @@ type Found struct {
 
 // Lease is the right to fill a slot. A purge takes it away.
 type Lease interface {
-	// Commit stores entries under the slot's key for at least a while, and ends the lease.
+	// Commit stores entries under the slot's key, keeps them for at least the time given, and ends the lease. It
+	// returns ErrPurged, and stores nothing, if a purge has named them since the lease was taken.
 	Commit(keep time.Duration, puts ...Put) error
 	// Release ends the lease, if it has not ended.
 	Release()
@@ -123,7 +129,7 @@ type Contents struct {
 	UnlistedOwners int
 }
 
-// ListedOwners bounds the work of an Inspect.
+// ListedOwners is how many owners of a key Inspect lists entries for.
 const ListedOwners = 256
 
 // Status is the state of a store, for operators.

@@ -8,8 +8,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-// ShortWrite is how long any write is taken to be changing any entry. After that it counts only for what it is
-// expected to purge, so that an upload or a stream holds up no wait for other entries.
+// ShortWrite is how long AwaitWritesTo assumes that an open write may change any entry. After that, the write counts
+// only for what it is expected to purge, so that an upload or a stream does not hold up waits for other entries.
 const ShortWrite = 5 * time.Second
 
 // WriteTracker knows which writes are at the backend.
@@ -20,13 +20,12 @@ type WriteTracker interface {
 	OpenWrites() []string
 	// Drain returns once each write that this node began before now has ended.
 	Drain(ctx context.Context) error
-	// AwaitWritesTo returns once no write that any node began before now may still purge an entry with this key
-	// or one of these marks: each has ended, or has run for ShortWrite and is not expected to.
+	// AwaitWritesTo waits for the writes, on any node, that are open now and may purge an entry with this key or one of
+	// these marks.
 	AwaitWritesTo(ctx context.Context, key string, marks ...[]string) error
 }
 
-// Writes are the requests that are changing something at the backend now.
-// On their own they are the WriteTracker of a single node.
+// Writes are this node's open writes. For a single node, they are the whole WriteTracker.
 type Writes struct {
 	// Fence returns once Fenced is true, on every node that uses the cache, for all that a purge names.
 	// With Redis away it returns at once. The store sets it.
@@ -101,7 +100,7 @@ func (w *Writes) AwaitWritesTo(ctx context.Context, key string, marks ...[]strin
 	})
 }
 
-// Until polls, for waits that are rare and off the path of a hit.
+// Until polls a condition every 10 ms. It is for waits that are rare and never on the path of a hit.
 func Until(ctx context.Context, done func() bool) error {
 	for !done() {
 		select {

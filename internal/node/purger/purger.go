@@ -22,7 +22,7 @@ const (
 // uncommittedDelays are when the purge of a write that may commit later is repeated.
 var uncommittedDelays = [...]time.Duration{time.Second, 5 * time.Second, 30 * time.Second}
 
-// Purger lives as long as its store.
+// Purger sends the purges of one store, and lives as long as that does.
 type Purger struct {
 	Store  store.Store
 	Report *telemetry.Telemetry
@@ -109,7 +109,7 @@ func (p *Purger) successor() *Purger {
 	return nil
 }
 
-// repeat schedules a purge, on the successor if this Purger takes no more. Without one there is no later.
+// repeat schedules a purge. If this Purger has stopped, its successor does; if there is none, the purge is dropped.
 func (p *Purger) repeat(when due, purge *invalidate.Purge) {
 	if purge.Size() == 0 || p.repeats.add(when, purge, p.sendRepeat) {
 		return
@@ -143,7 +143,7 @@ func (p *Purger) Retire() {
 
 // Shutdown closes the store, for a process that is ending. Repeats go out early rather than never.
 func (p *Purger) Shutdown() {
-	// The HTTP server has not waited for a write whose HTTP/2 client hung up.
+	// Caddy's server does not wait for a write whose HTTP/2 client has hung up, so one may still be open.
 	ctx, cancel := context.WithTimeout(context.Background(), longestShutdown)
 	defer cancel()
 	if p.Store.Drain(ctx) != nil {

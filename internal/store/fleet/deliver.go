@@ -10,12 +10,13 @@ import (
 )
 
 const (
-	// longestDelivery is how long a write that found the breaker closed waits for Redis, in all.
+	// longestDelivery is how long a write waits for Redis in all, if Redis was in use when its purge began.
 	longestDelivery = 1500 * time.Millisecond
 	redeliveryPause = 10 * time.Millisecond
 )
 
-// Purge returns once a purge is final, or with store.ErrOwed.
+// Purge returns once no node can serve what the purge names. If Redis does not take it, the purge goes to the outbox,
+// and the error is store.ErrOwed.
 func (f *Fleet) Purge(purge *invalidate.Purge) error {
 	began := time.Now()
 	wasUp := f.conn.Epoch() != 0
@@ -31,7 +32,8 @@ func (f *Fleet) Purge(purge *invalidate.Purge) error {
 
 	paid := f.outbox.AddPurge(purge)
 	f.conn.Trip(err)
-	// Other nodes may serve from memory until the leases given before the outage are over.
+	// Other nodes may serve from memory until the permits given before the outage are over, so the client waits that
+	// long.
 	wait := min(time.Until(failedAt), time.Until(f.conn.DownSince())) + memoryPermit
 	if wasUp {
 		wait = max(wait, longestDelivery-time.Since(began))
@@ -44,8 +46,8 @@ func (f *Fleet) Purge(purge *invalidate.Purge) error {
 	}
 }
 
-// retry repeats an attempt while the breaker is closed, and another could end within longestDelivery.
-// What an attempt takes beyond one timeout is this node's own slowness, and does not count.
+// retry repeats a failed attempt while Redis is in use and there is time for another within longestDelivery. An attempt
+// counts for one timeout at most: any more is this node's own slowness.
 func (f *Fleet) retry(attempt func() error) (firstFailure time.Time, _ error) {
 	left := longestDelivery
 	for {

@@ -11,13 +11,13 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// How many dead entries one step frees. A commit frees more than it adds, so they do not pile up.
+// How many dead entries one purge and one commit free. A commit frees more than it adds, so they do not pile up.
 const (
 	freedByPurge  = 256
 	freedByCommit = 4
 )
 
-// held is one variant's entry.
+// held is an entry in memory, with all that decides whether it is still alive.
 type held struct {
 	entry      *store.Entry
 	variant    keys.Variant
@@ -26,7 +26,7 @@ type held struct {
 	softWatch  *store.Watch
 	expires    time.Time
 	bucket     *bucket
-	softPurges uint64 // those that its bucket had when it was stored
+	softPurges uint64 // the bucket's count when the entry was stored
 	// credentials is nil unless the entry is private to some.
 	credentials *credentials
 
@@ -41,7 +41,7 @@ func (h *held) weight() uint32 {
 	return uint32(min(weight, math.MaxUint32))
 }
 
-// bucket is the variants of one key. A purge changes only the bucket, whatever their number.
+// bucket holds the variants of one key. A purge of the key only flags the bucket, so its cost does not depend on them.
 type bucket struct {
 	key        string
 	purged     atomic.Bool
@@ -52,11 +52,12 @@ type bucket struct {
 	byOwner map[string]*list.List
 }
 
-// index says which entries each key has. The cache calls it under a lock of its own, so it never calls the cache.
+// index lists the entries of each key. The memory cache calls it on eviction while holding its own lock, so the index
+// must never call the cache.
 type index struct {
 	mu      sync.Mutex
 	buckets map[string]*bucket
-	purged  []*bucket // whose entries are still to be freed
+	purged  []*bucket // purged buckets whose entries are still to be freed
 	// credentials has those with entries, by their key.
 	credentials map[string]*credentials
 }
@@ -101,7 +102,8 @@ func (x *index) removeLocked(h *held) {
 		delete(b.byOwner, h.owner)
 	}
 	if b.all.Len() == 0 && x.buckets[b.key] == b {
-		b.purged.Store(true) // no purge can find it now, and the cache may show its last entry for a moment more
+		// The cache may still return the last entry for a moment, and no purge could find its bucket now.
+		b.purged.Store(true)
 		delete(x.buckets, b.key)
 	}
 }

@@ -36,7 +36,7 @@ func (s *Store) lead(slot *store.Slot) *lease {
 func (s *Store) Await(ctx context.Context, slot *store.Slot, id string) store.FillEnd {
 	followed := s.follow(slot, id)
 	if followed == nil {
-		return store.Voided // there is no telling how it ended
+		return store.Voided // the fill is over, and may have been purged, so the caller looks again
 	}
 	return followed.Wait(ctx)
 }
@@ -104,7 +104,7 @@ func (l *lease) hold(put store.Put, now time.Time, keep time.Duration) *held {
 		softWatch: store.NewWatch(l.softSince, names),
 		expires:   now.Add(keep),
 	}
-	if entry.IsSignpost() { // it must outlive all that it points to
+	if entry.IsSignpost() { // a signpost must outlive the entries that earlier commits put behind it
 		if old, _ := s.entries.GetIfPresent(put.Variant); old != nil && old.expires.After(h.expires) {
 			h.expires = old.expires
 		}
@@ -112,7 +112,7 @@ func (l *lease) hold(put store.Put, now time.Time, keep time.Duration) *held {
 	return h
 }
 
-// add stores entries, and frees a few others, so that its cost does not depend on how many the key has.
+// add stores entries. It frees only a few dead ones, so that its cost does not depend on how many the key has.
 func (s *Store) add(slot *store.Slot, added []*held, now time.Time) {
 	for _, h := range added {
 		s.index.add(slot, h)

@@ -32,7 +32,7 @@ type Store struct {
 	fills  store.Fills
 }
 
-// New makes an empty store that reads the time from now.
+// New makes an empty store. now is its clock.
 func New(now func() time.Time, report *telemetry.Telemetry) *Store {
 	s := &Store{
 		now:    now,
@@ -132,8 +132,8 @@ func (s *Store) Purge(purge *invalidate.Purge) error {
 	return nil
 }
 
-// free takes entries out of memory that the index has let go. The caller holds the lock, so that no commit comes
-// between the test and the removal.
+// free takes entries that the index has dropped out of the memory cache. The caller holds the lock, so that no commit
+// can replace an entry between the comparison and the removal.
 func (s *Store) free(dropped []*held) {
 	for _, h := range dropped {
 		if current, _ := s.entries.GetIfPresent(h.variant); current == h {

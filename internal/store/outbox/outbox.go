@@ -35,7 +35,7 @@ type Job struct {
 // Outbox is what this node could not bring to Redis yet.
 type Outbox struct {
 	report *telemetry.Telemetry
-	// pending counts the purges kept or on their way; the cache is trusted only at zero.
+	// pending counts the purges that are kept or being delivered. The node uses the cache only while it is zero.
 	pending    atomic.Int64
 	confirming sync.WaitGroup
 
@@ -57,7 +57,7 @@ func (o *Outbox) measure() {
 	o.report.OwedJobs.Set(float64(len(o.jobs)))
 }
 
-// Counts says how many names and jobs are owed.
+// Counts returns how many names the owed purges have, and how many jobs are owed.
 func (o *Outbox) Counts() (purges, jobs int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -66,7 +66,7 @@ func (o *Outbox) Counts() (purges, jobs int) {
 
 // Do runs a job now, or else returns ErrOwed and runs it once Redis is back. Jobs keep their order.
 func (o *Outbox) Do(job Job) error {
-	if _, waiting := o.Counts(); waiting == 0 && o.settles(job) {
+	if _, waiting := o.Counts(); waiting == 0 && o.finishes(job) {
 		return nil
 	}
 	o.addJob(job)
@@ -76,8 +76,8 @@ func (o *Outbox) Do(job Job) error {
 // Drop gives a job up, and logs it whole.
 func (o *Outbox) Drop(job Job, why string) { o.drop(job, errors.New(why)) }
 
-// settles runs a job, and reports whether that is the end of it.
-func (o *Outbox) settles(job Job) bool {
+// finishes runs a job. It reports false if the job must be tried again, because Redis is away or full.
+func (o *Outbox) finishes(job Job) bool {
 	err := job.Run()
 	if redisconn.Refused(err) && !redis.IsOOMError(err) {
 		o.drop(job, err)
@@ -114,9 +114,9 @@ func (o *Outbox) PayJobs() {
 	for len(o.jobs) > 0 {
 		job := o.jobs[0]
 		o.mu.Unlock()
-		settled := o.settles(job)
+		finished := o.finishes(job)
 		o.mu.Lock()
-		if !settled {
+		if !finished {
 			return
 		}
 		o.jobs = o.jobs[1:]
@@ -125,7 +125,7 @@ func (o *Outbox) PayJobs() {
 	}
 }
 
-// Abandon gives up the jobs, and returns the purges. No PayPurges may be running.
+// Abandon drops the jobs, and returns the purges for the caller to hand on. No PayPurges may be running.
 func (o *Outbox) Abandon() []*invalidate.Purge {
 	o.confirming.Wait()
 	o.mu.Lock()

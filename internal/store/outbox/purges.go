@@ -61,7 +61,7 @@ func (o *Outbox) OwedCredentials() int {
 	return len(o.owed.credentials)
 }
 
-// AddPurge keeps a purge. The channel is closed once it is final.
+// AddPurge keeps a purge until PayPurges delivers it. The channel is closed once all nodes have confirmed it.
 func (o *Outbox) AddPurge(purge *invalidate.Purge) (paid <-chan struct{}) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -119,7 +119,8 @@ func (o *Outbox) keepAgain(owed *owedPurges) {
 	o.measure()
 }
 
-// confirm wakes the writers once their purges are final. The heartbeat that paid them cannot wait for that.
+// confirm wakes the writers once the nodes have confirmed their purges. It waits in the background, because the
+// heartbeat that delivered them must go on.
 func (o *Outbox) confirm(confirmations []func(), paid []chan struct{}) {
 	o.confirming.Go(func() {
 		for _, confirmed := range confirmations {
