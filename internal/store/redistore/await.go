@@ -21,7 +21,7 @@ func (s *Store) Await(ctx context.Context, slot *store.Slot, id string) store.Fi
 	return followed.Wait(ctx)
 }
 
-// watch polls the lease of another node's fill, and ends the fill here when that is gone.
+// watch polls the lease of another node's fill, and wakes this node's waiters once the lease is gone.
 func (s *Store) watch(followed *store.Fill, slot *store.Slot, id string) {
 	// The lookup has just seen the lease, and a live leader renews it long before it runs out. So a lease that is
 	// gone at the first poll belongs to a fill that has ended, and not to a node that has died.

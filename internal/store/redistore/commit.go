@@ -9,12 +9,12 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
-// Commit implements store.Lease. It takes one round trip, and two or more besides if the backend named groups.
+// Commit implements store.Lease. It takes one round trip, and at least two more if the backend named groups.
 func (l *redisLease) Commit(keep time.Duration, puts ...store.Put) error {
 	if !l.end() {
 		return store.ErrPurged
 	}
-	defer close(l.settled) // a large body may have to wait its turn, so the renewal goes on until here
+	defer close(l.settled) // the lease is renewed until here, since a large body may have to wait for its turn
 	err := l.commit(max(keep, time.Millisecond), puts)
 	if err != nil {
 		l.giveBack()
@@ -30,7 +30,7 @@ func (l *redisLease) Commit(keep time.Duration, puts ...store.Put) error {
 func (l *redisLease) commit(keep time.Duration, puts []store.Put) error {
 	s := l.store
 	home := s.homeOf(l.slot)
-	member := l.slot.Key // what the marks list, for a sweep to find the entries by
+	member := l.slot.Key // the hash that gets the entries, as the marks list it for a sweep
 	if l.apart {
 		member = strings.TrimPrefix(home.ownersHash, s.conn.Prefix)
 	}
@@ -52,7 +52,7 @@ func (l *redisLease) commit(keep time.Duration, puts []store.Put) error {
 		return err
 	}
 
-	// If a mark has changed, the entry is in Redis but no reader will take it.
+	// If a mark has changed since the lookup, the entry is in Redis now, but its seal makes it void.
 	evicted, _ := stored.Int64()
 	if evicted < 0 || !l.stands(marks) {
 		return store.ErrPurged
@@ -62,7 +62,7 @@ func (l *redisLease) commit(keep time.Duration, puts []store.Put) error {
 	return nil
 }
 
-// encode seals each entry, and lists its field and its value.
+// encode seals each entry, and returns the field and value pairs for the commit script, with the values' size.
 func (l *redisLease) encode(puts []store.Put, member string, keep time.Duration) (pairs []any, size int, _ error) {
 	for _, put := range puts {
 		sealed, err := l.store.sealGroups(put.Entry.Groups, l.began, member, keep)

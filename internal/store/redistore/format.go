@@ -47,15 +47,15 @@ type seal struct {
 	hard   uint64
 	soft   uint64
 	groups []nonce // one for each of the entry's Groups
-	// groupPlace is a place in the log of group purges up to which none reaches the entry. The first release
-	// neither writes nor reads it, and 0 is true of any entry.
+	// groupPlace is a place in the group log up to which no purge names one of the entry's groups.
+	// It is 0 in an entry of the first release, which is true of any entry.
 	groupPlace int64
 	// credentials is the nonce of the credentials that the entry is private to. It is 0 for any other
 	// entry, and for one that an earlier release has stored.
 	credentials nonce
 }
 
-// scratch is room for the steps of encode, each as large as the body.
+// scratch is the buffers that encode reuses. Each grows as large as a body.
 type scratch struct{ record, packed []byte }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
@@ -83,7 +83,7 @@ func encode(e *store.Entry, s seal) []byte {
 	return value
 }
 
-// pack spends more time for less space only where that time is small beside the rest of a fill.
+// pack compresses a record. It uses the slower and better method only for a short one, where the time does not matter.
 func pack(room, record []byte) []byte {
 	const shortRecord = 16 << 10
 	if len(record) <= shortRecord {
@@ -166,7 +166,7 @@ func (w *writer) fields(fields store.Fields) {
 	}
 }
 
-// decode reads a whole value. The entry keeps hold of it. Its Stamp is Redis's time of the commit, in milliseconds.
+// decode reads a whole value, whose bytes the entry goes on using. Its Stamp is Redis's time of the commit, in ms.
 func decode(value []byte) (*store.Entry, seal, error) {
 	const checked = scriptBytes + lastsBytes + 4
 	if len(value) <= checked || value[0] != formatVersion ||

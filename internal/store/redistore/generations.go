@@ -13,14 +13,15 @@ import (
 // longestDoubt is how long a read waits for a check, before it asks Redis for the entry itself.
 const longestDoubt = 10 * time.Millisecond
 
-// generation is one life of a key's hash, as the copies that were read from it share it. Redis reports a fill as it
-// reports a DEL; so a report puts the generation in doubt, until Redis has been asked whether the hash still has it.
+// generation is one life of a key's hash, from its first fill until it is deleted. All copies that were read from
+// the hash share it. Redis reports a fill and a DEL alike, so a report only puts the generation in doubt. The node
+// then asks Redis whether the hash still has the same generation, and keeps the copies if it has.
 type generation struct {
 	key string
-	// id is empty for a hash that only the first release has written to. Any report ends such a one.
+	// id is empty for a hash that has no state field. There is then nothing to check, so any report ends it.
 	id    string
 	ended atomic.Bool
-	// doubt is the check that covers the latest report, until it is done.
+	// doubt is the check for the latest report, or nil once that is done.
 	doubt atomic.Pointer[check]
 
 	// Guarded by generations.mu.
@@ -47,7 +48,8 @@ func newGenerations() *generations {
 	return &generations{wake: make(chan struct{}, 1), byKey: map[string]*generation{}}
 }
 
-// serves waits out the reports that came before it, and no later one, so a run of fills cannot hold it up.
+// serves reports whether the copies may be served. It waits for the check of reports that came before
+// this call, but not of later ones, so a stream of fills cannot delay it for ever.
 func (g *generation) serves() bool {
 	if c := g.doubt.Load(); c != nil && !g.ended.Load() {
 		select {
@@ -59,8 +61,8 @@ func (g *generation) serves() bool {
 	return !g.ended.Load()
 }
 
-// join adds a copy. Of two generations of a key, it ends the one that it knew: if that was the newer, then the other
-// has ended too, and the report of that finds it.
+// join counts one more copy of a generation. If the key has another generation here, that one is ended. It may
+// have been the newer of the two. Then Redis has reported the end of the older one, and the check ends that as well.
 func (gs *generations) join(key, id string) *generation {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
@@ -126,7 +128,7 @@ func (gs *generations) queue(g *generation) {
 	}
 }
 
-// takeChecks begins the queued checks. A report that comes after it needs another.
+// takeChecks removes the queued checks, to send them. A later report queues a new check.
 func (gs *generations) takeChecks() []*check {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
@@ -138,8 +140,8 @@ func (gs *generations) takeChecks() []*check {
 	return checks
 }
 
-// settle ends a check with the id that Redis has for the key.
-func (gs *generations) settle(c *check, id string) {
+// finish ends a check, given the generation that Redis has for the key.
+func (gs *generations) finish(c *check, id string) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
 	if id != c.id {
@@ -149,7 +151,7 @@ func (gs *generations) settle(c *check, id string) {
 	close(c.done)
 }
 
-// checkGenerations asks Redis about those in doubt, until the store is closed.
+// checkGenerations asks Redis about the generations that are in doubt, until the store is closed.
 func (s *Store) checkGenerations() {
 	for {
 		select {
@@ -175,6 +177,6 @@ func (s *Store) checkStep(checks []*check) {
 		if answered {
 			state, _ = calls[i].Text()
 		}
-		s.memory.generations.settle(c, generationOf(state))
+		s.memory.generations.finish(c, generationOf(state))
 	}
 }

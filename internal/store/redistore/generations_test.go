@@ -30,11 +30,11 @@ func TestACopyInDoubtWaitsForItsCheck(t *testing.T) {
 		read()
 		first := gs.takeChecks()[0]
 		gs.doubt([]string{"k"})
-		gs.settle(first, "1")
+		gs.finish(first, "1")
 		want("confirmed, with a report that came after the read", true)
 
 		read()
-		gs.settle(gs.takeChecks()[0], "2")
+		gs.finish(gs.takeChecks()[0], "2")
 		want("deleted, with a report that came during the first check", false)
 		if len(gs.byKey) != 0 {
 			t.Error("an ended generation is still listed")

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// maxLoggedGroups is how many groups the log in Redis holds at least.
+	// maxLoggedGroups is how many group purges the log in Redis keeps before it drops the oldest.
 	maxLoggedGroups = 10_000
-	// maxKnownGroups bounds a node's copy of the log. Past it, the node keeps the latest half as many places.
+	// maxKnownGroups bounds a node's copy of the log. Past it, the node forgets the older half.
 	maxKnownGroups = 200_000
 	logPage        = 500
 )
@@ -28,7 +28,7 @@ type logID struct {
 	root  uint64
 }
 
-// logSpan is a stretch of the log: it has each group that was purged after one place, and up to another.
+// logSpan is a part of the log. It has each group whose purge has a place above after, and up to through.
 type logSpan struct {
 	id      logID
 	after   int64
@@ -41,7 +41,7 @@ func (l *logSpan) placeOf(group string) int64 { return l.places[maphash.String(g
 
 func (l *logSpan) has(group string) bool { return l.placeOf(group) > 0 }
 
-// readLog reads the log from a place to its end. If that log is gone, the span begins after every place.
+// readLog reads the log from a place to its end. If a new log has replaced it, the span covers no place at all.
 func (s *Store) readLog(id logID, after int64) (logSpan, error) {
 	span := logSpan{id: id, after: after, through: after, places: map[uint64]int64{}}
 	root := []string{s.conn.Own(rootMark)}
@@ -61,7 +61,7 @@ func (s *Store) readLog(id logID, after int64) (logSpan, error) {
 			span.after = wholeAfter
 		}
 		span.addPage(page)
-		// A group that is purged again moves to the end, so only the last page makes the span whole.
+		// A group that is purged again moves to the end of the log, so the span is complete only with the last page.
 		if len(page) < 2*logPage {
 			return span, nil
 		}
@@ -88,7 +88,7 @@ type groupLog struct {
 
 // suspectGroups lists, by index, the groups that may have been purged after a place.
 func (s *Store) suspectGroups(groups []string, after int64, now marking) ([]int, error) {
-	// A read that is under way may have begun too early, but the one after it cannot have.
+	// A shared read that is under way may have begun before the latest purge. A second one has begun after it.
 	for range 2 {
 		if s.groupLog.through(now.log) >= now.groupPlace {
 			break
@@ -134,7 +134,7 @@ func (g *groupLog) extend(span logSpan) {
 	}
 }
 
-// suspects names all the groups if the copy does not reach from the place to now.
+// suspects lists the groups that the copy has after a place. If it does not cover that whole time, it lists all.
 func (g *groupLog) suspects(groups []string, after int64, now marking) (suspects []int) {
 	g.mu.RLock()
 	defer g.mu.RUnlock()

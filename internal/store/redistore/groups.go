@@ -9,9 +9,9 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-// sealGroups seals an entry, with the nonces of groups that were not known before the fetch. It takes those, and
-// then checks the log of group purges. A purge writes the log first and the nonce second, so it is either in the
-// log by now, or comes after both the nonce and the place that the entry is sealed with.
+// sealGroups makes the seal of an entry whose groups were not known before the fetch. It reads their nonces first,
+// and the group log second. A purge writes in the opposite order. So a purge during the fetch is either found in the
+// log, or changes a nonce after it was read, and both keep the entry from being served.
 func (s *Store) sealGroups(groups []string, began marking, member string, keep time.Duration) (seal, error) {
 	sealed := began.seal()
 	if len(groups) == 0 {
@@ -69,7 +69,7 @@ func (s *Store) groupStanding(groups []string, sealed seal, now marking) (standi
 	return worst, nil
 }
 
-// logGroups notes the groups among some marks as purged. It comes before those marks are changed.
+// logGroups adds the groups among a purge's marks to the log. It must run before those marks are changed.
 func (s *Store) logGroups(marks []invalidate.Mark) error {
 	var groups []string
 	for _, mark := range marks {

@@ -13,9 +13,9 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
-// hints say which variants were lately found fresh, and how large, where memory may well lack them: without a memory
-// tier, or for a large body. Such a variant is read with a plain command, which costs Redis a fraction of the lookup
-// script. A hint proves nothing: a wrong one costs a round trip.
+// hints remember the variants that were lately found fresh, and their size. They are kept only where the next request
+// is likely to go to Redis again: without a memory tier, or for a large body. Such a variant is read with a plain
+// command, which costs Redis much less than the lookup script. The reply is checked, so a wrong hint only costs a call.
 type hints [1 << 16]atomic.Pointer[hint]
 
 type hint struct {
@@ -23,7 +23,7 @@ type hint struct {
 	size    int
 	apart   bool
 	watch   *store.Watch
-	head    string // what the commit script wrote before the value
+	head    string // the first bytes of the value, which tell one commit from another
 	stored  time.Time
 	lasts   time.Duration
 }

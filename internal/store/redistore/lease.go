@@ -11,10 +11,11 @@ import (
 )
 
 const (
-	fillLease   = 2500 * time.Millisecond // so that a dead node is replaced within 3 s
+	fillLease   = 2500 * time.Millisecond // so that another node takes over from a dead one within 3 s
 	fillRenewal = 500 * time.Millisecond
-	markFloor   = fillLease // a mark outlasts each lease that has read it
+	markFloor   = fillLease // how long a read keeps a mark alive, so that it outlasts the lease
 
+	// maxOrphans bounds the leases that wait for releaseLater.
 	maxOrphans = 1024
 
 	// What lua/lease.lua takes in place of a time to renew for.
@@ -22,14 +23,14 @@ const (
 	leaseAsk     = -1
 )
 
-// redisLease is a field in the entry's hash, and the state of the entry's marks before the fetch.
-// The leaders of an overdue fill each have one, for the same field and id.
+// redisLease is one leader's hold on a lease in Redis, with the state of the slot's marks before the fetch.
+// An overdue fill has several leaders. Each has its own redisLease, with the same id.
 type redisLease struct {
 	store *Store
 	slot  *store.Slot
 	id    string
 	began marking
-	apart bool // the entries go to the owner's hash
+	apart bool // the entries go to the owner's own hash, not to the key's
 
 	ended atomic.Bool
 	// Whoever ends the lease closes one of these, which stops its renewal.
@@ -42,7 +43,7 @@ func (s *Store) newLeaseID(now time.Time) string {
 	return s.fleet.NewID() + "@" + strconv.FormatInt(s.Clock(now).UnixMilli(), 36)
 }
 
-// ageOf is the age of a fill, or 0 for one of the first release, whose id does not say.
+// ageOf reads the age of a fill from the id of its lease. It is 0 if the id does not hold a time.
 func (s *Store) ageOf(id string) time.Duration {
 	_, suffix, _ := strings.Cut(id, "@")
 	began, err := strconv.ParseInt(suffix, 36, 64)
@@ -76,7 +77,7 @@ func (s *Store) leaseCall(slot *store.Slot, id string, ms int64) *redisconn.Call
 	return redisconn.Script(leaseScript, []string{s.conn.Prefix + slot.Key}, fieldOf(slot.Variant), id, ms)
 }
 
-// end reports whether the lease had not ended yet.
+// end marks the lease as ended. It reports true to the first caller only.
 func (l *redisLease) end() bool { return !l.ended.Swap(true) }
 
 // keepAlive renews the lease while its leader needs it, and gives it back if a purge voids it.
@@ -133,7 +134,8 @@ func (l *redisLease) giveBack() {
 	}
 }
 
-// releaseLater leaves a lease that nobody fills to the next heartbeat, or readers would wait until it runs out.
+// releaseLater has the next heartbeat release a lease that no request is filling, as after a lookup that timed out.
+// Otherwise readers would wait for it until it runs out.
 func (s *Store) releaseLater(slot *store.Slot, id string) {
 	select {
 	case s.orphans <- s.leaseCall(slot, id, leaseRelease):
@@ -147,6 +149,6 @@ func (s *Store) releaseOrphans() {
 		calls = append(calls, <-s.orphans)
 	}
 	if calls != nil {
-		_ = s.conn.Send(redisconn.Control(calls...)) // else they run out
+		_ = s.conn.Send(redisconn.Control(calls...)) // if this fails, the leases run out
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
-// Lookup implements store.Store. It takes one round trip, and more for a large
-// value that is new to this node, or for an entry in groups when some have been purged.
+// Lookup implements store.Store. It usually takes one round trip. It takes more for a large
+// value that is new to this node, and for an entry in groups after any group has been purged.
 func (s *Store) Lookup(slot *store.Slot, maxAge time.Duration) (store.Found, error) {
 	return s.lookups.take(question{slot.Variant, maxAge}, func() (store.Found, error) {
 		found, err := s.lookupWithinRoom(slot, maxAge)
@@ -77,7 +77,7 @@ func (s *Store) lookup(slot *store.Slot, maxAge time.Duration) (store.Found, err
 	return found, nil
 }
 
-// mayYetRun reports whether a script that failed may have been sent, and not answered.
+// mayYetRun reports whether Redis may still run a lookup that has failed here, and so take a lease for nobody.
 func mayYetRun(err error) bool {
 	return !errors.Is(err, store.ErrForeign) && !errors.Is(err, redisconn.ErrBusy) && !redisconn.Refused(err)
 }
@@ -95,7 +95,8 @@ type lookupReply struct {
 	marks []redisconn.Shared
 }
 
-// runLookup expects a value of some size. One that turns out large is asked for again, where it holds up no small ones.
+// runLookup runs the lookup script for a value of an expected size. If the value is large and that was not
+// expected, the script returns only its size. It is then asked for again, in a lane where it delays no small ones.
 func (s *Store) runLookup(slot *store.Slot, maxAge time.Duration, id string, size int) (lookupReply, error) {
 	call := s.lookupCall(slot, maxAge, id, size)
 	marks := s.marksOf(slot)
@@ -130,7 +131,7 @@ func (s *Store) lookupCall(slot *store.Slot, maxAge time.Duration, id string, si
 }
 
 func readLookupReply(given []any, marks []redisconn.Shared) lookupReply {
-	var parts [7]any // the script leaves off those that are empty
+	var parts [7]any // the script leaves out the empty ones at the end
 	copy(parts[:], given)
 	age, _ := parts[0].(int64)
 	reply := lookupReply{
@@ -146,7 +147,7 @@ func readLookupReply(given []any, marks []redisconn.Shared) lookupReply {
 	return reply
 }
 
-// open returns the entry of a value, unless it is unreadable or its marks have voided it.
+// open decodes a value. It finds no entry if the value is unreadable, or if a purge has voided it.
 func (s *Store) open(value string, stored time.Time, marked marking) (store.Found, error) {
 	entry, sealed, unreadable := decode([]byte(value))
 	if unreadable != nil {
@@ -167,6 +168,7 @@ func (s *Store) open(value string, stored time.Time, marked marking) (store.Foun
 	return store.Found{Entry: entry, Soft: max(byMarks, byGroups) == softlyPurged}, nil
 }
 
+// explain turns Redis's refusal for lack of memory into store.ErrFull.
 func explain(err error) error {
 	if err != nil && redis.IsOOMError(err) {
 		return store.ErrFull

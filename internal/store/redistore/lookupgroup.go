@@ -8,9 +8,9 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// lookupGroup keeps a crowd from each pulling its own copy of one entry out of Redis.
-// Those who arrive during a lookup share the next one, never that one: it may
-// have been answered before a purge that they must see.
+// lookupGroup lets concurrent requests for one variant share a lookup, so that Redis sends the entry only once.
+// Requests that arrive during a lookup share the next one. The running one may have been answered before a
+// purge that they must see.
 type lookupGroup struct {
 	mu      sync.Mutex
 	running map[question]*sharedLookup
@@ -23,7 +23,7 @@ type question struct {
 
 type sharedLookup struct {
 	ended sync.WaitGroup
-	found store.Found // for those who share it
+	found store.Found // without the lease, which only one request may have
 	err   error
 	next  *sharedLookup // guarded by lookupGroup.mu
 }
@@ -37,7 +37,7 @@ func (g *lookupGroup) take(q question, lookup func() (store.Found, error)) (foun
 	defer func() { g.end(q, mine, found, err) }()
 	if ahead != nil {
 		ahead.ended.Wait()
-		if ahead.err != nil { // or a slow Redis would cost two timeouts
+		if ahead.err != nil { // fail with it, or a slow Redis would cost this request two timeouts
 			return store.Found{}, ahead.err
 		}
 	}

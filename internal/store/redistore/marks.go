@@ -15,19 +15,21 @@ import (
 const (
 	rootMark = "all"
 
-	// A mark lists its keys only so that a purge can free them early. One that
-	// it has shed is void all the same, and is freed when it expires.
+	// maxMembers bounds the hashes that a mark lists. The list only serves to free them early: a hash
+	// that has dropped off it is still voided by a purge, and is freed when it expires.
 	maxMembers = 100_000
 
+	// softBits is how many low bits of a nonce count its soft purges.
 	softBits = 19
 )
 
-// nonce is the state of a mark. An entry holds only while each of its marks has
-// the nonce that it had before the entry was fetched. A purge removes the mark,
-// as an eviction might, and the next reader draws a new one; a soft purge adds one.
+// nonce is the random number that a mark holds. An entry counts only while each of its marks has the nonce that it
+// had before the entry was fetched. A purge removes the mark, and the next reader draws a new nonce.
+// A soft purge adds 1 to the nonce instead.
 type nonce int64
 
-func newNonce() nonce { return nonce(1+rand.Int64N(1<<33-2)) << softBits } // exact as a Redis score
+// newNonce has 52 bits, so that a Redis score holds it exactly.
+func newNonce() nonce { return nonce(1+rand.Int64N(1<<33-2)) << softBits }
 
 func (t nonce) hard() uint64 { return uint64(t >> softBits) }
 
@@ -55,10 +57,10 @@ type marking struct {
 	hard        uint64 // a digest of the epoch and the nonces
 	soft        uint64 // the sum of the nonces' soft purges
 	log         logID
-	groupPlace  int64 // of the latest group purge
+	groupPlace  int64 // the place of the latest purge in the group log
 	credentials credentialsState
-	// unspelled is the state without the marks of other spellings, if the slot has those. Earlier releases sealed their
-	// entries without them, and such entries still count.
+	// unspelled is the state without the marks of other spellings, if the slot has those. Earlier releases
+	// sealed their entries without them, and such entries still count.
 	unspelled *marking
 }
 
@@ -170,7 +172,7 @@ func (s *Store) readRoot(keep time.Duration) *redisconn.Call {
 	return redisconn.Script(rootScript, []string{s.conn.Own(rootMark)}, int64(newNonce()), keep.Milliseconds())
 }
 
-// readMark takes a mark as a slot carries it.
+// readMark is the call that reads a mark's nonce, and keeps the mark alive. It takes the mark as a slot carries it.
 func (s *Store) readMark(carried string, keep time.Duration) *redisconn.Call {
 	mark, carrier := invalidate.ParseMark(carried)
 	name := []string{s.conn.Own(mark.String())}

@@ -13,7 +13,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// untrackedLife bounds a copy where Redis will not tell us of a plain DEL.
+// untrackedLife is how long a copy serves if Redis refuses tracking, and so does not report a plain DEL.
 const untrackedLife = time.Second
 
 // memory is the in-process tier: copies of what Redis held. Whether it may serve is up to the fleet.
@@ -21,7 +21,8 @@ type memory struct {
 	copies      memcache.Cache[memcache.Digest, *copied]
 	generations *generations
 	purges      store.PurgeClock
-	// changes has the keys and variants that Redis reported, for the reads that were on their way at the time.
+	// changes records the keys and variants that Redis has reported as changed. A read that was
+	// under way at the time has no copy to void yet, so it checks here when it makes one.
 	changes   store.PurgeClock
 	limit     atomic.Int64
 	untracked atomic.Bool
@@ -42,7 +43,7 @@ func (c *copied) weight() uint32 {
 	return uint32(min(copyOverhead+len(c.generation.key)+c.entry.Weight(), math.MaxUint32))
 }
 
-// moment is when a read of Redis began, by each clock that its result is held against.
+// moment is when a read of Redis began: by the time, by the epoch, and by the two clocks of purges and changes.
 type moment struct {
 	time    time.Time
 	epoch   uint64
@@ -129,7 +130,7 @@ func (m *memory) changedSince(began moment, name string) bool {
 	return m.changes.Purged(store.NewWatch(began.changes, store.NamesOf(name, nil, nil)))
 }
 
-// keysChanged takes Redis's report of changed keys, which does not tell a DEL from a fill.
+// keysChanged handles Redis's report of changed keys. A DEL and a fill look alike in it, so each key is checked.
 func (m *memory) keysChanged(changed []string) {
 	if len(changed) > 0 {
 		m.changes.Record(&invalidate.Purge{Keys: changed})
@@ -137,7 +138,7 @@ func (m *memory) keysChanged(changed []string) {
 	}
 }
 
-// variantsReplaced takes a commit's list of the fields that it replaced or evicted.
+// variantsReplaced drops the copies of the fields that a commit has published as replaced or evicted.
 func (m *memory) variantsReplaced(list string) {
 	fields := strings.Fields(list)
 	m.changes.Record(&invalidate.Purge{Keys: fields})
@@ -150,7 +151,7 @@ func (m *memory) variantsReplaced(list string) {
 
 func (m *memory) dropAll() { m.purges.Record(&invalidate.Purge{All: true}) }
 
-// dropReplaced takes this node's own commit, so that its next request does not depend on Redis's report of it.
+// dropReplaced drops the copies that this node's own commit has replaced, without waiting for Redis's report of it.
 func (m *memory) dropReplaced(puts []store.Put) {
 	for _, put := range puts {
 		c, _ := m.copies.GetIfPresent(put.Variant)

@@ -29,7 +29,7 @@ func variantOf(field string) (variant keys.Variant, ok bool) {
 	return keys.Variant(decoded), true
 }
 
-// generationOf reads the value of a hash's state field. It is empty if there is none.
+// generationOf takes the generation from the value of a hash's state field. It is empty if there is none.
 func generationOf(state string) string {
 	generation, _, found := strings.Cut(state, ":")
 	if !found {
@@ -38,8 +38,9 @@ func generationOf(state string) string {
 	return generation
 }
 
-// home is where the variants of a slot may be. A key's first owner has the key's own hash. Each further owner has a
-// hash apart, which expires by itself and counts only while the key's hash is of the same generation.
+// home names the hashes in which a slot's variants may be. The first owner of a key uses the key's own hash. Each
+// further owner has a hash apart from it, which counts only while it has the same generation as the key's hash.
+// So a DEL of the key voids the variants of all owners.
 type home struct {
 	entry string
 	// The rest is empty for a slot without an owner.
@@ -59,5 +60,6 @@ func (s *Store) homeOf(slot *store.Slot) home {
 // ownersList is the sorted set of a key's owners' hashes.
 func (s *Store) ownersList(key string) string { return s.conn.Beside(s.conn.Prefix+key, "owners") }
 
-// hasRoomBeside reports whether other keys can be put in the Cluster slot of a key. A template spells no brace.
+// hasRoomBeside reports whether other keys can be put in the Cluster slot of a key. That needs a name
+// without braces, which each key from a template has.
 func hasRoomBeside(key string) bool { return key != "" && !strings.ContainsAny(key, "{}") }

@@ -7,7 +7,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-const callsAtOnce = 200 // keeps Redis busy for about a millisecond
+// callsAtOnce is the most calls in one step of a long list. They keep Redis busy for about a millisecond.
+const callsAtOnce = 200
 
 // erase applies a purge to Redis, and returns what is left to free. It may run again for the same purge.
 func (s *Store) erase(purge *invalidate.Purge) ([]sweep, error) {

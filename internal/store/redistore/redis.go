@@ -1,4 +1,3 @@
-// Package redistore keeps entries in Redis, with copies in this process's memory.
 package redistore
 
 import (
@@ -29,7 +28,7 @@ type Store struct {
 	lookups  lookupGroup
 	orphans  chan *redisconn.Call
 
-	// Made once, so that a lookup need not allocate them.
+	// These functions are made once, so that a lookup need not allocate them.
 	makeRootRead        func(string) *redisconn.Call
 	makeMarkRead        func(string) *redisconn.Call
 	makeCredentialsRead func(string) *redisconn.Call
@@ -61,8 +60,8 @@ func New(conn *redisconn.Conn) *Store {
 // Conn is the store's connection, for sessions and events.
 func (s *Store) Conn() *redisconn.Conn { return s.conn }
 
-// Configure implements store.Store. The first call gives Redis a moment to answer,
-// so that the first request does not bypass; Caddy starts without it all the same.
+// Configure implements store.Store. The first call waits up to a second for Redis,
+// so that the first request does not bypass. Caddy starts even if Redis does not answer.
 func (s *Store) Configure(memoryBytes int64, timeout time.Duration) {
 	s.conn.SetTimeout(timeout)
 	s.memory.setLimit(memoryBytes)

@@ -1,4 +1,4 @@
--- Stores variants if the lease is still there: a purge or a plain DEL takes it along.
+-- Stores variants, but only if their lease is still there. A purge or a plain DEL removes it with the hash.
 -- KEYS: the entry, and if the slot has an owner that owner's hash and the key's list of such hashes.
 -- ARGV: leased field, lease id, ms to keep, max variants, the channel for replaced variants, owner, the name under
 -- which to list the owner's hash (empty to store in the entry's own), the most to list, then field and value pairs.
@@ -11,7 +11,7 @@ local otherHome = apart and key or KEYS[2]
 local firstPair = 9
 local now = clock()
 
-local smallHash = 64 -- fields; cheap enough to list at each commit
+local smallHash = 64 -- a hash with up to so many fields has its variants counted anew at each commit
 local written = {}
 local replaced = {}
 
@@ -35,7 +35,7 @@ local function openOwnersHash(generation)
   return newState(home, generation, ARGV[6])
 end
 
--- Each fill of a response with Vary writes its signpost again, which is no reason to drop the copies of it.
+-- Each fill of a response with Vary writes the same signpost again. The nodes may keep their copies of it.
 local function isSameSignpost(field, value)
   if struct.unpack('>I6', value) ~= 2 ^ 48 - 1 then return false end
   return string.sub(redis.call('HGET', home, field) or '', 12) == value
@@ -59,7 +59,7 @@ local function writeVariants(state)
   state.committed = now
 end
 
--- The oldest of a few: variants do not expire one by one, so it may well be dead.
+-- Picks the oldest of a few random variants. Variants do not expire one by one, so it is often stale already.
 local function pickVictim()
   local victim
   local victimStored = math.huge
@@ -80,7 +80,7 @@ local function pickVictim()
   return victim
 end
 
--- A key that is far above a lowered limit comes down to it over several commits.
+-- Evicts up to 32 variants. After max_variants was lowered, a key comes down to it over several commits.
 local function evictExcess(state)
   local evicted = 0
   for _ = 1, 32 do
@@ -98,7 +98,7 @@ local function evictExcess(state)
   return evicted
 end
 
--- A node that dies leaves its leases behind.
+-- Removes a few leases that have run out, which a node that has died leaves behind.
 local function dropDeadLeases()
   for _, field in ipairs(redis.call('HRANDFIELD', key, 4)) do
     if isLease(field) and select(2, leaseOf(key, string.sub(field, 2), now)) <= 0 then
@@ -120,7 +120,7 @@ end
 
 local keyState = readState(key) or newState(key, ARGV[2], apart and '' or ARGV[6])
 keyState.crowded = keyState.crowded or apart
--- Once a script has written, Redis lets it go on when out of memory; so a write that it would refuse comes first.
+-- A full Redis refuses only a script's first write. This one comes before any removal, so that it can be refused.
 writeState(key, keyState)
 redis.call('HDEL', key, '~' .. ARGV[1])
 

@@ -1,13 +1,14 @@
 -- Finds a variant, and leases it if it needs a fill.
 -- KEYS: the entry, and if the slot has an owner that owner's hash.
 -- ARGV: variant field, max age in ms (-1: never lease), lease id, lease ms, the most bytes to return, owner.
--- Returns {age in ms, value, generation, found apart, soft, lease holder, fill apart}, cut short where the rest is
--- empty; "apart" is in the owner's hash. Or it returns 0 for a foreign key, or the size of a value that is too large.
+-- Returns {age in ms, value, generation, found apart, soft, lease holder, fill apart}, without the empty ones at the
+-- end. "Apart" means in the owner's hash. It returns 0 instead for a key that the cache did not write, and only the
+-- size for a value that is too large.
 local key = KEYS[1]
 local field = ARGV[1]
 local maxAge = tonumber(ARGV[2])
 
--- Merely to hand a large value to a script takes Redis milliseconds, and a batch may ask for hundreds.
+-- The size is checked first, since Redis takes milliseconds to hand a large value to a script.
 -- An ACL that lacks HSTRLEN leaves the size to the check further down.
 if not redis.acl_check_cmd or redis.acl_check_cmd('HSTRLEN', key, field) then
   for _, hash in ipairs(KEYS) do
@@ -40,7 +41,7 @@ if value and #value > 17 and string.byte(value) == 1 then
   local stored, softCount, lasts = struct.unpack('>I6I4I6', value, 2)
   -- A clock that was set back must not make an entry young again.
   age = now >= stored and now - stored or 2 ^ 41
-  if lasts == 2 ^ 48 - 1 then
+  if lasts == 2 ^ 48 - 1 then -- a signpost, which never goes stale
     if maxAge ~= 0 then return { 0, value, generation, foundApart } end
   elseif softCount ~= (tonumber(found[2]) or 0) then
     soft = 1
@@ -59,7 +60,7 @@ if left <= 0 or left > tonumber(ARGV[4]) then
   hold(key, field, holder, now, tonumber(ARGV[4]))
 end
 
--- The first to come has the key's own hash, so a key with one user needs no other.
+-- The first owner gets the key's own hash, so that a key with one user needs no second one.
 local fillApart = false
 if KEYS[2] and generation == '' then
   fillApart = redis.call('HLEN', key) > 1

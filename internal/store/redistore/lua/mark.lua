@@ -1,6 +1,6 @@
 -- Reads a mark's nonce, making one if there is none, and keeps the mark alive for a fill.
--- A mark is a sorted set: the member "" scores minus its nonce, and each key that carries it the time it expires.
--- KEYS: the mark. ARGV: a new nonce, ms to keep it, and to join it a key and the most members.
+-- A mark is a sorted set. The member "" scores minus the nonce, and each hash that it lists scores when that expires.
+-- KEYS: the mark. ARGV: a new nonce, the ms to keep the mark, and for a commit the hash to list and the list's limit.
 local mark = KEYS[1]
 local keep = tonumber(ARGV[2])
 local nonce = redis.call('ZSCORE', mark, '')

@@ -1,6 +1,7 @@
--- Purges one key. A value or a field that is somebody else's stays. The hashes of its owners are void with its state.
--- KEYS: the entry, its list of owners' hashes, and where that waits to be swept.
--- ARGV: 1 for a soft purge, ms to keep what waits.
+-- Purges one key, but leaves any value or field that the cache did not write.
+-- Removing the key's state also voids the hashes of its owners.
+-- KEYS: the entry, its list of owners' hashes, and the name to which that list is moved for the sweep.
+-- ARGV: 1 for a soft purge, the ms to keep the moved list.
 -- Returns the time in ms, or 0 if there is nothing to sweep.
 local key = KEYS[1]
 
@@ -30,7 +31,7 @@ for _, field in ipairs(ours) do
   if isLease(field) then redis.call('HDEL', key, field) end
 end
 if redis.call('EXISTS', key) == 1 and type(redis.pcall('HINCRBY', key, '~', 1)) ~= 'number' then
-  redis.call('UNLINK', key) -- out of memory
+  redis.call('UNLINK', key) -- a full Redis has refused the count, so the purge is a hard one
   return handOverOwners()
 end
 return 0

@@ -1,5 +1,6 @@
--- Voids all that carries a mark by changing its nonce, whatever their number.
--- KEYS: the mark, and where its members wait to be swept. ARGV: 1 for a soft purge, ms to keep those.
+-- Voids all entries that carry a mark, in one step, by removing or changing its nonce.
+-- KEYS: the mark, and the name to which its list is moved for the sweep.
+-- ARGV: 1 for a soft purge, the ms to keep the moved list.
 -- Returns the time in ms, or 0 if there is nothing to sweep.
 local mark = KEYS[1]
 if redis.call('EXISTS', mark) == 0 then return 0 end

@@ -1,5 +1,5 @@
--- Reads the root mark, which every entry carries. In place of keys it holds the
--- groups purged lately, each scoring its place in the order of group purges.
+-- Reads the root mark, which every entry carries. It lists no hashes. Its members are the group log instead:
+-- the groups that were purged lately, each scoring its place in the order of those purges.
 -- KEYS: the root mark. ARGV: a new nonce, ms to keep it.
 -- Returns {nonce, latest place}.
 local root = KEYS[1]

@@ -1,5 +1,5 @@
--- Goes in front of the scripts that work on an entry's hash, whose fields are
--- ~VARIANT, its lease ~~VARIANT, ~ for the count of soft purges, and ~~ for its state.
+-- The functions that many scripts share. An entry's hash has these fields:
+-- ~VARIANT for a response, ~~VARIANT for its lease, ~ for the count of soft purges, and ~~ for the hash's state.
 
 ---@return integer milliseconds
 local function clock()

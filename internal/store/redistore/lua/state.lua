@@ -1,4 +1,4 @@
--- Goes in front of the scripts that need all of a hash's state.
+-- The functions that read and write the state field of a hash.
 
 ---@class State
 ---@field generation string # names one life of a key: a DEL, an eviction or a hard purge ends it
@@ -21,7 +21,7 @@ local function readState(key)
   }
 end
 
--- The state is spelled like a lease that never ends, so that the first release leaves it alone.
+-- The state ends like a lease that never runs out. Stored data has this form, and older nodes expect it.
 ---@param key string
 ---@param state State
 local function writeState(key, state)
