@@ -61,6 +61,9 @@ const (
 			scope private
 			purge_on PUT /profiles/:id
 		}
+		route /inboxes/:id {
+			scope private
+		}
 		route /raffles/:id {
 			purge_on event RaffleChanged id={event.id}
 			purge_on event SeasonChanged
@@ -69,7 +72,7 @@ const (
 			ttl 1s
 		}
 		route /memo
-	route /probes/:id`
+		route /probes/:id`
 )
 
 // An operation is a request that the backend knows. The clients and the backend share the list.
@@ -78,6 +81,7 @@ type operation struct {
 	header       []string // Name, value: the credentials, if any.
 	answerHeader []string
 	viewer       *viewer // Set behind the gates.
+	signsOut     bool    // It is a GET that raises its topic, and is answered with a 401.
 
 	rows []Row // A read's topics, or the one that a write raises.
 }
@@ -132,6 +136,7 @@ func newAPI() *api {
 	a.addShops()
 	a.addArticles()
 	a.addRaffles()
+	a.addInboxes()
 	a.addClasses()
 	a.addBooks()
 	a.addAuthors()
@@ -202,6 +207,20 @@ func (a *api) addArticles() {
 		if id%2 == 1 {
 			o.answerHeader = []string{"Surrogate-Key", fmt.Sprintf("tag:%d tag:%d", first, second)}
 		}
+	}
+}
+
+// addInboxes has private entries that no rule purges. Only the end of their credentials renews them.
+func (a *api) addInboxes() {
+	for _, user := range []string{"Bearer ann", "Bearer bob"} {
+		header := []string{"Authorization", user}
+		for id := range 2 {
+			inbox := fmt.Sprint("/inboxes/", id)
+			a.read(inbox, inbox, user).header = header
+		}
+		signOut := &operation{method: http.MethodGet, path: "/sign-out", header: header, signsOut: true}
+		signOut.rows = []Row{{Topic: user}}
+		a.writes = append(a.writes, signOut)
 	}
 }
 

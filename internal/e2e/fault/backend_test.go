@@ -67,6 +67,10 @@ func (b *backend) serveOperation(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case o == nil:
 		http.NotFound(w, r)
+	case o.signsOut:
+		row := o.rows[0]
+		row.Version = b.raise(row.Topic)
+		rig.Respond(http.StatusUnauthorized, row)(w, r)
 	case o.method == http.MethodGet:
 		rig.Respond(http.StatusOK, b.slowRead(o.rows), o.answerHeader...)(w, r)
 	case o.isFenced():

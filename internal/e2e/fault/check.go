@@ -27,6 +27,7 @@ const (
 	Unfenced     Finding = "old value after a commit with Redis away"
 	AfterDeath   Finding = "old value soon after its writer's node died"
 	LatePurge    Finding = "late purge of a cut-off node"
+	LostRecord   Finding = "copy of credentials whose record Redis has just lost"
 	GateClosed   Finding = "503 of a gate with Redis away"
 	NoSession    Finding = "401 for a session that Redis lost"
 	Disconnected Finding = "no answer from a reloading or restarting node"
@@ -95,7 +96,7 @@ func logByTopic(writes []Write) map[string][]loggedWrite {
 // checkStatus reports whether the answer is one that the backend gives.
 func (c *checker) checkStatus(call Call) bool {
 	switch {
-	case call.Status == http.StatusOK, call.Gated && call.Status == http.StatusForbidden:
+	case call.succeeded(), call.Gated && call.Status == http.StatusForbidden:
 		return true
 	case call.Gated && call.Status == http.StatusServiceUnavailable && c.under(RedisAway, call):
 		c.Counts[GateClosed]++
@@ -148,6 +149,8 @@ func (c *checker) checkAge(r Read) {
 			case w.Start > r.End:
 			case c.late(w.Write, r):
 				allowance = LatePurge
+			case c.recordLost(w.Write, r):
+				allowance = LostRecord
 			default:
 				description := fmt.Sprintf("%s\n\tsaw %s at version %d, after version %d of\n\t%s",
 					r.Call, row.Topic, row.Version, w.Version, w.Call)
@@ -166,6 +169,13 @@ func (c *checker) late(w Write, r Read) bool {
 	return r.Node != w.Node && slices.ContainsFunc(c.windows, func(window Window) bool {
 		return window.Node == w.Node && window.causes(CutOff, w.Node, w.Span) && window.overlaps(r.Span)
 	})
+}
+
+// recordLost holds for a memory copy after a sign-out, while Redis is losing keys. Without the record of the
+// credentials, the sign-out tells no node, and each drops its copies only when Redis reports that loss.
+func (c *checker) recordLost(w Write, r Read) bool {
+	fromMemory := strings.Contains(r.CacheStatus, "detail=memory")
+	return w.SignsOut && fromMemory && r.Start < w.End+time.Second && c.under(SessionsLost, w.Call)
 }
 
 func (c *checker) violation(kind Finding, span Span, description string) {

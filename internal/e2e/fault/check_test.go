@@ -38,6 +38,11 @@ func TestCheckerJudgesAge(t *testing.T) {
 	cutOff := []Window{{Span: Span{5, 50}, Effects: CutOff | RedisAway, Node: 0}}
 	away := []Window{{Span: Span{5, 50}, Effects: RedisAway, Node: NoNode}}
 	first := []Write{wrote(0, 10, 20, 1)}
+	signOut := []Write{wrote(0, 10, 20, 1)}
+	signOut[0].SignsOut, signOut[0].Status = true, 401
+	evicting := []Window{{Span: Span{5, 50}, Effects: SessionsLost, Node: NoNode}}
+	copied := saw(1, 21, 22, 0)
+	copied.CacheStatus = "hit; detail=memory"
 	refused := []Write{{Call: Call{Gated: true, Status: 403}, Topic: "a"}}
 	elsewhere := []Write{{Call: callAt(0, 1, 2, 200), Topic: "b", Version: 1}}
 	nested := []Write{wrote(0, 12, 14, 2), wrote(1, 10, 99, 1)}
@@ -68,6 +73,11 @@ func TestCheckerJudgesAge(t *testing.T) {
 		{"a late write hides no timely one", []Write{first[0], wrote(2, 22, 24, 2)}, cutOff, saw(1, 30, 31, 0), Stale},
 		{"an acknowledged event", []Write{wrote(NoNode, 10, 20, 1)}, cutOff, saw(1, 30, 31, 0), Stale},
 		{"while Redis is away for all", first, away, saw(1, 30, 31, 0), Stale},
+
+		{"a copy after a sign-out", signOut, nil, copied, Stale},
+		{"a copy after a sign-out while Redis evicts", signOut, evicting, copied, LostRecord},
+		{"no copy after a sign-out while Redis evicts", signOut, evicting, saw(1, 21, 22, 0), Stale},
+		{"a copy after a write while Redis evicts", first, evicting, copied, Stale},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			wantFinding(t, History{Reads: []Read{c.read}, Writes: c.writes, Windows: c.windows}, c.want)

@@ -93,7 +93,9 @@ func summary(h History, verdict Verdict) string {
 	for _, part := range []string{fromMemory, fromRedis, "collapsed", "detail=purged", "detail=writing", "fwd=bypass"} {
 		text += fmt.Sprintf(", %d %s", countReads(h, part), part)
 	}
-	allowances := []Finding{DuringWrite, Unfenced, AfterDeath, LatePurge, GateClosed, NoSession, Disconnected}
+	allowances := []Finding{
+		DuringWrite, Unfenced, AfterDeath, LatePurge, LostRecord, GateClosed, NoSession, Disconnected,
+	}
 	for _, kind := range slices.Concat(Violations, allowances) {
 		text += fmt.Sprintf("\n%8d %s", verdict.Counts[kind], kind)
 	}

@@ -10,6 +10,7 @@ package fault
 
 import (
 	"fmt"
+	"net/http"
 	"time"
 )
 
@@ -36,8 +37,14 @@ type Call struct {
 	Node        int
 	Name        string // As in "GET /items/1".
 	Gated       bool   // It passes a gate that needs a session.
+	SignsOut    bool   // The backend answers it with a 401, which ends its credentials.
 	Status      int    // Zero if there was no answer.
 	CacheStatus string // Or the error, if there was no answer.
+}
+
+// succeeded reports whether the backend's usual answer has come.
+func (c Call) succeeded() bool {
+	return c.Status == http.StatusOK || c.SignsOut && c.Status == http.StatusUnauthorized
 }
 
 func (c Call) String() string {

@@ -92,7 +92,7 @@ func offerTurn(turns chan<- struct{}, random *rand.Rand, oneIn int) {
 }
 
 func (w *workload) send(node int, o *operation) (call Call, body []byte) {
-	call = Call{Span: Span{Start: w.now()}, Node: node, Name: o.name(), Gated: o.viewer != nil}
+	call = Call{Span: Span{Start: w.now()}, Node: node, Name: o.name(), Gated: o.viewer != nil, SignsOut: o.signsOut}
 	header := o.header
 	if o.method != http.MethodGet {
 		header = slices.Concat(header, []string{nodeHeader, strconv.Itoa(node)})
@@ -131,7 +131,7 @@ func (w *workload) write(node int, random *rand.Rand) {
 	o := pick(random, w.api.writes)
 	call, body := w.send(node, o)
 	var made Row
-	if call.Status == http.StatusOK {
+	if call.succeeded() {
 		if err := json.Unmarshal(body, &made); err != nil || made.Topic != o.rows[0].Topic {
 			w.t.Errorf("%s answered %q", call, body)
 		}
