@@ -24,10 +24,10 @@ func (x *exchange) lookForGraphQL() {
 }
 
 // noteWrite tells status of a write that has ended, and was not refused.
-func (x *exchange) noteWrite(name string, header http.Header, outcome Outcome) {
+func (x *exchange) noteWrite(name string, header http.Header, outcome writeOutcome) {
 	advice := x.node.Telemetry.Advice
 	advice.WriteEnded(name)
-	if x.route == nil && x.operation == graphql.Query && outcome == Committed {
+	if x.route == nil && x.operation == graphql.Query && outcome == committed {
 		advice.QueryCountedAsWrite(name)
 	}
 	// A GraphQL endpoint has a logout among the mutations that share its path.

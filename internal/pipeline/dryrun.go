@@ -159,7 +159,7 @@ func (x *exchange) forecastWrite(f *Forecast, assumed Assumptions) {
 	for _, queue := range slices.Sorted(maps.Keys(effects.enqueues)) {
 		f.Jobs = append(f.Jobs, "push a job onto "+x.Queues[queue].List)
 	}
-	plan, fired := x.planOf(effects, Committed)
+	plan, fired := x.planOf(effects, committed)
 	f.Fired = fired
 	f.Harmless = effects.purges.Harmless
 	f.Purge = plan.Whole("", false)

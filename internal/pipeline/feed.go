@@ -12,8 +12,8 @@ func (x *exchange) feedDown(tables []string) bool {
 }
 
 // awaitFeed is the barrier: it lets a client read what its write has committed.
-func (x *exchange) awaitFeed(effects *effects, outcome Outcome) {
-	if effects.changesTables && outcome != Refused {
+func (x *exchange) awaitFeed(effects *effects, outcome writeOutcome) {
+	if effects.changesTables && outcome != refused {
 		x.node.AwaitFeed()
 	}
 }

@@ -33,7 +33,7 @@ func (x *exchange) raiseFence(open *store.OpenWrite, effects *effects) {
 // expectedPurge is all that a write could purge: a value that only its response will give counts as any.
 func (x *exchange) expectedPurge(effects *effects) *invalidate.Purge {
 	plan := invalidate.Plan{}
-	effects.purges.Fire(plan, rules.Cause{Request: x.requestForRules(Committed), Ahead: true})
+	effects.purges.Fire(plan, rules.Cause{Request: x.requestForRules(committed), Ahead: true})
 	return plan.Whole("fence", false)
 }
 

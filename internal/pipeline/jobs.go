@@ -6,8 +6,8 @@ import (
 )
 
 // destroySessions runs the destroy_on rules of a write that has succeeded. The outbox retries what fails.
-func (x *exchange) destroySessions(effects *effects, outcome Outcome) {
-	if outcome != Committed {
+func (x *exchange) destroySessions(effects *effects, outcome writeOutcome) {
+	if outcome != committed {
 		return
 	}
 	for _, rule := range effects.destroys {
@@ -22,8 +22,8 @@ func (x *exchange) destroySessions(effects *effects, outcome Outcome) {
 }
 
 // enqueue pushes the jobs of a write that has succeeded. The outbox retries what fails.
-func (x *exchange) enqueue(effects *effects, outcome Outcome) {
-	if outcome != Committed {
+func (x *exchange) enqueue(effects *effects, outcome writeOutcome) {
+	if outcome != committed {
 		return
 	}
 	for _, queue := range slices.Sorted(maps.Keys(effects.enqueues)) {

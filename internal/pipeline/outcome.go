@@ -7,59 +7,59 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 )
 
-// Outcome is what became of a write, as far as its response tells.
-type Outcome uint8
+// writeOutcome is what became of a write, as far as its response tells.
+type writeOutcome uint8
 
 // The outcomes.
 const (
-	// Committed is a 2xx.
-	Committed Outcome = iota
-	// Submitted is a 302 or 303, which is how a form says that it has succeeded. It purges as a 2xx does. It runs no
+	// committed is a 2xx.
+	committed writeOutcome = iota
+	// submitted is a 302 or 303, which is how a form says that it has succeeded. It purges as a 2xx does. It runs no
 	// job, since it may also send the client to a login page.
-	Submitted
-	// Redirected is any other 3xx, or an answer that leaves it open whether the backend has acted.
-	Redirected
-	// Refused is a 4xx: the write has changed nothing.
-	Refused
-	// Unknown is a 5xx or no answer.
-	Unknown
+	submitted
+	// redirected is any other 3xx, or an answer that leaves it open whether the backend has acted.
+	redirected
+	// refused is a 4xx: the write has changed nothing.
+	refused
+	// unknown is a 5xx or no answer.
+	unknown
 )
 
 // succeeded reports whether the backend has said that it accepts the write.
-func (o Outcome) succeeded() bool { return o == Committed || o == Submitted }
+func (o writeOutcome) succeeded() bool { return o == committed || o == submitted }
 
 // outcomeOf judges a write by its status. If handle_response has replaced the backend's answer, there are two statuses.
 // Where they disagree, the write may have happened, but is not known to have succeeded.
-func outcomeOf(response *backend.Response) Outcome {
+func outcomeOf(response *backend.Response) writeOutcome {
 	shown := shownOutcome(response)
 	hidden := response.HiddenStatus
 	switch {
 	case hidden >= http.StatusInternalServerError:
-		return Unknown
-	case shown == Refused && hidden != 0 && hidden < http.StatusBadRequest,
-		shown == Submitted && hidden >= http.StatusBadRequest:
-		return Redirected
+		return unknown
+	case shown == refused && hidden != 0 && hidden < http.StatusBadRequest,
+		shown == submitted && hidden >= http.StatusBadRequest:
+		return redirected
 	}
 	return shown
 }
 
-func shownOutcome(response *backend.Response) Outcome {
+func shownOutcome(response *backend.Response) writeOutcome {
 	code := response.Status
 	if code >= http.StatusOK && code < http.StatusMultipleChoices {
-		return Committed
+		return committed
 	}
 	if code == 0 {
 		code = response.EffectiveStatus()
 	}
 	switch {
 	case isFormRedirect(code):
-		return Submitted
+		return submitted
 	case code < http.StatusBadRequest:
-		return Redirected
+		return redirected
 	case code < backend.StatusClientClosedRequest:
-		return Refused
+		return refused
 	}
-	return Unknown
+	return unknown
 }
 
 // isFormRedirect reports whether a status is one with which a backend sends a browser on after an action.

@@ -14,23 +14,23 @@ func TestOutcomeOf(t *testing.T) {
 	failure := errors.New("no answer")
 	for name, c := range map[string]struct {
 		response backend.Response
-		want     Outcome
+		want     writeOutcome
 	}{
-		"200":                     {backend.Response{Status: 200}, Committed},
-		"204, cut short":          {backend.Response{Status: 204, Err: failure}, Committed},
-		"302":                     {backend.Response{Status: 302}, Submitted},
-		"303":                     {backend.Response{Status: 303}, Submitted},
-		"307":                     {backend.Response{Status: 307}, Redirected},
-		"nothing written":         {backend.Response{}, Redirected},
-		"409":                     {backend.Response{Status: 409}, Refused},
-		"a handler's 403":         {backend.Response{Err: caddyhttp.Error(403, failure)}, Refused},
-		"499":                     {backend.Response{Status: 499}, Unknown},
-		"500":                     {backend.Response{Status: 500}, Unknown},
-		"a failed dial":           {backend.Response{Err: failure}, Unknown},
-		"200 in place of a 500":   {backend.Response{Status: 200, HiddenStatus: 500}, Unknown},
-		"404 in place of a 200":   {backend.Response{Status: 404, HiddenStatus: 200}, Redirected},
-		"404 in place of a 403":   {backend.Response{Status: 404, HiddenStatus: 403}, Refused},
-		"a login page, for a 401": {backend.Response{Status: 302, HiddenStatus: 401}, Redirected},
+		"200":                     {backend.Response{Status: 200}, committed},
+		"204, cut short":          {backend.Response{Status: 204, Err: failure}, committed},
+		"302":                     {backend.Response{Status: 302}, submitted},
+		"303":                     {backend.Response{Status: 303}, submitted},
+		"307":                     {backend.Response{Status: 307}, redirected},
+		"nothing written":         {backend.Response{}, redirected},
+		"409":                     {backend.Response{Status: 409}, refused},
+		"a handler's 403":         {backend.Response{Err: caddyhttp.Error(403, failure)}, refused},
+		"499":                     {backend.Response{Status: 499}, unknown},
+		"500":                     {backend.Response{Status: 500}, unknown},
+		"a failed dial":           {backend.Response{Err: failure}, unknown},
+		"200 in place of a 500":   {backend.Response{Status: 200, HiddenStatus: 500}, unknown},
+		"404 in place of a 200":   {backend.Response{Status: 404, HiddenStatus: 200}, redirected},
+		"404 in place of a 403":   {backend.Response{Status: 404, HiddenStatus: 403}, refused},
+		"a login page, for a 401": {backend.Response{Status: 302, HiddenStatus: 401}, redirected},
 	} {
 		if got := outcomeOf(&c.response); got != c.want {
 			t.Errorf("%s: got outcome %d, want %d", name, got, c.want)

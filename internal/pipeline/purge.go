@@ -17,7 +17,7 @@ import (
 )
 
 // purge purges what the write has changed. It returns once each node has done so, or the purge is owed.
-func (x *exchange) purge(effects *effects, response *backend.Response, outcome Outcome) {
+func (x *exchange) purge(effects *effects, response *backend.Response, outcome writeOutcome) {
 	plan, fired := x.planOf(effects, outcome)
 	if !response.Streamed { // a write that streams purges twice, and counts once
 		x.node.NotePurges(fired, effects.name)
@@ -25,30 +25,30 @@ func (x *exchange) purge(effects *effects, response *backend.Response, outcome O
 	said := response.Said()
 	x.addNamedGroups(plan, said)
 	switch {
-	case outcome.succeeded() || outcome == Redirected:
+	case outcome.succeeded() || outcome == redirected:
 		x.addLocations(plan, said)
-	case outcome == Refused && isConflict(response): // the client's retry needs a new copy
+	case outcome == refused && isConflict(response): // the client's retry needs a new copy
 		x.addPath(plan, &x.request, anyRoute)
 	}
-	if outcome != Refused {
+	if outcome != refused {
 		x.node.AddNewerRoutes(plan)
 	}
 	apply := x.node.Purger.Apply
 	if mayCommitLater(response, outcome) {
 		apply = x.node.Purger.ApplyUncommitted
 	}
-	_ = apply(plan, x.causeOf(effects), outcome == Unknown) // one that fails is owed
+	_ = apply(plan, x.causeOf(effects), outcome == unknown) // one that fails is owed
 }
 
 // mayCommitLater reports whether the backend may still be at work on the write, so that its purge must be repeated.
-func mayCommitLater(response *backend.Response, outcome Outcome) bool {
-	return outcome == Unknown || response.Status == http.StatusAccepted || outcome != Refused && response.CutShort()
+func mayCommitLater(response *backend.Response, outcome writeOutcome) bool {
+	return outcome == unknown || response.Status == http.StatusAccepted || outcome != refused && response.CutShort()
 }
 
 // planOf fires the write's rules, and returns what they purge.
-func (x *exchange) planOf(effects *effects, outcome Outcome) (invalidate.Plan, []rules.Fired) {
+func (x *exchange) planOf(effects *effects, outcome writeOutcome) (invalidate.Plan, []rules.Fired) {
 	plan := invalidate.Plan{}
-	if outcome == Refused {
+	if outcome == refused {
 		return plan, nil
 	}
 	fired := effects.purges.Fire(plan, rules.Cause{
@@ -64,8 +64,8 @@ func (x *exchange) isSignedIn() bool { return x.Credentials.In(&x.request) }
 
 // requestForRules is the request whose values the rules bind. A 2xx to a token that the cache cannot verify shows that
 // the backend can, as after a change of the secret. Its claims then count as unknown, so a rule that binds one widens.
-func (x *exchange) requestForRules(outcome Outcome) *keys.Request {
-	if outcome != Committed || x.token.State != jwt.Forged {
+func (x *exchange) requestForRules(outcome writeOutcome) *keys.Request {
+	if outcome != committed || x.token.State != jwt.Forged {
 		return &x.request
 	}
 	request := x.request

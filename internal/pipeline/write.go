@@ -22,7 +22,7 @@ func (x *exchange) write() error {
 	response := x.callBackend(open, effects)
 	defer response.Abandon()
 	outcome := x.judge(effects, response)
-	if outcome != Refused {
+	if outcome != refused {
 		defer x.noteWrite(open.Name(), response.Said(), outcome)
 	}
 
@@ -32,7 +32,7 @@ func (x *exchange) write() error {
 	x.awaitFeed(effects, outcome)
 	x.enqueue(effects, outcome) // last, so that the workers read nothing old
 
-	if outcome == Refused || response.Spilled == cachestatus.Upgrade {
+	if outcome == refused || response.Spilled == cachestatus.Upgrade {
 		open.Lift() // nothing has changed, or the connection now lasts as long as its client likes
 	}
 	if response.Spilled != "" {
@@ -69,13 +69,13 @@ func (x *exchange) callBackend(open *store.OpenWrite, effects *effects) *backend
 }
 
 // judge makes the response readable to the rules, and says what became of the write.
-func (x *exchange) judge(effects *effects, response *backend.Response) Outcome {
+func (x *exchange) judge(effects *effects, response *backend.Response) writeOutcome {
 	x.request.ResponseHeader = response.Header
 	if effects.needs&keys.FromResponse != 0 {
 		x.request.Response = documentOf(response, x.MaxBody)
 	}
 	outcome := outcomeOf(response)
-	if effects.needs&keys.FromSession != 0 && outcome != Refused {
+	if effects.needs&keys.FromSession != 0 && outcome != refused {
 		effects.sessionAfter = x.readSessionAfter(response.Header)
 	}
 	return outcome
