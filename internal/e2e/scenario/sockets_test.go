@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	socketRules = "purge_on any\nharmless GET /feed\nroute /notes/:note"
+	socketRules = "purge_on any\nharmless GET /feed\nroute /notes/:note {\nttl 10m\n}"
 	change      = `{"do":"update","note":1}`
 	heartbeat   = `{"type":"ping"}`
 	annsLogin   = "Authorization: Bearer ann\r\n"
@@ -80,7 +80,7 @@ var socketScenarios = []scenario{{
 		s.peer.AwaitVersion(t, version, "/notes/1")
 		s.openSocket(t, "/eager", annsLogin, frameOf(change))
 
-		status := s.node.CLI(t, "status").Stdout
+		status := s.node.Admin.Get(t, "/redis-cache/status").Body
 		rig.WantText(t, status, "GET /rooms/:id/socket", "GET /eager")
 		for _, path := range []string{"/stranger", "/feed", "/quiet"} {
 			rig.WantEqual(t, "status names "+path, strings.Contains(status, path), false)
