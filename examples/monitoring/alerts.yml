@@ -71,6 +71,14 @@ groups:
         annotations:
           summary: "Most answers on {{ $labels.route }} are past their TTL: its backend may be failing"
 
+      - alert: RedisCacheRedisFull
+        expr: max(caddy_redis_cache_redis_full) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Redis has no room for the cache: hits go on, but nothing new is stored"
+
       - alert: RedisCacheEvictingVariants
         expr: sum(rate(caddy_redis_cache_evicted_variants_total[15m])) > 1
         for: 30m
