@@ -46,7 +46,7 @@ func hasTooManyPairs(form []byte, ignored Globs) bool {
 
 func (c *Coverage) jsonDigest(f fields, document *Document) (Variant, error) {
 	if document.fault != Missing {
-		return Variant{}, ErrAmbiguous
+		return Variant{}, errAmbiguous
 	}
 	w := jsonWriter{rest: document.json.Raw, out: f, sortedLevels: 1, elementsLeft: maxBodyElements}
 	if err := w.value(splitPaths(c.IgnoreBody), 0); err != nil {

@@ -16,7 +16,7 @@ const orderCounts = "order"
 
 // The reasons that a request has no variant.
 var (
-	ErrAmbiguous = errors.New("the request is ambiguous")
+	errAmbiguous = errors.New("the request is ambiguous")
 	ErrTooLarge  = errors.New("the request is past a limit")
 )
 

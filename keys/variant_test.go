@@ -137,7 +137,7 @@ func TestRequestsWithoutAVariant(t *testing.T) {
 		"a long array":     {postJSON("[" + strings.Repeat("0,", maxBodyElements-1) + "0]"), nil},
 		"many arrays":      {postJSON("[" + strings.Repeat("[0],", maxBodyElements/2) + "0]"), ErrTooLarge},
 		"a vast object":    {postJSON("{" + strings.Repeat(`"":0,`, maxBodyElements) + `"":0}`), ErrTooLarge},
-		"broken JSON":      {postJSON(`{"a":1}}`), ErrAmbiguous},
+		"broken JSON":      {postJSON(`{"a":1}}`), errAmbiguous},
 	} {
 		if _, err := new(Coverage).Variant(Variant{}, c.r, nil); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)

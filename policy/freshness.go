@@ -43,8 +43,8 @@ func (r *Rules) longestLifetime(terms Terms) time.Duration {
 	return longest
 }
 
-// Shorten returns terms under which an entry is stale by the age of limit at the latest. It lengthens nothing.
-func (r *Rules) Shorten(terms Terms, limit time.Duration) Terms {
+// shorten returns terms under which an entry is stale by the age of limit at the latest. It lengthens nothing.
+func (r *Rules) shorten(terms Terms, limit time.Duration) Terms {
 	if limit < r.longestLifetime(terms) {
 		terms.Lifetime = min(max(limit, 0), r.offPeakTTL(terms))
 	}
@@ -70,8 +70,8 @@ type Demands struct {
 	Revalidate   bool
 	MaxAge       time.Duration
 	MinFresh     time.Duration
-	MaxStale     time.Duration
-	StaleIfError time.Duration
+	maxStale     time.Duration
+	staleIfError time.Duration
 	OnlyIfCached bool
 	// Bypass, if set, is why only the backend can answer.
 	Bypass Reason
@@ -93,12 +93,12 @@ func (r *Rules) Demands(header http.Header) Demands {
 		Revalidate:   control.has("no-cache") || control.has("max-age") && control.seconds("max-age") == 0,
 		MaxAge:       control.seconds("max-age"),
 		MinFresh:     control.seconds("min-fresh"),
-		MaxStale:     control.seconds("max-stale"),
-		StaleIfError: control.seconds("stale-if-error"),
+		maxStale:     control.seconds("max-stale"),
+		staleIfError: control.seconds("stale-if-error"),
 		OnlyIfCached: control.has("only-if-cached"),
 	}
 	if control.has("max-stale") && control["max-stale"] == "" {
-		demands.MaxStale = Unlimited
+		demands.maxStale = Unlimited
 	}
 	if control.has("no-store") {
 		demands.Bypass = ReasonNoStore
@@ -124,7 +124,7 @@ func (r *Rules) Use(terms Terms, age time.Duration, now time.Time, demands *Dema
 	wanted := !demands.Revalidate && (demands.MaxAge == 0 || age <= demands.MaxAge)
 	switch {
 	case wanted && overdue+demands.MinFresh < 0,
-		wanted && overdue < demands.MaxStale && demands.MinFresh == 0 && !terms.MustRevalidate:
+		wanted && overdue < demands.maxStale && demands.MinFresh == 0 && !terms.MustRevalidate:
 		return UseAsIs, lifetime
 	case wanted && demands.MaxAge == 0 && demands.MinFresh == 0 && overdue < r.staleWhileRevalidate(terms):
 		return UseWhileRevalidating, lifetime
@@ -138,7 +138,7 @@ func (r *Rules) Use(terms Terms, age time.Duration, now time.Time, demands *Dema
 func (r *Rules) ServesOnError(terms Terms, age time.Duration, now time.Time, demands *Demands) bool {
 	leave := r.staleIfError(terms)
 	if !terms.MustRevalidate {
-		leave = max(leave, demands.StaleIfError)
+		leave = max(leave, demands.staleIfError)
 	}
 	return leave > 0 && age-r.Lifetime(terms, now) < leave
 }

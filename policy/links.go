@@ -10,8 +10,8 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// ReasonSignedLink is given for a response with a presigned link that has run out, or is about to.
-const ReasonSignedLink Reason = "signed-link"
+// reasonSignedLink is given for a response with a presigned link that has run out, or is about to.
+const reasonSignedLink Reason = "signed-link"
 
 const (
 	// A link that ran out more than longDead ago is old content, such as one that a user has pasted into a comment.
@@ -46,9 +46,9 @@ func (r *Rules) LimitToLinks(terms Terms, header http.Header, body []byte, now t
 	case left == Unlimited:
 		return terms, ""
 	case life < time.Millisecond:
-		return terms, ReasonSignedLink
+		return terms, reasonSignedLink
 	}
-	terms = r.Shorten(terms, life)
+	terms = r.shorten(terms, life)
 	spare := life - r.longestLifetime(terms)
 	terms.StaleIfError = min(r.staleIfError(terms), spare)
 	terms.StaleWhileRevalidate = min(r.staleWhileRevalidate(terms), spare)

@@ -66,7 +66,7 @@ func TestWhatIsNoReasonToShortenALife(t *testing.T) {
 		}
 	}
 	justDead := fmt.Sprintf("/a?Expires=%d&sig=0", linksRead.Unix())
-	if _, reason := lifeWithLinks(r, nil, justDead); reason != ReasonSignedLink {
+	if _, reason := lifeWithLinks(r, nil, justDead); reason != reasonSignedLink {
 		t.Errorf("a link that has just run out gives %q", reason)
 	}
 	if _, reason := lifeWithLinks(new(Rules), nil, justDead); reason != "" {

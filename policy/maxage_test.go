@@ -47,8 +47,8 @@ func TestAJobInProgressIsNotStoredUnderATTL(t *testing.T) {
 		status int
 		want   Reason
 	}{
-		{Rules{TTL: time.Hour}, 200, ReasonRetryAfter},
-		{listed, 202, ReasonRetryAfter},
+		{Rules{TTL: time.Hour}, 200, reasonRetryAfter},
+		{listed, 202, reasonRetryAfter},
 		{listed, 503, ""},
 		{Rules{}, 200, ""},
 	} {

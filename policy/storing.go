@@ -21,11 +21,11 @@ const (
 	ReasonPrivate       Reason = "private"
 	ReasonSetCookie     Reason = "set-cookie"
 	ReasonVary          Reason = "vary"
-	ReasonStoreIf       Reason = "store-if"
+	reasonStoreIf       Reason = "store-if"
 	ReasonCredentials   Reason = "credentials"
 	ReasonNoFreshness   Reason = "no-freshness"
-	ReasonRetryAfter    Reason = "retry-after"
-	ReasonGraphQLErrors Reason = "graphql-errors"
+	reasonRetryAfter    Reason = "retry-after"
+	reasonGraphQLErrors Reason = "graphql-errors"
 
 	ReasonPrecondition Reason = "precondition"
 	ReasonRangeUnit    Reason = "range-unit"
@@ -117,7 +117,7 @@ func (r *Rules) Admit(response *Response) (Terms, Reason) {
 	}
 	maxAge := cmp.Or(control.seconds("s-maxage"), control.seconds("max-age"))
 	if r.HeedsMaxAge && maxAge > 0 {
-		terms = r.Shorten(terms, maxAge-ageValue(response.Header))
+		terms = r.shorten(terms, maxAge-ageValue(response.Header))
 	}
 	terms.Validator = response.Header["Etag"] != nil || response.Header["Last-Modified"] != nil
 	// A response that went stale while the backend made it is still of use to those who waited for it.
@@ -150,11 +150,11 @@ func (r *Rules) forbids(response *Response, control directives) Reason {
 	case !r.storesStatus(response.Status), mustUnderstand && http.StatusText(response.Status) == "":
 		return ReasonStatus
 	case r.FailsCondition(response.Status, response.Body):
-		return ReasonStoreIf
+		return reasonStoreIf
 	case response.GraphQL && graphql.HasErrors(response.Body):
-		return ReasonGraphQLErrors
+		return reasonGraphQLErrors
 	case r.TTL > 0 && response.Status < http.StatusMultipleChoices && response.Header["Retry-After"] != nil:
-		return ReasonRetryAfter // a job in progress, whose end no write will announce
+		return reasonRetryAfter // a job in progress, whose end no write will announce
 	case control.has("no-store") && !mustUnderstand && !r.AllowNoStore:
 		return ReasonNoStore
 	case control.has("private") && (!r.AllowPrivate || response.Unidentified):

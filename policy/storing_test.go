@@ -212,7 +212,7 @@ func TestErrorsCountOnlyInAnAnswerToGraphQL(t *testing.T) {
 		t.Errorf("an answer to another request: got %q", got)
 	}
 	response.GraphQL = true
-	if _, got := rules.Admit(response); got != ReasonGraphQLErrors {
+	if _, got := rules.Admit(response); got != reasonGraphQLErrors {
 		t.Errorf("an answer to GraphQL: got %q", got)
 	}
 }

@@ -22,22 +22,39 @@ const (
 	fallBack          = `"purge_on": [{"methods": ["ANY"]}]`
 	catchAll          = `{` + fallBack + `, "routes": [{"path": "/*", "ttl": "1h"}]}`
 	uncheckedCatchAll = `{` + fallBack + `, "routes": [{"path": "/*", "ttl": "1h", "off": ["verify"]}]}`
+	privateRoute      = `{"routes": [{"path": "/items/:id", "key": "item:{id}", "ttl": "1h", "scope": "private", ` +
+		`"ignore": {"header": ["X-Shop-*"]}}]}`
 )
+
+// browser has each kind of header but an unknown one.
+var browser = http.Header{
+	"Accept":                              {"*/*"},
+	"Accept-Language":                     {"en"},
+	"Authorization":                       {"Bearer e30.eyJleHAiOjk5OTk5OTk5OTl9.c2ln"},
+	"Cf-Ray":                              {"230b030023ae2822-SJC"},
+	"Cookie":                              {"sid=1"},
+	"Sec-Ch-Prefers-Reduced-Transparency": {"reduce"},
+	"Sec-Fetch-Mode":                      {"cors"},
+	"User-Agent":                          {"Mozilla/5.0"},
+	"X-Csrf-Token":                        {"1"},
+	"X-Shop-Build":                        {"7"},
+}
 
 // TestAMemoryHitAllocatesFourTimes takes the median of many hits. The count is the whole process's,
 // so the store's goroutines add to some of them, as does a sync.Pool that drops a quarter of its
 // items under the race detector.
 func TestAMemoryHitAllocatesFourTimes(t *testing.T) {
-	t.Run("a route", func(t *testing.T) { wantFourAllocations(t, itemRoute) })
-	t.Run("a catch-all with spot checks", func(t *testing.T) { wantFourAllocations(t, catchAll) })
+	t.Run("a route", func(t *testing.T) { wantFourAllocations(t, itemRoute, http.Header{}) })
+	t.Run("a catch-all with spot checks", func(t *testing.T) { wantFourAllocations(t, catchAll, http.Header{}) })
+	t.Run("a browser that is signed in", func(t *testing.T) { wantFourAllocations(t, privateRoute, browser) })
 }
 
-func wantFourAllocations(t *testing.T, config string) {
+func wantFourAllocations(t *testing.T, config string, header http.Header) {
 	const (
 		want    = 4
 		samples = 1001
 	)
-	serve := warmHandler(t, config)
+	serve := warmHandler(t, config, header)
 	var counts []int
 	rig.Eventually(t, "enough memory hits", func() bool {
 		for range samples {
@@ -66,13 +83,16 @@ func countAllocations(serve func(exchange)) (count int, fromMemory bool) {
 }
 
 // BenchmarkMemoryHit times the handler alone: what Caddy makes for each request is made outside the timer.
-func BenchmarkMemoryHit(b *testing.B) { timeHits(b, catchAll) }
+func BenchmarkMemoryHit(b *testing.B) { timeHits(b, catchAll, http.Header{}) }
 
 // BenchmarkMemoryHitWithoutSpotChecks shows what they cost.
-func BenchmarkMemoryHitWithoutSpotChecks(b *testing.B) { timeHits(b, uncheckedCatchAll) }
+func BenchmarkMemoryHitWithoutSpotChecks(b *testing.B) { timeHits(b, uncheckedCatchAll, http.Header{}) }
 
-func timeHits(b *testing.B, config string) {
-	serve := warmHandler(b, config)
+// BenchmarkMemoryHitOfABrowser shows what it costs to classify its headers.
+func BenchmarkMemoryHitOfABrowser(b *testing.B) { timeHits(b, privateRoute, browser) }
+
+func timeHits(b *testing.B, config string, header http.Header) {
+	serve := warmHandler(b, config, header)
 	exchanges := make([]exchange, 1000)
 	b.ReportAllocs()
 	b.ResetTimer()
@@ -92,7 +112,7 @@ func timeHits(b *testing.B, config string) {
 }
 
 // warmHandler returns a handler on a real Redis that answers a new exchange from memory.
-func warmHandler(t testing.TB, config string) (serve func(exchange)) {
+func warmHandler(t testing.TB, config string, header http.Header) (serve func(exchange)) {
 	handler := provisionHandler(t, config)
 	answer := rig.Respond(http.StatusOK, strings.Repeat("x", 1024), "Via", "1.1 Caddy")
 	backend := caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
@@ -100,6 +120,7 @@ func warmHandler(t testing.TB, config string) (serve func(exchange)) {
 		return nil
 	})
 	serve = func(x exchange) {
+		x.request.Header = header
 		if err := handler.ServeHTTP(x.discarder, x.request, backend); err != nil {
 			t.Fatal(err)
 		}
