@@ -58,7 +58,7 @@ func (x *exchange) isFenced() bool {
 	return false
 }
 
-// groupFence is for the groups of an entry, which are known only once it is found.
+// groupFence lets a read check an entry's groups against the fences, since it knows them only once it has the entry.
 type groupFence struct{ store.Fencer }
 
 func (f groupFence) Covers(groups []string) bool { return f.Fenced("", groups) }
