@@ -70,7 +70,7 @@ var outsideScenarios = []scenario{
 	},
 	{
 		name:   "a directive without routes",
-		routes: "purge_on any\nharmless any /socket.io/*",
+		routes: "purge_on any\nverify off\nharmless any /socket.io/*",
 		play: func(t *testing.T, s *stage) {
 			shelf := s.shelf("/a", "/b?c=d")
 			shelf.wantPurged(t, post("/socket.io/?EIO=4", nil))
@@ -79,7 +79,7 @@ var outsideScenarios = []scenario{
 	},
 	{
 		name:   "a route that ends in a star has a key for each path",
-		routes: "purge_on any\nharmless POST /files/*\nroute /files/*",
+		routes: "purge_on any\nverify off\nharmless POST /files/*\nroute /files/*",
 		play: func(t *testing.T, s *stage) {
 			s.shelf("/files/a", "/files/a?page=2", "/files/b").
 				wantPurged(t, post("/files/a", nil), "/files/a", "/files/a?page=2")
