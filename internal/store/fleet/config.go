@@ -9,8 +9,8 @@ import (
 
 const (
 	maxWillNames = 10_000
-	// recordLife is how long Redis keeps the wills and the record of routes once no node runs. It outlasts any entry
-	// in real use.
+	// recordLife is how long Redis keeps the wills and the record of routes after their last change. It outlasts any
+	// entry in real use.
 	recordLife = 365 * 24 * time.Hour
 )
 

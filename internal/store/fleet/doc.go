@@ -53,8 +53,8 @@
 //  1. The node's heartbeat stores the will, whenever the config changes or Redis has lost it. Writes do nothing for it.
 //  2. A node that stops with no open write and no owed purge withdraws its will.
 //  3. Any other node's line leaves the register after 10 s (registerLife) of silence.
-//  4. The next heartbeat of any node, running or starting, finds a will without a line. It makes that purge and
-//     deletes the will, before it renews its own trust. It also purges and lifts the dead node's fences.
+//  4. Each node lists the wills once a second (willsInterval), and before it first uses the cache. For a will without
+//     a line, it makes that purge and deletes the will. It also purges and lifts the dead node's fences.
 //
 // A node that was only paused stores its will again when it resumes.
 package fleet

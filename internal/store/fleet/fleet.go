@@ -84,6 +84,7 @@ type Fleet struct {
 	// storedWill is this node's will as Redis has it, and routesChecked the config whose routes it has on record.
 	storedWill    string
 	routesChecked *adoption
+	willsListed   time.Time
 }
 
 // New makes a node that has not joined yet.

@@ -3,7 +3,6 @@ package fleet
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -32,7 +31,7 @@ type renewal struct {
 	register *register
 	fences   []fenceID
 	epoch    uint64
-	wills    []string // the nodes that have one
+	wills    []string // the nodes that have one, if this heartbeat has listed them
 }
 
 // run is the heartbeat. It calls tried after each beat, whether or not that reached Redis.
@@ -183,14 +182,16 @@ func (f *Fleet) renew(connected bool, will string) (renewal, error) {
 		// Use the previous beat's time. If Redis is frozen, it may run this beat long after the node owed nothing.
 		me.clean = f.latest.Load().now
 	}
+	storesWill := will != f.storedWill || !connected
+	listsWills := storesWill || !f.Trusted(sent) || sent.Sub(f.willsListed) >= willsInterval
 	args := []any{
 		f.channelOf(f.node), message, f.node, me.line(),
-		f.epoch, keptEpochLife.Milliseconds(), recordLife.Milliseconds(),
+		f.epoch, keptEpochLife.Milliseconds(), recordLife.Milliseconds(), listsWills,
 	}
-	if will != f.storedWill || !connected {
+	if storesWill {
 		args = append(args, will)
 	}
-	call := f.call(renewScript, []string{f.fencesKey(), f.epochKey(), f.willsKey(), f.routesKey()}, args...)
+	call := f.call(renewScript, []string{f.fencesKey(), f.epochKey(), f.willsKey()}, args...)
 	if err := f.conn.Probe(call); err != nil {
 		return renewal{}, err
 	}
@@ -199,10 +200,8 @@ func (f *Fleet) renew(connected bool, will string) (renewal, error) {
 		return renewal{}, err
 	}
 	f.storedWill = will
-	if will != "" && !slices.Contains(renewed.wills, f.node) {
-		// Redis has lost it, and perhaps the record of routes too; or another node took this one for dead.
-		f.storedWill = ""
-		f.routesChecked = nil
+	if listsWills {
+		f.noteWills(renewed)
 	}
 	f.latest.Store(renewed.register)
 	f.setClock(time.UnixMilli(renewed.register.now), sent)

@@ -1,11 +1,27 @@
 package fleet
 
 import (
+	"slices"
+	"time"
+
 	"go.uber.org/zap"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
+
+// willsInterval is how often a trusted node lists the wills. Listing them in each heartbeat would add to Redis's load.
+const willsInterval = time.Second
+
+// noteWills has this node's will stored again if Redis has lost it, or another node took this one for dead.
+// Redis may then have lost the record of routes too.
+func (f *Fleet) noteWills(renewed renewal) {
+	f.willsListed = renewed.sent
+	if f.storedWill != "" && !slices.Contains(renewed.wills, f.node) {
+		f.storedWill = ""
+		f.routesChecked = nil
+	}
+}
 
 // executeWills purges for each node that has left a will and has been silent for registerLife.
 // The caller must have settled: after a long outage, the register lacks the living too.

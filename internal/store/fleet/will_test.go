@@ -38,7 +38,7 @@ func TestASurvivorPurgesTheRoutesOfADeadNode(t *testing.T) {
 	survivor := storetest.StartNode(t, redis.URL())
 	adopt(dying, fleet.Started, "a")
 	redis.Do(t, "DEL", willsKey) // as an eviction would
-	awaitBeats(t, redis, dying)
+	rig.Eventually(t, "the will is stored again", func() bool { return len(redis.Keys(t, willsKey)) == 1 })
 	fillBothRoutes(t, survivor)
 	survivor.Warm(t, inRouteA)
 
