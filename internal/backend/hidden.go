@@ -78,6 +78,17 @@ func (h *hiddenAnswers) settle(response *Response) {
 	response.Hidden = h.header.Clone()
 }
 
+// WatchHiddenStatus is called before the next handler. Given the header of that handler's response, the
+// function that it returns tells the status of a backend's answer that handle_response has replaced, or 0.
+func WatchHiddenStatus(r *http.Request) func(http.Header) int {
+	answers := watchAnswers(r, nil)
+	return func(header http.Header) int {
+		response := Response{Header: header}
+		answers.settle(&response)
+		return response.HiddenStatus
+	}
+}
+
 // isProxied reports whether reverse_proxy has passed a backend's header on. It then adds
 // a Via that header_down cannot reach, and what header_down has changed is meant for us too.
 func isProxied(header http.Header) bool {

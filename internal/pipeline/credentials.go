@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/auth/gate"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/base/headerhook"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
@@ -17,6 +18,8 @@ type sentCredentials struct {
 	cookies []string
 	// sets has an element for each way in which private routes define credentials, if the request has any by it.
 	sets []credentialSet
+	// hiddenStatus is set if there are any.
+	hiddenStatus func(http.Header) int
 }
 
 type credentialSet struct {
@@ -29,10 +32,22 @@ func (p *Pipeline) credentialsOf(r *http.Request) sentCredentials {
 	request := requestOf(r)
 	for _, credentials := range p.privateCredentials() {
 		if credentials.In(&request) {
-			sent.sets = append(sent.sets, credentialSet{credentials, keys.CredentialsKey(credentials.Digest(&request))})
+			key := keys.CredentialsKey(credentials.Digest(&request))
+			sent.sets = append(sent.sets, credentialSet{credentials, key})
 		}
 	}
+	if sent.sets != nil {
+		sent.hiddenStatus = backend.WatchHiddenStatus(r)
+	}
 	return sent
+}
+
+// credentialsOfGet is credentialsOf for a write. Only a GET that writes, such as a link that signs out, ends them.
+func (x *exchange) credentialsOfGet() sentCredentials {
+	if !isGet(x.r) {
+		return sentCredentials{}
+	}
+	return x.credentialsOf(x.r)
 }
 
 // endIfOver ends the credentials if a response to their read shows that their session may be over.
@@ -40,8 +55,9 @@ func (c sentCredentials) endIfOver(r *http.Request, status int, header http.Head
 	if c.sets == nil {
 		return
 	}
-	refused := status == http.StatusUnauthorized || isFormRedirect(status) && !c.isHarmlessGet(r)
-	if !refused {
+	unauthorized := status == http.StatusUnauthorized || c.hiddenStatus(header) == http.StatusUnauthorized
+	redirected := isFormRedirect(status) && !c.isHarmlessGet(r)
+	if !unauthorized && !redirected {
 		c.sets = slices.DeleteFunc(slices.Clone(c.sets), func(set credentialSet) bool {
 			return !set.ReplacesCookie(c.cookies, header, c.node.Now())
 		})

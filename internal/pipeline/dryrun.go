@@ -44,6 +44,8 @@ type Forecast struct {
 	SocketWrites bool
 	// Capped says that private_ttl applies to the read.
 	Capped bool
+	// Private says that the entry is private to the credentials that the read has.
+	Private bool
 	// Unknown are the request's headers that count in its variant because the cache does not know them.
 	Unknown []string
 	// TokenFault says why the request's token is not taken.
@@ -126,6 +128,7 @@ func (x *exchange) forecastRead(f *Forecast) {
 	f.Route = x.route.Route
 	f.Bypass = x.whyRequestBypasses()
 	f.Credentialed = x.query.Credentialed
+	f.Private = x.route.Coverage.Private && x.hasCredentials()
 	f.Capped = x.mayRunOutUnseen()
 	f.Unknown = slices.Sorted(maps.Keys(maps.Collect(x.route.Coverage.UnknownIn(&x.request))))
 	f.TokenFault = x.token.Fault()

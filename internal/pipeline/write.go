@@ -19,6 +19,7 @@ func (x *exchange) write() error {
 	x.lookForGraphQL()
 	x.raiseFence(open, effects)
 
+	sent := x.credentialsOfGet()
 	response := x.callBackend(open, effects)
 	defer response.Abandon()
 	outcome := x.judge(effects, response)
@@ -28,6 +29,7 @@ func (x *exchange) write() error {
 
 	// Destroy sessions before purging. Otherwise a live session could pass the gate and be cached again.
 	x.destroySessions(effects, outcome)
+	sent.endIfOver(x.r, response.EffectiveStatus(), response.Header)
 	x.purge(effects, response, outcome)
 	x.awaitFeed(effects, outcome)
 	x.enqueue(effects, outcome) // last, so that the workers read nothing old

@@ -14,6 +14,9 @@ const (
 		ignore cookie _ga
 		harmless GET /harmless/*
 		route /inbox
+		route /elsewhere {
+			purge_on GET /sign-out
+		}
 		route /missed/*
 		route /harmless/*
 		route /keyed {
@@ -35,8 +38,21 @@ const (
 			ttl 1h
 		}`
 
+	// handledRefusal turns the backend's 401 into a page of Caddy's own.
+	handledRefusal = `reverse_proxy /missed/handled %s {
+			@refused status 401
+			handle_response @refused {
+				respond "Please sign in" 200
+			}
+		}`
+
 	endedCredentials = `purges_total{kind="credentials"}`
 )
+
+func signOutSite(t *testing.T) rig.Site {
+	backend := rig.StartBackend(t)
+	return rig.Site{Backend: backend, Directive: signOutDirective, Before: fmt.Sprintf(handledRefusal, backend.Addr)}
+}
 
 // user is a request's header with a new session.
 func user(t *testing.T) []string {
@@ -46,13 +62,13 @@ func user(t *testing.T) []string {
 func TestAResponseEndsItsCredentials(t *testing.T) {
 	t.Run("in one process", func(t *testing.T) {
 		t.Parallel()
-		site := rig.Site{Backend: rig.StartBackend(t), Directive: signOutDirective}
+		site := signOutSite(t)
 		node := rig.StartNode(t, site)
 		wantCredentialsToEnd(t, site.Backend, node, node)
 	})
 	t.Run("in a fleet", func(t *testing.T) {
 		t.Parallel()
-		site := rig.Site{Directive: signOutDirective}.Using(t, rig.StartRedis(t))
+		site := signOutSite(t).Using(t, rig.StartRedis(t))
 		wantCredentialsToEnd(t, site.Backend, rig.StartNode(t, site), rig.StartNode(t, site))
 	})
 }
@@ -77,6 +93,8 @@ func wantCredentialsToEnd(t *testing.T, backend *rig.Backend, a, b *rig.Node) {
 		"/bypassed/401":        {refusal, true},
 		"/observed/401":        {refusal, true},
 		"/gated/401":           {refusal, true},
+		"/sign-out":            {redirect, true},
+		"/missed/handled":      {refusal, true},
 		"/no-route":            {redirect, true},
 		"/harmless/401":        {refusal, true},
 		"/harmless/302":        {redirect, false},
