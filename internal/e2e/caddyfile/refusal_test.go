@@ -118,7 +118,7 @@ func TestRefusalsOfSettings(t *testing.T) {
 		{"ignore utm_* #!", "ignore lacks", "query|body|cookie|header NAME"},
 		{"ignore headers X-A #!", `"headers"`, "query, body, cookie or header"},
 		{"ignore header X-A,X-B #!", `"X-A,X-B"`, "spaces between them"},
-		{"private_ttl soon #!", `"soon"`, "private_ttl"},
+		{"private_ttl soon #!", "private_ttl", `"soon"`},
 		{"ignore query a ; ignore query b,c #!", `"b,c"`, "spaces between"},
 		{"ignore body $.ts #!", `"$.ts"`, "joined by dots"},
 		{"force private ; force No-Cache #!", `"no-cache"`, "set-cookie or private or no-store"},
