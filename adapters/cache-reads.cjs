@@ -49,7 +49,7 @@ const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
 /** @param {string} name */
 const encoded = (name) =>
-	encodeURIComponent(name).replace(/[!'()*]/g, (char) => '%' + char.charCodeAt(0).toString(16).toUpperCase());
+	encodeURIComponent(name).replace(/[!'()*.]/g, (char) => '%' + char.charCodeAt(0).toString(16).toUpperCase());
 
 /** What one request has read so far. */
 class ReadSet {

@@ -79,6 +79,10 @@ class DoubtError(Exception):
 # ---- The read set of one request ----
 
 
+def encoded(name: str) -> str:
+    return quote(name, safe="").replace(".", "%2E")
+
+
 class ReadSet:
     """What one request has read so far."""
 
@@ -115,10 +119,10 @@ class ReadSet:
         return text if 0 < len(text) <= MAX_HEADER else "*"
 
     def spell(self) -> str:
-        items = [quote(table, safe="") for table in self.tables]
+        items = [encoded(table) for table in self.tables]
         for table, columns in self.hashes.items():
             for column, hashes in columns.items():
-                items.append(f"{quote(table, safe='')}:{quote(column, safe='')}={'.'.join(sorted(hashes))}")
+                items.append(f"{encoded(table)}:{encoded(column)}={'.'.join(sorted(hashes))}")
         return ", ".join(sorted(items))
 
 

@@ -21,7 +21,7 @@ func (p *Purge) Tidy() {
 func (p *Purge) Bound(limit int) {
 	p.Tidy()
 	if p.Size() > limit {
-		p.widenGroups()
+		*p = *p.Widened(func(string) bool { return true })
 	}
 	if p.Size() > limit {
 		p.widenToRoutes()
@@ -37,13 +37,17 @@ func (p *Purge) Collect(other *Purge, limit int) {
 	}
 }
 
-func (p *Purge) widenGroups() {
+// Widened is a copy of the purge, in which each chosen group takes the place of those that are Within it.
+func (p *Purge) Widened(chosen func(group string) bool) *Purge {
+	widened := *p
+	widened.Marks = slices.Clone(p.Marks)
 	for i, mark := range p.Marks {
-		if mark.within != "" {
-			p.Marks[i] = GroupMark(mark.within)
+		if mark.within != "" && chosen(mark.within) {
+			widened.Marks[i] = GroupMark(mark.within)
 		}
 	}
-	p.Tidy()
+	widened.Tidy()
+	return &widened
 }
 
 func (p *Purge) widenToRoutes() {

@@ -93,6 +93,17 @@ func (m Mark) Within(group string) Mark {
 	return m
 }
 
+// ReadSetGroups begins the names of the groups that stand for tables and rows.
+const ReadSetGroups = "reads:"
+
+// IsOfReadSet reports whether the mark stands for a table or some of its rows.
+func (m Mark) IsOfReadSet() bool {
+	return m.Kind == OfGroup && strings.HasPrefix(m.Name, ReadSetGroups)
+}
+
+// Wider is the group that the mark is Within, if there is one.
+func (m Mark) Wider() (name string, found bool) { return m.within, m.within != "" }
+
 // Shared reports whether the mark is a class's, which many routes carry. A purge of it may spare some carriers.
 func (m Mark) Shared() bool { return strings.HasPrefix(m.Route, "*") }
 

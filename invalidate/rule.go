@@ -19,6 +19,10 @@ type Rule struct {
 	Events []string `json:"events,omitempty"`
 	// Or else tables of the database, as name or schema.name. "*" alone is the fall-back for tables.
 	Tables []string `json:"tables,omitempty"`
+	// Or else, outside the routes, tables whose changes purge only what read them, and the exceptions among them.
+	// A * in a name is any text. It brings the fall-back for tables with it.
+	Reads  []string `json:"reads,omitempty"`
+	Except []string `json:"except,omitempty"`
 	// A placeholder or a literal for each param, or "*" for any value. A param
 	// that is not here takes the value of the write's path param of its name.
 	Bind map[string]string `json:"bind,omitempty"`
@@ -42,6 +46,8 @@ func ParseRule(args []string) (rule Rule, err error) {
 	case len(args) > 1 && strings.EqualFold(args[0], "table"):
 		rule.Tables = strings.Split(args[1], "|")
 		bindings = args[2:]
+	case len(args) > 0 && strings.EqualFold(args[0], "reads"):
+		return parseReads(args[1:]), nil
 	case isFallBack(args):
 		rule.Methods = []string{anyMethod}
 		bindings = args[1:]
@@ -53,6 +59,23 @@ func ParseRule(args []string) (rule Rule, err error) {
 	rule.Bind, err = conf.Pairs(bindings)
 	return rule, err
 }
+
+func parseReads(args []string) Rule {
+	rule := Rule{Reads: []string{}}
+	names := &rule.Reads
+	for _, arg := range args {
+		if strings.EqualFold(arg, "except") && rule.Except == nil {
+			rule.Except = []string{}
+			names = &rule.Except
+		} else {
+			*names = append(*names, strings.Split(arg, "|")...)
+		}
+	}
+	return rule
+}
+
+// NamesReads reports whether the rule is a purge_on reads line.
+func (r Rule) NamesReads() bool { return r.Reads != nil || r.Except != nil }
 
 // isFallBack reports whether the arguments are "any" and bindings, whose values may hold a slash.
 func isFallBack(args []string) bool {
@@ -72,6 +95,12 @@ func (r Rule) NamesGet() bool { return slices.Contains(r.Methods, http.MethodGet
 func (r Rule) String() string {
 	if r.Events != nil {
 		return "event " + strings.Join(r.Events, "|")
+	}
+	if r.Except != nil {
+		return "reads " + strings.Join(r.Reads, " ") + " except " + strings.Join(r.Except, " ")
+	}
+	if r.Reads != nil {
+		return "reads " + strings.Join(r.Reads, " ")
 	}
 	if r.Tables != nil {
 		return "table " + strings.Join(r.Tables, "|")

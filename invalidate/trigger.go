@@ -82,6 +82,9 @@ func (t *Trigger) compileCause() (allowed keys.Kind, err error) {
 	if t.Tables != nil {
 		return keys.FromRow, t.checkTables()
 	}
+	if t.NamesReads() {
+		return 0, errors.New("reads belongs in a purge_on outside the routes and gates, where it holds for them all")
+	}
 	if t.Events != nil {
 		return keys.FromEvent, t.checkEvents()
 	}

@@ -21,6 +21,9 @@ type Response struct {
 	// Arrived is when the header came.
 	Arrived time.Time
 
+	// ReadSet is the lines of Cache-Reads, which no client gets. It is nil if more than one backend has answered.
+	ReadSet []string
+
 	// Hidden holds what a backend said to caches in a header that handle_response has dropped. No client gets it.
 	Hidden http.Header
 	// HiddenStatus is the backend's own, if Caddy has answered in its place.

@@ -14,6 +14,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/readset"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 )
 
@@ -102,6 +103,7 @@ func (w *writer) takeHeader(code int) {
 	w.response.Header = w.header.Clone()
 	w.response.Arrived = time.Now()
 	w.hidden.settle(&w.response)
+	w.takeReadSet()
 	w.endless = isStream(w.header)
 	if HasBody(code) && w.Request.Method != http.MethodHead {
 		w.promised, _ = strconv.ParseInt(w.header.Get("Content-Length"), 10, 64)
@@ -118,6 +120,14 @@ func (w *writer) takeHeader(code int) {
 	case !w.Patient && w.Client != nil:
 		w.checkHoldLater()
 	}
+}
+
+// takeReadSet moves Cache-Reads out of the header. After a hidden answer, it does not tell all that was read.
+func (w *writer) takeReadSet() {
+	if w.hidden.status == 0 {
+		w.response.ReadSet = w.response.Header[readset.Header]
+	}
+	delete(w.response.Header, readset.Header)
 }
 
 // makeRoom reports whether the body may grow to a size.

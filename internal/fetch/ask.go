@@ -42,6 +42,7 @@ func (r *Read) plainRequest() *http.Request {
 		delete(request.Header, name)
 	}
 	request.Header["Accept-Encoding"] = []string{"identity"}
+	r.askForReadSet(request.Header)
 	return backend.WithBody(&request, r.Body)
 }
 

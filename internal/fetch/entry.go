@@ -83,10 +83,13 @@ func (r *Read) isStripped(name string) bool {
 // groupsOf lists the marks of a response's groups. It reports false if it cannot tell them all.
 func (r *Read) groupsOf(response *backend.Response) ([]string, bool) {
 	groups, known := invalidate.NamedGroups(response.Said(), r.GroupHeaders)
-	if !known || r.Tagger == nil {
-		return groups, known
+	if !known {
+		return nil, false
 	}
-	groups = append(groups, r.Tagger.Groups(r.plainBody(response))...)
+	if r.Tagger != nil {
+		groups = append(groups, r.Tagger.Groups(r.plainBody(response))...)
+	}
+	groups = append(groups, r.readSetOf(response)...)
 	slices.Sort(groups)
 	return slices.Compact(groups), true
 }

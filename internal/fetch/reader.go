@@ -33,6 +33,9 @@ type Settings struct {
 	Encode  []string
 	// GroupHeaders are those of groups_from, in canonical case.
 	GroupHeaders []string
+	// Readers gives the name in the marks of its read sets, which is final only once Caddy has placed the directive.
+	// It is nil without purge_on reads.
+	Readers func() string
 	// NeverEncode keeps a response plain even if its backend would have compressed it.
 	NeverEncode bool
 	BodyOnly    bool // for a gate: no header is stored, and Vary is ignored
@@ -44,6 +47,8 @@ type Environment struct {
 	Now        func() time.Time
 	Telemetry  *telemetry.Telemetry
 	Background *background.Group
+	// Schema gives a value that changes after DDL. It is empty while the feed is down.
+	Schema func() string
 }
 
 // Reader is how one route or gate reads through the cache.

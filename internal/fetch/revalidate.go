@@ -40,6 +40,8 @@ func (r *Read) revalidates(state *slotState) bool {
 		return false
 	case state.Soft: // Last-Modified counts whole seconds, so it may not show the write that purged the entry
 		return false
+	case r.Readers != nil: // the read set of a 304 need not cover the body that it confirms
+		return false
 	case r.Request.Method == http.MethodPost || r.Parts != nil || r.BodyOnly:
 		return false
 	case slices.ContainsFunc(r.GroupHeaders, r.isStripped):

@@ -44,7 +44,9 @@ func (k changeKind) String() string { return string(k.operation) + " " + k.table
 type changeRules struct {
 	matches   []*rules.Matches // one for each directive
 	readsRows bool
-	fired     []rules.Fired // the rules that the first row fired, for the status
+	// table is set if some directive purges the change by read sets. It has no rows.
+	table *postgres.Change
+	fired []rules.Fired // the rules that the first row fired, for the status
 }
 
 func newBatch(n *Node) *batch {
@@ -55,7 +57,7 @@ func (b *batch) Add(change *postgres.Change) {
 	kind, described := b.describe(change)
 	matched, seen := b.kinds[kind]
 	if !seen {
-		matched = b.match(described)
+		matched = b.match(change, described)
 		b.kinds[kind] = matched
 	}
 	if b.wide || !matched.readsRows {
@@ -76,7 +78,7 @@ func (b *batch) Add(change *postgres.Change) {
 func (b *batch) describe(change *postgres.Change) (changeKind, rules.Change) {
 	kind := changeKind{table: change.Table, operation: change.Operation}
 	described := rules.Change{
-		Is:     change.Is,
+		Names:  change.Names(),
 		Insert: change.Operation == postgres.Insert,
 		Update: change.Operation == postgres.Update,
 	}
@@ -89,10 +91,14 @@ func (b *batch) describe(change *postgres.Change) (changeKind, rules.Change) {
 	return kind, described
 }
 
-func (b *batch) match(change rules.Change) *changeRules {
+func (b *batch) match(change *postgres.Change, described rules.Change) *changeRules {
 	matched := new(changeRules)
 	for _, d := range b.node.Directives {
-		matches := d.Rules.MatchChange(change)
+		matches := d.Rules.MatchChange(described)
+		if matches.ByReadSets {
+			matched.table = &postgres.Change{Table: change.Table, Ancestors: change.Ancestors}
+			matched.readsRows = true
+		}
 		matched.matches = append(matched.matches, matches)
 		for _, match := range matches.All() {
 			matched.readsRows = matched.readsRows || match.Needs()&keys.FromRow != 0
@@ -104,6 +110,9 @@ func (b *batch) match(change rules.Change) *changeRules {
 func (b *batch) fire(matched *changeRules, row postgres.Row) {
 	first := matched.fired == nil
 	cause := rules.Cause{Request: &keys.Request{Row: row}}
+	if matched.table != nil {
+		cause.Tags = matched.table.Tags(row)
+	}
 	for _, matches := range matched.matches {
 		if fired := matches.Fire(b.plan, cause); first {
 			matched.fired = append(matched.fired, fired...)

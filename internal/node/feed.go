@@ -115,6 +115,7 @@ func NeedsOf(directives []*directive.Directive) catalog.Needs {
 			needs.Harmless = append(needs.Harmless, column.Table)
 			needs.HarmlessColumns[column.Table] = append(needs.HarmlessColumns[column.Table], column.Name)
 		}
+		needs.Listings = append(needs.Listings, d.Rules.Listings...)
 		hasFallBack := false
 		for _, target := range d.Targets {
 			for _, trigger := range d.Rules.TableRules(target) {

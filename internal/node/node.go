@@ -50,6 +50,7 @@ func (n *Node) NewReader(settings fetch.Settings) *fetch.Reader {
 		Now:        n.Now,
 		Telemetry:  n.Telemetry,
 		Background: n.Background,
+		Schema:     n.Feed.Schema,
 	})
 }
 

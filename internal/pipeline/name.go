@@ -125,6 +125,9 @@ func (x *exchange) findSlots() cachestatus.Detail {
 	case err != nil:
 		return cachestatus.Ambiguous
 	}
+	for i := range slots {
+		slots[i].Variant = r.reader.UnderSchema(slots[i].Variant)
+	}
 	x.query.Slots = slots
 	x.narrowToClient()
 	if r.Layout != nil {

@@ -75,6 +75,7 @@ func offline(d *directive.Directive) *Pipeline {
 
 // ServeHTTP handles one request, from the gates to the response.
 func (p *Pipeline) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	dropWantForReadSet(r)
 	x := p.begin(w, r, next)
 	defer x.share.Release()
 	if internal := internalRequestOf(r); internal != nil {

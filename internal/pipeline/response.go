@@ -26,6 +26,7 @@ func (b *readBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) error {
 	sent := b.credentialsOf(r)
 	respond := func(w http.ResponseWriter) error { return b.next.ServeHTTP(w, r) }
 	return headerhook.Run(w, respond, func(status int) {
+		hideReadSet(r, w.Header())
 		sent.endIfOver(r, status, w.Header())
 		b.awaitFeedIfWritten(r, status, w.Header())
 	})

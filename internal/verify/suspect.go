@@ -41,6 +41,9 @@ func (v *Verifier) pursue(s *suspect) {
 	}
 	open := v.purger.Store.OpenWrites()
 	s.difference.Writes, s.openWrites = s.read.Telemetry.Advice.WritesSince(s.seen.Entry.Stored, open)
+	if s.read.Readers != nil {
+		s.difference.Tables = s.read.Telemetry.Advice.ReadSets.ChangedSince(s.seen.Entry.Stored)
+	}
 	s.read = detached(s.read)
 	started := s.read.Background.Go(func() {
 		defer v.dismiss(variant)

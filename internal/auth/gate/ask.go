@@ -48,6 +48,7 @@ func (v *Verdict) Discard() { v.no.Discard() }
 
 // Ask gets the verdict from the cache or the backend. A no must be discarded, or passed to Refuse.
 func (g *Gate) Ask(reader *fetch.Reader, check Check, visitor Visitor) Verdict {
+	check.Slot.Variant = reader.UnderSchema(check.Slot.Variant)
 	query := fetch.Query{
 		Reader:  reader,
 		Request: visitor.Request,

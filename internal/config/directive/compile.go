@@ -22,8 +22,9 @@ func CheckPostgres(c Config, hasPostgres bool) error {
 		return nil
 	}
 	refusal := errors.New("a table needs its database: add postgres URL to the global option redis_cache")
+	namesTables := func(r invalidate.Rule) bool { return r.Tables != nil || r.NamesReads() }
 	check := func(purgeOn []invalidate.Rule, at conf.Places) error {
-		if i := slices.IndexFunc(purgeOn, func(r invalidate.Rule) bool { return r.Tables != nil }); i >= 0 {
+		if i := slices.IndexFunc(purgeOn, namesTables); i >= 0 {
 			return at.Wrap("purge_on", i, refusal)
 		}
 		return nil
@@ -66,6 +67,7 @@ func Compile(c Config, hasRedis bool, expand conf.Expander) (*Directive, error) 
 		d.compileGates,
 		d.compileRoutes,
 		d.compileRules,
+		d.compileReadSets,
 		d.compileVerify,
 		d.compileSession,
 		d.compileQueues,
@@ -206,6 +208,22 @@ func (d *Directive) compileRules(c Config, cc *route.CompileContext) (err error)
 		if err := cc.CheckTrigger(trigger); err != nil {
 			return c.Defaults.At.Wrap("purge_on", i, fmt.Errorf("purge_on: %w", err))
 		}
+	}
+	return nil
+}
+
+func (d *Directive) compileReadSets(Config, *route.CompileContext) error {
+	readersOf := func(member *invalidate.Target) func() string {
+		if d.Rules.ReadersOf(member) == "" {
+			return nil
+		}
+		return func() string { return d.Rules.ReadersOf(member) }
+	}
+	for _, r := range d.Routes {
+		r.Fetch.Readers = readersOf(&r.Target)
+	}
+	for _, g := range d.Gates {
+		g.Fetch.Readers = readersOf(&g.Target)
 	}
 	return nil
 }

@@ -167,6 +167,9 @@ func (d *Directive) Identify(way string, rank, rankOfConfig int) {
 		if class := d.Rules.ClassOf(target); class != nil { // an entry from before it lacks its marks
 			seed = seed.With(class.Code)
 		}
+		if readers := d.Rules.ReadersOf(target); readers != "" {
+			seed = seed.With(readers)
+		}
 		return d.narrow(seed, target.Params.Kinds())
 	}
 	for _, r := range d.Routes {

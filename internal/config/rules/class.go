@@ -17,6 +17,8 @@ import (
 type class struct {
 	invalidate.Target
 	members []*invalidate.Target
+	// withTableRules are the members that have a table rule of their own.
+	withTableRules []*invalidate.Target
 	// meaning is all that its marks depend on, but the directive.
 	meaning string
 	// alone says that it has one member, which a purge spares by leaving the class out.
@@ -61,6 +63,9 @@ func (l *List) formClasses(members []Member) error {
 func (l *List) admit(member Member, c *class) {
 	member.Join(&c.Target, member.Code)
 	c.members = append(c.members, member.Target)
+	if slices.ContainsFunc(member.Triggers, isTableRule) {
+		c.withTableRules = append(c.withTableRules, member.Target)
+	}
 	c.noteOtherID(member)
 	l.classOf[member.Target] = c
 	l.classOf[&c.Target] = c
@@ -86,6 +91,9 @@ func (l *List) newClass(member Member) (*class, error) {
 		}
 	}
 	c.meaning += fmt.Sprintf(" %q", c.ParamSets())
+	if l.Listings != nil {
+		c.meaning += " reads" // an entry of a config without them has no read set
+	}
 	// Groups cannot spare a carrier, which a rule of its own asks for.
 	c.alone = c.Params.Kinds()&keys.FromResponse != 0 && member.Triggers != nil
 	if c.alone {

@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/readset"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -17,6 +18,8 @@ type Cause struct {
 	// Ahead says that the write is still to be sent on. Each fenced member with a
 	// table rule then counts whole, unless another of its rules says more.
 	Ahead bool
+	// Tags are what a change to a table has touched. They are needed only for Matches.ByReadSets.
+	Tags []readset.Tag
 }
 
 // Fired is a rule that has purged a member, or a class less some of its members.
@@ -48,6 +51,9 @@ func (m *Matches) Fire(plan invalidate.Plan, cause Cause) []Fired {
 	if !cause.Stranger {
 		f.fireAll(m.ownFallBack)
 		f.fireAll(m.outsideFallBack)
+	}
+	if m.ByReadSets {
+		f.fireReadSets()
 	}
 	if cause.Ahead {
 		f.fireAll(m.byTables)

@@ -83,7 +83,7 @@ func parseColumn(written string) (Column, error) {
 }
 
 func (h *HarmlessTables) cover(change Change) bool {
-	names := func(tables []string) bool { return slices.ContainsFunc(tables, change.Is) }
+	names := func(tables []string) bool { return slices.ContainsFunc(tables, change.is) }
 	return names(h.Whole) ||
 		change.Insert && names(h.Inserts) ||
 		change.Update && (names(h.Updates) || h.coverColumns(change))
@@ -93,7 +93,7 @@ func (h *HarmlessTables) cover(change Change) bool {
 func (h *HarmlessTables) coverColumns(change Change) bool {
 	var harmless []string
 	for _, column := range h.Columns {
-		if change.Is(column.Table) {
+		if change.is(column.Table) {
 			harmless = append(harmless, column.Name)
 		}
 	}

@@ -15,6 +15,8 @@ import (
 type Matches struct {
 	// Harmless says that the write takes no rule from outside.
 	Harmless bool
+	// ByReadSets says that the change to a table purges what read it, in place of the fall-back.
+	ByReadSets bool
 
 	list *List
 	url  *url.URL // of a write

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/conf"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/readset"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -39,6 +40,8 @@ type List struct {
 	Outside        []*invalidate.Trigger
 	Harmless       []*invalidate.Trigger
 	HarmlessTables HarmlessTables
+	// Listings are those of the lines that say purge_on reads.
+	Listings []readset.Listing
 
 	members []*invalidate.Target
 	// The members that have a rule of their own, by what it matches.
@@ -91,6 +94,12 @@ func Compile(c Config, members []Member) (*List, error) {
 // compileOutside checks each rule as one of a target that has the params of all members.
 func (l *List) compileOutside(c Config, members []Member) error {
 	for i, rule := range c.PurgeOn {
+		if rule.NamesReads() {
+			var err error
+			if rule, err = l.addListing(rule); err != nil {
+				return c.At.Wrap("purge_on", i, fmt.Errorf("purge_on reads: %w", err))
+			}
+		}
 		all := invalidate.Target{Account: -1, Params: paramsNamedBy(rule, members)}
 		for _, name := range slices.Sorted(maps.Keys(rule.Bind)) {
 			if all.Params.Index(name) < 0 {

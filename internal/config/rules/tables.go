@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/readset"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
@@ -63,13 +64,15 @@ func (l *List) NamedTables(member *invalidate.Target) (names []string) {
 
 // Change is a change to a table, as far as it decides which rules match.
 type Change struct {
-	// Is says whether a name in a rule means the table.
-	Is             func(name string) bool
+	// Names are all that a rule may call the table.
+	Names          []string
 	Insert, Update bool
 	// Columns are those that an update has changed, if ColumnsKnown.
 	Columns      []string
 	ColumnsKnown bool
 }
+
+func (c Change) is(name string) bool { return slices.Contains(c.Names, name) }
 
 // MatchChange finds the rules of a change to a table.
 func (l *List) MatchChange(change Change) *Matches {
@@ -78,7 +81,7 @@ func (l *List) MatchChange(change Change) *Matches {
 		for _, trigger := range target.Triggers {
 			if isAnyTable(trigger) {
 				*fallBack = append(*fallBack, matchOf(trigger, target))
-			} else if slices.ContainsFunc(trigger.Tables, change.Is) {
+			} else if slices.ContainsFunc(trigger.Tables, change.is) {
 				*named = append(*named, matchOf(trigger, target))
 			}
 		}
@@ -91,6 +94,10 @@ func (l *List) MatchChange(change Change) *Matches {
 	}
 	for _, c := range l.classes {
 		add(&c.Target, &m.outside, &m.outsideFallBack)
+	}
+	if m.outsideFallBack != nil && readset.Lists(l.Listings, change.Names) {
+		m.ByReadSets = true
+		m.outsideFallBack = nil
 	}
 	return m
 }

@@ -14,6 +14,12 @@ func TestRefusalsOfTables(t *testing.T) {
 		{"route /a/:id { ; purge_on table a id={body.id} #! ; }", "{body.id}", "{row.*}"},
 		{"route /a/:id { ; purge_on PUT /b id={row.id} #! ; }", "{row.id}", "no value here"},
 		{"route /a { ; key a:{row.id} #! ; }", "{row.id}", "no value here"},
+		{"purge_on reads #!", "missing", "reads NAME... [except NAME...]"},
+		{"purge_on reads except a #!", "missing", "reads NAME..."},
+		{"purge_on reads * except #!", "missing", "except NAME..."},
+		{"purge_on reads a, b #!", `"a,"`, "without quotes or commas"},
+		{"purge_on reads a id={row.id} #!", `"id={row.id}"`, "not a table"},
+		{"route /a { ; purge_on reads * #! ; }", "reads", "outside the routes"},
 		{"harmless table #!", "harmless lacks", "table NAME"},
 		{"harmless insert * #!", "*", "name tables"},
 		{"harmless column users #!", `"users"`, "TABLE.COLUMN"},
@@ -27,6 +33,7 @@ func TestRefusalsOfTables(t *testing.T) {
 	}
 	for _, lines := range []string{
 		"purge_on table * #!",
+		"purge_on reads * #!",
 		"harmless update a #!",
 		"harmless column a.b #!",
 		"route /a { ; purge_on PUT /b ; purge_on table a #! ; }",

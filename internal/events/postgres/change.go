@@ -39,10 +39,10 @@ type Row interface {
 	Value(column string) keys.Value
 }
 
-// Is reports whether a rule's name or schema.name means the changed table, or one that includes it.
-func (c *Change) Is(name string) bool {
-	return c.Table.Is(name) || slices.ContainsFunc(c.Ancestors, func(table catalog.Name) bool { return table.Is(name) })
-}
+// Names lists all that a rule may call the changed table: its own name and its ancestors', with a schema and without.
+func (c *Change) Names() []string { return catalog.Spellings(c.tables()...) }
+
+func (c *Change) tables() []catalog.Name { return append([]catalog.Name{c.Table}, c.Ancestors...) }
 
 // ChangedColumns lists, by name, the columns to which an update has given another value.
 // That is known only if the log has the whole old row.
@@ -85,37 +85,39 @@ type loggedRow struct {
 }
 
 func (r *loggedRow) Value(name string) keys.Value {
-	value, lack := r.read(name)
-	if lack == unchangedToast && r.before != nil {
-		if old, oldLack := r.before.read(name); oldLack == "" {
-			return old
-		}
-	}
-	if lack != "" {
+	datum, lack := r.datum(name)
+	switch {
+	case lack != "":
 		r.relation.reportLack(name, lack)
+		return unknown
+	case datum.DataType == pglogrepl.TupleDataTypeNull:
+		return keys.Value{State: keys.Null}
 	}
-	return value
+	return r.relation.types.value(r.relation.columns[name].typeID, datum.Data)
 }
 
-func (r *loggedRow) read(name string) (keys.Value, lack) {
+// datum is a column's text or NULL, or else why the log lacks it.
+func (r *loggedRow) datum(name string) (*pglogrepl.TupleDataColumn, lack) {
 	column, exists := r.relation.columns[name]
 	switch {
 	case !exists:
-		return unknown, noSuchColumn
+		return nil, noSuchColumn
 	case r.tuple == nil || r.keyOnly && !column.isKey:
-		return unknown, noOldValue
+		return nil, noOldValue
 	}
 	datum := r.tuple.Columns[column.index]
-	switch datum.DataType {
-	case pglogrepl.TupleDataTypeNull:
-		// A key is never NULL. This one only looks so, because the partition's key has fewer columns than the key of
-		// the root table under whose name it is published.
-		if r.keyOnly {
-			return unknown, noOldValue
-		}
-		return keys.Value{State: keys.Null}, ""
-	case pglogrepl.TupleDataTypeText:
-		return r.relation.types.value(column.typeID, datum.Data), ""
+	switch {
+	// A key is never NULL. This one only looks so, because the partition's key has fewer columns than the key of
+	// the root table under whose name it is published.
+	case datum.DataType == pglogrepl.TupleDataTypeNull && r.keyOnly:
+		return nil, noOldValue
+	case datum.DataType != pglogrepl.TupleDataTypeToast:
+		return datum, ""
 	}
-	return unknown, unchangedToast
+	if r.before != nil {
+		if old, lack := r.before.datum(name); lack == "" {
+			return old, ""
+		}
+	}
+	return nil, unchangedToast
 }

@@ -37,9 +37,13 @@ func Check(ctx context.Context, settings Settings, needs catalog.Needs) ([]catal
 	if err := tables.ReadColumns(ctx, conn); err != nil {
 		return nil, err
 	}
+	function, err := catalog.CheckFunction(ctx, conn, needs)
+	if err != nil {
+		return nil, err
+	}
 	// The trigger comes last, since only a superuser can make it, and the tables' owner may run the script too.
 	trigger, err := catalog.CheckTrigger(ctx, conn)
-	return slices.Concat(findings, tables.Findings(needs), trigger), err
+	return slices.Concat(findings, tables.Findings(needs), function, trigger), err
 }
 
 // checkReplication opens a replication connection, since a pooler or a host may refuse one. It makes no slot.

@@ -85,7 +85,7 @@ type recordedBatch struct {
 
 func (b *recordedBatch) Add(change *Change) {
 	for name, columns := range b.needs.Tables {
-		if !change.Is(name) {
+		if !slices.Contains(change.Names(), name) {
 			continue
 		}
 		var rows []string

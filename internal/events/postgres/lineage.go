@@ -16,6 +16,7 @@ const lineageTries = 5
 // catalog, which may be older or newer than the transaction that it is decoding.
 type lineage struct {
 	ancestors []catalog.Name
+	columns   []string // all that the table has
 	// xid is the transaction that was being decoded.
 	xid uint32
 	// isFinal says that the transaction was visible, so that there is no need to ask again.
@@ -48,5 +49,11 @@ func (c *control) readLineage(ctx context.Context, table, xid uint32) (lineage, 
 		return lineage{}, err
 	}
 	visible, err := parseSnapshot(found.Snapshot)
-	return lineage{ancestors: found.Ancestors, xid: xid, isFinal: visible.sees(xid), isHidden: !found.Exists}, err
+	return lineage{
+		ancestors: found.Ancestors,
+		columns:   found.Columns,
+		xid:       xid,
+		isFinal:   visible.sees(xid),
+		isHidden:  !found.Exists,
+	}, err
 }

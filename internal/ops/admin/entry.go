@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/readset"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
@@ -33,6 +34,8 @@ type Variant struct {
 	Encodings   []string `json:"encodings,omitempty"`
 	Vary        []string `json:"vary,omitempty"`
 	Groups      []string `json:"groups,omitempty"`
+	// Reads is its read set: *, or each TABLE and TABLE:COLUMN=HASH.
+	Reads []string `json:"reads,omitempty"`
 }
 
 func getEntry(n *node.Node, r *http.Request) (any, error) {
@@ -78,13 +81,15 @@ func variantsOf(contents store.Contents, now time.Time) []Variant {
 			ContentType: strings.Join(e.Header.Values("Content-Type"), ", "),
 			ETag:        e.ETag,
 			Vary:        e.Vary,
+			Reads:       readset.Items(e.Groups),
 		}
 		for _, encoding := range e.Encodings {
 			v.Encodings = append(v.Encodings, encoding.Name)
 		}
 		for _, group := range e.Groups {
-			mark, _ := invalidate.ParseMark(group)
-			v.Groups = append(v.Groups, mark.Name)
+			if mark, _ := invalidate.ParseMark(group); !mark.IsOfReadSet() {
+				v.Groups = append(v.Groups, mark.Name)
+			}
 		}
 		variants = append(variants, v)
 	}

@@ -35,6 +35,8 @@ type Status struct {
 	Suggestions []suggest.Suggestion `json:"suggestions,omitempty"`
 	// Tokens says why the jwt blocks have not taken tokens, since the config was loaded.
 	Tokens []jwt.Refusal `json:"tokens,omitempty"`
+	// ReadSets is nil without purge_on reads.
+	ReadSets *advice.ReadSetsReport `json:"read_sets,omitempty"`
 	// Feed is nil without a database.
 	Feed *postgres.Status `json:"feed,omitempty"`
 }
@@ -69,6 +71,9 @@ func getStatus(n *node.Node, _ *http.Request) (any, error) {
 	s.Suggestions = suggest.ForQueries(n.Telemetry.Advice.QueriesCountedAsWrites())
 	listed := map[string]bool{} // directives that share a code share its counts
 	for _, d := range n.Directives {
+		if d.Rules.Listings != nil {
+			s.ReadSets = new(n.Telemetry.Advice.ReadSets.Report())
+		}
 		if d.Tokens != nil {
 			s.Tokens = append(s.Tokens, d.Tokens.Refusals()...)
 		}

@@ -16,11 +16,12 @@ import (
 func Command() caddycmd.Command {
 	return caddycmd.Command{
 		Name:  "redis-cache",
-		Usage: "status|inspect|purge|explain|why|postgres",
+		Usage: "status|inspect|purge|explain|why|postgres|adapter",
 		Short: "Inspects, purges and explains the redis_cache",
 		Long: `status, inspect and purge talk to a running Caddy through its admin endpoint.
 explain and why read a config alone: they need no Caddy, Redis or secret.
-postgres check reads a config, and asks the database that it names.`,
+postgres check reads a config, and asks the database that it names.
+adapter prints a file for the backend.`,
 		CobraFunc: func(cmd *cobra.Command) {
 			o := new(options)
 			flags := cmd.PersistentFlags()
@@ -29,7 +30,7 @@ postgres check reads a config, and asks the database that it names.`,
 				"The config file (for explain, why and postgres, by default ./Caddyfile)")
 			flags.StringVarP(&o.adapter, "adapter", "a", "", "The config's adapter, if its name does not tell")
 			cmd.AddCommand(statusCommand(o), inspectCommand(o), purgeCommand(o), explainCommand(o), whyCommand(o))
-			cmd.AddCommand(postgresCommand(o))
+			cmd.AddCommand(postgresCommand(o), adapterCommand())
 			// Without these, cobra takes a mistyped subcommand for a success.
 			cmd.Args = cobra.NoArgs
 			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }

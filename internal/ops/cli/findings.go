@@ -78,18 +78,15 @@ func differenceRows(d *advice.Differences) (rows [][]string) {
 		}
 	}
 	addList := func(label string, counts []advice.Count) {
-		var texts []string
-		for _, c := range counts {
-			texts = append(texts, fmt.Sprintf("%s (%d)", c.Name, c.Count))
-		}
-		if texts != nil {
-			rows = append(rows, finding(label, strings.Join(texts, ", ")))
+		if len(counts) > 0 {
+			rows = append(rows, finding(label, counted(counts)))
 		}
 	}
 	addNumber("differences", d.Count)
 	addList("  in status", d.Statuses)
 	addList("  in paths", d.Paths)
 	addList("  after", d.Writes)
+	addList("  after changes to", d.Tables)
 	addNumber("stale during a write", d.DuringWrite)
 	addList("  open", d.OpenWrites)
 	addNumber("undecided", d.Undecided)
@@ -109,6 +106,14 @@ func volatileRows(shapes []advice.Volatile) (rows [][]string) {
 		rows = append(rows, finding("volatile", text+" differs in "+where))
 	}
 	return rows
+}
+
+func counted(counts []advice.Count) string {
+	var texts []string
+	for _, c := range counts {
+		texts = append(texts, fmt.Sprintf("%s (%d)", c.Name, c.Count))
+	}
+	return strings.Join(texts, ", ")
 }
 
 func finding(label, text string) []string { return []string{"  " + label, text} }

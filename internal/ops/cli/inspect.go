@@ -37,7 +37,7 @@ The exit code is 1 if the key holds nothing.`,
 }
 
 func variantTable(entry *admin.Entry) string {
-	rows := [][]string{{"STATUS", "AGE", "SIZE", "TYPE", "ETAG", "ENCODINGS", "VARY", "GROUPS"}}
+	rows := [][]string{{"STATUS", "AGE", "SIZE", "TYPE", "ETAG", "ENCODINGS", "VARY", "GROUPS", "READS"}}
 	for _, v := range entry.Variants {
 		rows = append(rows, []string{
 			fmt.Sprint(v.Status),
@@ -48,6 +48,7 @@ func variantTable(entry *admin.Entry) string {
 			list(v.Encodings),
 			list(v.Vary),
 			list(v.Groups),
+			list(v.Reads),
 		})
 	}
 	return table(rows)

@@ -13,6 +13,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/admin"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/ops/explain"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
 )
 
 func statusCommand(o *options) *cobra.Command {
@@ -31,7 +32,8 @@ the Postgres feed is down.`,
 			if err := o.call("status", nil, &s); err != nil {
 				return err
 			}
-			text := storeTable(&s) + feedLines(&s) + "\n" + routeTable(s.Routes) + findings(s.Routes)
+			text := storeTable(&s) + feedLines(&s) + readSetLines(s.ReadSets)
+			text += "\n" + routeTable(s.Routes) + findings(s.Routes)
 			text += unroutedFindings(s.Suggestions) + tokenFindings(s.Tokens)
 			if err := o.print(cmd, s, text); err != nil {
 				return err
@@ -87,6 +89,20 @@ func feedLines(s *admin.Status) string {
 		return ""
 	}
 	return "\n" + s.Feed.String()
+}
+
+func readSetLines(r *advice.ReadSetsReport) string {
+	if r == nil {
+		return ""
+	}
+	text := fmt.Sprintf("\nread sets: %d%% of %d fills read everything\n", 100*r.Everything/max(r.Fills, 1), r.Fills)
+	if r.Fills > 0 && r.Everything == r.Fills {
+		text += "  the backend sends no read set: install its adapter, and the SQL of postgres check\n"
+	}
+	if r.Tables != nil {
+		text += "  tables that purge most: " + counted(r.Tables) + "\n"
+	}
+	return text
 }
 
 func routeTable(routes []admin.RouteStatus) string {

@@ -20,6 +20,8 @@ type Trigger struct {
 	Outside bool `json:"outside,omitempty"`
 	// FallBack says that it fires only if no rule with a path does.
 	FallBack bool `json:"fall_back,omitempty"`
+	// ByReadSets says that it purges only the entries that read what changed.
+	ByReadSets bool `json:"by_read_sets,omitempty"`
 	// Fences is what the write keeps from the cache while it is under way, on a route with a fence.
 	Fences *Reach `json:"fences,omitempty"`
 }
@@ -44,6 +46,13 @@ func (r *Reach) markdown() string {
 		return code(r.Bindings...) + ", any " + code(r.Unbound...)
 	}
 	return cmp.Or(code(r.Bindings...), "its one key")
+}
+
+func (t *Trigger) markdown() string {
+	if t.ByReadSets {
+		return "what read the change; the whole route for any other table"
+	}
+	return t.Reach.markdown()
 }
 
 // triggersOf lists a target's own rules, its implied one, and those that it takes from outside. It is never nil.
@@ -73,6 +82,7 @@ func triggersOf(d *directive.Directive, t *invalidate.Target, fenced bool) []Tri
 
 func describeTrigger(t *invalidate.Target, trigger *invalidate.Trigger, fenced bool) Trigger {
 	described := Trigger{On: trigger.String(), Reach: reachOf(t, trigger, 0), FallBack: rules.IsFallBack(trigger)}
+	described.ByReadSets = trigger.NamesReads()
 	if fenced && trigger.Events == nil {
 		described.Fences = new(reachOf(t, trigger, keys.FromResponse|keys.FromResponseHeader))
 	}

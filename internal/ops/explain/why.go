@@ -40,6 +40,8 @@ type Verdict struct {
 	IgnoredHeaders []string `json:"ignored_headers,omitempty"`
 	// MaxAge says that a shorter max-age or s-maxage of the backend's takes the TTL's place.
 	MaxAge bool `json:"max_age,omitempty"`
+	// ReadSet says that a change to a listed table purges the entry only if it read what changed.
+	ReadSet bool `json:"read_set,omitempty"`
 	// Verify is as in Route.
 	Verify string `json:"verify,omitempty"`
 	// Reason is the detail of a bypass, as Cache-Status has it.
@@ -100,6 +102,7 @@ func verdictOf(d *directive.Directive, r *pipeline.Forecast, now time.Time) Verd
 	v.UnknownHeaders = r.Unknown
 	v.IgnoredHeaders = r.Route.Config.Ignore.Header
 	v.MaxAge = r.Route.Fetch.Rules.HeedsMaxAge
+	v.ReadSet = r.Route.Fetch.Readers != nil
 	v.Verify = verifyArguments(r.Route.Config.Verify)
 	if r.Route.Config.Observe {
 		v.Note = "the route is only observed, so the backend answers"
@@ -148,6 +151,9 @@ func (v *Verdict) Lines() (lines [][]string) {
 	add("ignore header", "%s", strings.Join(v.IgnoredHeaders, " "))
 	if v.MaxAge {
 		add("max-age", "%s", "a shorter one from the backend counts, unless the route has force max-age")
+	}
+	if v.ReadSet {
+		add("read set", "%s", "a change to a table of purge_on reads purges it only if it read what changed")
 	}
 	add("verify", "%s", v.Verify)
 	add("param", "%s, from the response", v.ResponseParams...)

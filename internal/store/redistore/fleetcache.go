@@ -17,6 +17,7 @@ func (c fleetCache) EndCredentials(keys []string) (filled []string, told func(),
 func (c fleetCache) Apply(purge *invalidate.Purge) {
 	c.store.memory.purges.Record(purge)
 	c.store.fills.Void(purge)
+	c.store.conn.Report.Advice.ReadSets.Purged(purge)
 }
 
 func (c fleetCache) KeysChanged(keys []string) { c.store.memory.keysChanged(keys) }

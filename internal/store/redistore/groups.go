@@ -19,7 +19,7 @@ func (s *Store) sealGroups(groups []string, began marking, member string, keep t
 	}
 	joins := make([]*redisconn.Call, len(groups))
 	for i, group := range groups {
-		joins[i] = s.joinMark(group, member, keep)
+		joins[i] = s.joinGroup(group, member, keep)
 	}
 	if err := s.sendInSteps(redisconn.List, joins); err != nil {
 		return seal{}, err

@@ -55,6 +55,9 @@ func (s *Store) purgeMark(mark invalidate.Mark, purge *invalidate.Purge) sweep {
 		}
 		return sweep{name, redisconn.Script(purgeSharedMarkScript, []string{name}, args...)}
 	}
+	if mark.IsOfReadSet() { // it lists nothing to sweep
+		return sweep{purged: redisconn.Script(purgeMarkScript, []string{name}, purge.Soft)}
+	}
 	members := name + "swept:" + s.fleet.NewID()
 	call := redisconn.Script(purgeMarkScript, []string{name, members}, purge.Soft, sweepLife.Milliseconds())
 	return sweep{members, call}

@@ -33,16 +33,19 @@ type Difference struct {
 	Paths  []string
 	// Writes came between the fill and the difference. For DuringWrite they are those that were open.
 	Writes []string
+	// Tables are those of purge_on reads that changed between the fill and the difference.
+	Tables []string
 }
 
 // Differences says where one route's hits have differed from the backend, and after which writes.
 type Differences struct {
-	// Count is of those that no purge explained, which the next four fields describe.
+	// Count is of those that no purge explained, which the next five fields describe.
 	Count    uint64  `json:"count"`
 	Refused  uint64  `json:"refused,omitempty"`
 	Statuses []Count `json:"statuses,omitempty"`
 	Paths    []Count `json:"paths,omitempty"`
 	Writes   []Count `json:"writes,omitempty"`
+	Tables   []Count `json:"tables,omitempty"`
 
 	DuringWrite uint64  `json:"during_write,omitempty"`
 	OpenWrites  []Count `json:"open_writes,omitempty"`
@@ -59,6 +62,7 @@ type differences struct {
 	statuses   *tally
 	paths      *tally
 	writes     *tally
+	tables     *tally
 	openWrites *tally
 }
 
@@ -76,6 +80,7 @@ func (r *Recorder) Differed(code string, difference Difference) {
 		}
 		d.paths.addAll(difference.Paths)
 		d.writes.addAll(difference.Writes)
+		d.tables.addAll(difference.Tables)
 	case DuringWrite:
 		d.openWrites.addAll(difference.Writes)
 	default:
@@ -88,6 +93,7 @@ func (r *Recorder) differencesOf(code string) *differences {
 			statuses:   newTable[struct{}](maxPlaces),
 			paths:      newTable[struct{}](maxPlaces),
 			writes:     newTable[struct{}](maxWrites),
+			tables:     newTable[struct{}](maxTables),
 			openWrites: newTable[struct{}](maxWrites),
 		}
 	}
@@ -108,6 +114,7 @@ func (r *Recorder) Differences(code string) Differences {
 		Statuses:    d.statuses.top(strings.Compare),
 		Paths:       d.paths.top(strings.Compare),
 		Writes:      d.writes.top(r.rarestFirst),
+		Tables:      d.tables.top(r.ReadSets.rarestFirst),
 		DuringWrite: d.counts[DuringWrite],
 		OpenWrites:  d.openWrites.top(r.rarestFirst),
 		Undecided:   d.counts[Undecided],

@@ -19,6 +19,8 @@ const (
 
 // Recorder holds one process's records. It outlives a config.
 type Recorder struct {
+	ReadSets ReadSets
+
 	mu      sync.Mutex
 	started time.Time           // the config that runs now
 	classes map[string][]string // of each route
@@ -38,6 +40,7 @@ type Recorder struct {
 // NewRecorder makes an empty Recorder.
 func NewRecorder() *Recorder {
 	return &Recorder{
+		ReadSets:    ReadSets{purged: newTable[time.Time](maxTables)},
 		rules:       newTable[trigger](maxRules),
 		fallBacks:   newTable[trigger](maxWrites),
 		refills:     map[string]*refills{},

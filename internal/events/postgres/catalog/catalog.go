@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/readset"
 )
 
 var (
@@ -37,6 +39,8 @@ type Needs struct {
 	Harmless []string
 	// HarmlessColumns holds the columns of the harmless column lines, by table.
 	HarmlessColumns map[string][]string
+	// Listings are the purge_on reads lines.
+	Listings []readset.Listing
 }
 
 // AnyTable is the name in the rule table *.
@@ -213,6 +217,8 @@ type Lineage struct {
 	Exists bool
 	// Ancestors are the tables that it is a partition or a child of, the nearest first.
 	Ancestors []Name
+	// Columns are all of its columns, also those that the log does not carry.
+	Columns []string
 	// Snapshot says which transactions were visible to the query, as the text of a pg_snapshot.
 	Snapshot string
 }

@@ -31,6 +31,7 @@ func (c *Catalog) Findings(needs Needs) []Finding {
 	for _, name := range slices.Sorted(maps.Keys(needs.HarmlessColumns)) {
 		c.checkHarmlessColumns(name, needs.HarmlessColumns[name], &found)
 	}
+	c.checkListings(needs, &found)
 	return c.withoutHarm(found).withoutRepeats()
 }
 

@@ -49,6 +49,9 @@ func ForDifferences(r Route, differences advice.Differences) (suggestions []Sugg
 	if differences.Current[advice.Unexplained] {
 		suggestions = append(suggestions, forChange(r, differences))
 	}
+	if differences.Current[advice.Unexplained] || differences.Current[advice.Refused] {
+		suggestions = append(suggestions, forListedTables(differences.Tables)...)
+	}
 	if differences.Current[advice.DuringWrite] && !r.Fenced {
 		suggestions = append(suggestions, Suggestion{
 			Line: "fence",
