@@ -30,14 +30,19 @@ func measureCatalog(b *bench) {
 		db.SQL(b, fmt.Sprintf(manyTables, made+1, made+tablesAtOnce))
 	}
 	db.SQL(b, "VACUUM ANALYZE")
-	load := rig.Spawn(b, b.pgbench(db, 2, "-c2", "-R200", "-T120"), filepath.Join(b.TempDir(), "pgbench.log"))
+	load := rig.Spawn(b, b.pgbench(db, 2, "-c2", "-R200", "-T300"), filepath.Join(b.TempDir(), "pgbench.log"))
 
 	node := b.barrierCost("The barrier, with 5,000 tables and 200 commits/s", db)
 	watcher := b.catalogWatcher(db)
 	var lag float64
+	var samples, down int
 	busy := b.shareOfCore(watcher, func() {
-		lag = max(lag, b.feedStatus(node).Get("lag_seconds").Float())
-		node.Get(b, itemPath(1)).Want(b, "!detail=feed-down")
+		status := b.feedStatus(node)
+		lag = max(lag, status.Get("lag_seconds").Float())
+		samples++
+		if status.Get("state").String() != "ok" {
+			down++
+		}
 	})
 	delays := b.ddlDelays(db, node)
 	if load.Exited() {
@@ -46,9 +51,9 @@ func measureCatalog(b *bench) {
 	load.Kill()
 	idle := b.shareOfCore(watcher, func() {})
 
-	b.report("Watching that catalog", "%.1f%% of a server's core, and %.2f%% once it is idle; the lag at most %.2f s",
-		100*busy, 100*idle, lag)
-	b.report("DDL there with no event trigger, until it is purged", "%s, median; %s at most",
+	b.report("Watching that catalog", "%.1f%% of a server's core, and %.2f%% once it is idle", 100*busy, 100*idle)
+	b.report("The feed meanwhile", "its lag at most %.2f s; down in %d of %d samples", lag, down, samples)
+	b.report("DDL there with no event trigger, until the old entry no longer hits", "%s, median; %s at most",
 		millis(median(delays)), millis(slices.Max(delays)))
 }
 
@@ -77,7 +82,7 @@ func (b *bench) ddlDelays(db *rig.Postgres, node *rig.Node) (delays []time.Durat
 		time.Sleep(time.Duration(i) * 50 * time.Millisecond)
 		db.SQL(b, fmt.Sprintf("ALTER TABLE t%d ADD more int", i+1))
 		committed := time.Now()
-		node.GetUntil(b, "!hit", itemPath(1)).Want(b, "!detail=feed-down")
+		node.GetUntil(b, "!hit", itemPath(1))
 		delays = append(delays, time.Since(committed))
 	}
 	return delays

@@ -31,8 +31,8 @@ WITH temporary_schemas AS (
 ), definitions (xmin) AS (
   SELECT xmin FROM in_schemas WHERE schema NOT IN (SELECT oid FROM temporary_schemas)
   UNION ALL SELECT xmin FROM in_objects WHERE object NOT IN (SELECT oid FROM temporary_objects)
-  UNION ALL SELECT xmin FROM pg_attribute WHERE attnum > 0 AND attrelid IN (
-    SELECT oid FROM pg_class WHERE relkind IN ('r', 'p', 'f', 'v', 'm', 'c') AND relpersistence <> 't')
+  UNION ALL SELECT xmin FROM pg_attribute WHERE attnum > 0 AND attrelid = ANY (ARRAY( -- so that it uses the index
+    SELECT oid FROM pg_class WHERE relkind IN ('r', 'p', 'f', 'v', 'm', 'c') AND relpersistence <> 't'))
   UNION ALL SELECT xmin FROM pg_extension
   UNION ALL SELECT xmin FROM pg_cast
   UNION ALL SELECT xmin FROM pg_amop
