@@ -79,6 +79,10 @@ func forUpdate(subject string) (suggestion Suggestion, safe bool) {
 		text := "give the table REPLICA IDENTITY FULL, and status will name the columns for a harmless column line"
 		return Suggestion{Text: text}, true
 	}
+	if list == ")" {
+		text := "it changes no column, so `harmless column " + table + ".COLUMN` spares it, for any harmless column"
+		return Suggestion{Text: text}, true
+	}
 	line := "column"
 	for column := range strings.SplitSeq(strings.TrimSuffix(list, ")"), ", ") {
 		if !plainName.MatchString(column) || revocation.MatchString(column) || accessColumn.MatchString(column) {

@@ -40,7 +40,6 @@ func TestHarmlessIsALineThatLoads(t *testing.T) {
 		"insert public.sessions":            "harmless insert public.sessions",
 		"update public.users (last_active)": "harmless column public.users.last_active",
 		"update app.tokens (seen, uses)":    "harmless column app.tokens.seen app.tokens.uses",
-		"update public.users ()":            "",
 		"update public.users (a b)":         "",
 		"insert public.a b":                 "",
 	} {
@@ -68,6 +67,10 @@ func TestNothingThatMayEndAccessIsSuggested(t *testing.T) {
 
 func TestAnUpdateWithoutItsOldRowGetsTheCureAndNoLine(t *testing.T) {
 	wantOne(t, forTrigger(inVain("update public.tokens")), "", "REPLICA IDENTITY FULL")
+}
+
+func TestAnUpdateThatChangesNothingGetsAdviceAndNoLine(t *testing.T) {
+	wantOne(t, forTrigger(inVain("update public.reads ()")), "", "harmless column public.reads.COLUMN")
 }
 
 func TestScopePrivateIsSuggestedWhereMostReadsBypass(t *testing.T) {
