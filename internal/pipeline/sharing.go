@@ -7,6 +7,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/fetch"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/node"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
@@ -17,23 +18,22 @@ func (x *exchange) narrowToClient() {
 		return
 	}
 	r := x.route
-	if r.Needs&keys.FromJWT != 0 && !r.Coverage.Private && x.request.Claims != nil {
-		x.narrow(x.request.Purpose)
+	if x.request.Claims != nil {
+		x.narrow(r.SharedByClaim(x.query.Slots), x.request.Purpose)
 	}
 	x.plainVariant = x.query.Slots[0].Variant
 	if digest, found := r.Coverage.UnknownDigest(&x.request); found {
-		x.narrow(digest)
+		x.narrow(x.query.Slots, digest)
 	}
 }
 
-func (x *exchange) narrow(digest keys.Variant) {
-	if x.route.Prefetch != nil { // the request must first look where a prefetched entry would be
+func (x *exchange) narrow(slots []store.Slot, digest keys.Variant) {
+	if x.route.Prefetch != nil && len(slots) > 0 { // the request must first look where a prefetched entry would be
 		x.query.Narrowing += string(digest[:])
 		return
 	}
-	for i := range x.query.Slots {
-		slot := &x.query.Slots[i]
-		slot.Variant = slot.Variant.With(string(digest[:]))
+	for i := range slots {
+		slots[i].Variant = slots[i].Variant.With(string(digest[:]))
 	}
 }
 

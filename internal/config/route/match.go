@@ -80,6 +80,19 @@ func (r *Route) Slots(request *keys.Request, values []string, into []store.Slot)
 	return append(into, shared), err
 }
 
+// SharedByClaim returns those of a request's slots that different tokens share because they have a claim in common.
+func (r *Route) SharedByClaim(slots []store.Slot) []store.Slot {
+	if r.Needs&keys.FromJWT == 0 || r.Coverage.Private {
+		return nil
+	}
+	for i := range r.Target.Params {
+		if i != r.Target.Account && r.Target.Params[i].Source.Kind() == keys.FromJWT {
+			return slots
+		}
+	}
+	return slots[:len(slots)-1] // only the account is a claim, and the last slot is the part that all viewers share
+}
+
 // Mark gives the slots their marks, which a hit from memory does without.
 func (r *Route) Mark(slots []store.Slot, values []string) {
 	if len(slots) > 1 {

@@ -77,7 +77,7 @@ var variantScenarios = []scenario{{
 			s.Get(t, "/varies", "Accept-Language", "de").Want(t, want)
 			s.Get(t, "/varies", "X-Theme", "de").Want(t, want)
 		}
-		s.Get(t, "/varies", "X-Other", "1").Want(t, "hit")
+		s.Get(t, "/varies", "X-Request-Id", "1").Want(t, "hit")
 	},
 }, {
 	name:   "the response's Vary counts, but for Accept-Encoding",
