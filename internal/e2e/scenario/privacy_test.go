@@ -48,7 +48,8 @@ var privacyScenarios = []scenario{{
 		for _, header := range append([]string{"X-Tenant", "X-Badge"}, credentialHeaders...) {
 			s.Get(t, "/me", header, "u=a").Want(t, "fwd=bypass", "detail=credentials")
 		}
-		s.Get(t, "/me", "User-Agent", "a", "X-User-Language", "de").Want(t, "hit")
+		s.Get(t, "/me", "User-Agent", "a").Want(t, "hit")
+		s.Get(t, "/me", "X-User-Language", "de").Want(t, "stored")
 	},
 }, {
 	name: "scope private keeps a variant for each set of credentials",
