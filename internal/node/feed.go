@@ -16,7 +16,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
-// feeds outlive a reload, so that it leaves no gap in the database's log.
+// feeds keeps each Feed across reloads. A new Feed would start with a gap, and so with a purge.
 var feeds = caddy.NewUsagePool()
 
 type pooledFeed struct{ *postgres.Feed }
@@ -63,7 +63,7 @@ func (h *Handle) releaseFeed() error {
 // AwaitFeed returns once all that the database has committed by now is purged on each node.
 func (n *Node) AwaitFeed() {
 	if n.Feed.Await(n.Background.Context()) != nil {
-		_ = n.purgeAllTables("the feed is late") // one that fails is owed
+		_ = n.purgeAllTables("the feed is late") // a purge that fails is kept until Redis is back
 	}
 }
 

@@ -9,11 +9,12 @@ import (
 
 const anyTable = "*"
 
-// tables is what a directive's rules say of the database.
+// tables holds what is known of a directive's table rules once they are compiled.
 type tables struct {
-	// followed says that some member has a table rule.
+	// followed says that some route or gate has a table rule.
 	followed bool
-	// fenced are the members and classes with a table rule and a fence, each under a rule that binds nothing.
+	// fenced are the members and classes with a table rule and a fence. Each is fenced whole, since nobody knows
+	// before a write which rows it will change.
 	fenced []invalidate.Match
 }
 
@@ -102,5 +103,5 @@ func (l *List) MatchChange(change Change) *Matches {
 	return m
 }
 
-// AddAllForTables purges whole each member with a table rule.
+// AddAllForTables adds to a plan all entries of each route and gate that has a table rule.
 func (l *List) AddAllForTables(plan invalidate.Plan) { l.addAll(plan, isTableRule) }
