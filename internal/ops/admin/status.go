@@ -69,7 +69,6 @@ func getStatus(n *node.Node, _ *http.Request) (any, error) {
 		s.Feed = new(n.Feed.Status())
 	}
 	s.Suggestions = suggest.ForQueries(n.Telemetry.Advice.QueriesCountedAsWrites())
-	listed := map[string]bool{} // directives that share a code share its counts
 	for _, d := range n.Directives {
 		if d.Rules.Listings != nil {
 			s.ReadSets = new(n.Telemetry.Advice.ReadSets.Report())
@@ -78,13 +77,26 @@ func getStatus(n *node.Node, _ *http.Request) (any, error) {
 			s.Tokens = append(s.Tokens, d.Tokens.Refusals()...)
 		}
 		for _, status := range statusesOf(n, d) {
-			if !listed[status.Code] {
-				listed[status.Code] = true
-				s.Routes = append(s.Routes, status)
-			}
+			s.addRoute(&status)
 		}
 	}
 	return s, nil
+}
+
+// addRoute lists each code once. Directives that share a code share its counts, but each has its own volatile shapes.
+func (s *Status) addRoute(status *RouteStatus) {
+	i := slices.IndexFunc(s.Routes, func(other RouteStatus) bool { return other.Code == status.Code })
+	if i < 0 {
+		s.Routes = append(s.Routes, *status)
+		return
+	}
+	listed := &s.Routes[i]
+	listed.Volatile = append(listed.Volatile, status.Volatile...)
+	for _, suggestion := range status.Suggestions {
+		if !slices.Contains(listed.Suggestions, suggestion) {
+			listed.Suggestions = append(listed.Suggestions, suggestion)
+		}
+	}
 }
 
 func statusesOf(n *node.Node, d *directive.Directive) (statuses []RouteStatus) {

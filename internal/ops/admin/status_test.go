@@ -3,6 +3,9 @@ package admin
 import (
 	"testing"
 	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
+	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice/suggest"
 )
 
 func TestAdvice(t *testing.T) {
@@ -22,5 +25,19 @@ func TestAdvice(t *testing.T) {
 		if got := advise(c.ttl, c.between, c.hasRules); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
+	}
+}
+
+func TestTwoSitesCatchAllsEachShowTheirVolatileShapes(t *testing.T) {
+	var s Status
+	for _, path := range []string{"/captcha", "/clock"} {
+		s.addRoute(&RouteStatus{
+			Code:        "all",
+			Volatile:    []advice.Volatile{{Path: path}},
+			Suggestions: []suggest.Suggestion{{Text: "for both"}, {Text: path}},
+		})
+	}
+	if len(s.Routes) != 1 || len(s.Routes[0].Volatile) != 2 || len(s.Routes[0].Suggestions) != 3 {
+		t.Errorf("got %+v", s.Routes)
 	}
 }
