@@ -39,24 +39,24 @@ func containsAny(text string, words []string) bool {
 
 // namesAnIdentity knows the headers in which gateways and clients say for whom a request is made.
 func namesAnIdentity(lower string) bool {
-	for lower != "" {
-		var word string
-		word, lower = nextWord(lower)
-		next, _ := nextWord(lower)
+	for word, rest := nextWord(lower); word != "" || rest != ""; {
+		next, afterNext := nextWord(rest)
 		if slices.Contains(identityWords, word) && !slices.Contains(settingWords, next) {
 			return true
 		}
 		if word == "subscription" && next == "key" {
 			return true
 		}
+		word, rest = next, afterNext
 	}
 	return false
 }
 
 func nextWord(name string) (word, rest string) {
-	end := strings.IndexAny(name, "-_.")
-	if end < 0 {
-		return name, ""
+	for i := range len(name) {
+		if c := name[i]; c == '-' || c == '_' || c == '.' {
+			return name[:i], name[i+1:]
+		}
 	}
-	return name[:end], name[end+1:]
+	return name, ""
 }

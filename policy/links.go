@@ -16,6 +16,8 @@ const reasonSignedLink Reason = "signed-link"
 const (
 	// A link that ran out more than longDead ago is old content, such as one that a user has pasted into a comment.
 	longDead = time.Hour
+	// A number above maxUnixSeconds would be past the year 5000, so it counts milliseconds.
+	maxUnixSeconds = 1e11
 	// linkEnds are the bytes that end a URL in JSON, HTML or a Link header.
 	linkEnds = " \t\r\n\"<>"
 )
@@ -117,8 +119,11 @@ func endOfLink(link string, now time.Time) (end time.Time, found bool) {
 			return made.Add(deltaSeconds(seconds)), true
 		}
 	}
-	if seconds, err := strconv.ParseInt(query["expires"], 10, 40); err == nil {
-		return time.Unix(seconds, 0), true
+	if number, err := strconv.ParseInt(query["expires"], 10, 64); err == nil {
+		if number > maxUnixSeconds {
+			return time.UnixMilli(number), true
+		}
+		return time.Unix(number, 0), true
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", time.DateOnly} { // Azure's three forms
 		if end, err := time.Parse(layout, query["se"]); err == nil {

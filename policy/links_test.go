@@ -27,6 +27,7 @@ func TestAPresignedLinkHalvesTheLifeInAnyWrapping(t *testing.T) {
 		"X-Amz-Expires=1200&X-Amz-Signature=00",
 		fmt.Sprintf("Expires=%d&Signature=a%%3D&Key-Pair-Id=K", end),
 		fmt.Sprintf("signature=00&expires=%d", end),
+		fmt.Sprintf("expires=%d000&sig=00", end),
 		"sv=1&se=2026-01-02T03%3A20%3A00Z&rscd=a(1)&sig=a%3D",
 		"sig=a&se=2026-01-02T03:20Z",
 	} {

@@ -3,6 +3,8 @@ package fetch
 import (
 	"net/http"
 	"testing"
+
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
 const allowOrigin = "Access-Control-Allow-Origin"
@@ -188,4 +190,13 @@ func FuzzAdmits(f *testing.F) {
 			t.Errorf("*/* after %q excludes %q", accept, contentType)
 		}
 	})
+}
+
+func TestNoAspectCountsAsAnUnknownHeaderToo(t *testing.T) {
+	counting := keys.Coverage{UnknownHeaders: true}
+	for _, a := range aspects {
+		if a.name != narrowing && counting.CountsUnknown(a.name) {
+			t.Errorf("%s is missing from the table of headers in package keys", a.name)
+		}
+	}
 }
