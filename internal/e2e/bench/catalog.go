@@ -49,6 +49,7 @@ func measureCatalog(b *bench) {
 		b.Fatal("the load ended early: ", load.Log())
 	}
 	load.Kill()
+	time.Sleep(2 * time.Second) // the last commits bring one more scan
 	idle := b.shareOfCore(watcher, func() {})
 
 	b.report("Watching that catalog", "%.1f%% of a server's core, and %.2f%% once it is idle", 100*busy, 100*idle)

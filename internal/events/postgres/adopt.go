@@ -45,7 +45,7 @@ func (p *prover) adopt(rules *rules, latest checkedCatalog) error {
 	p.logNewHoles(earlierCoverage.Holes)
 
 	if earlierCatalog != nil {
-		p.backlog.add(p.changesSince(earlierCatalog))
+		p.addChangesSince(earlierCatalog)
 	}
 	if rules.ruleSet != earlierRules.ruleSet {
 		// This is the start, or a reload. Earlier changes were purged by other rules, if at all.

@@ -138,11 +138,9 @@ func testRenamedParent(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, "INSERT INTO successor VALUES (1)")
 	n.wantPurged(t)
 
-	db.SQL(t, "ALTER TABLE orders RENAME TO former; ALTER TABLE successor RENAME TO orders")
-	rig.Eventually(t, "all is purged", func() bool { return n.sink.has(purgedAll) })
-	n.awaitServing(t)
+	n.migrate(t, db, "ALTER TABLE orders RENAME TO former; ALTER TABLE successor RENAME TO orders")
 	db.SQL(t, "INSERT INTO orders VALUES (2)")
-	n.wantPurged(t, purgedAll, "insert public.rest 2")
+	n.wantPurged(t, "insert public.rest 2")
 }
 
 func testNamesAreExact(t *testing.T, db *rig.Postgres) {

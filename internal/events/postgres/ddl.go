@@ -20,28 +20,47 @@ func (d *decoder) addAnnounced(m *pglogrepl.LogicalDecodingMessage) {
 		return
 	}
 	d.inbox.addChange(d.xid, nil)
+	d.forgetLineages()
+}
+
+// noticeDDL reports whether the catalog has shown DDL since the last call, and if so forgets the lineages.
+func (d *decoder) noticeDDL() bool {
+	found := d.watch.foundDDL.Load()
+	if found == d.knownDDL {
+		return false
+	}
+	d.knownDDL = found
+	d.forgetLineages()
+	return true
+}
+
+// forgetLineages has each table looked up again. The log describes a table anew when that table is altered, but not
+// when its schema is renamed, or when its parent is renamed or gets another parent.
+func (d *decoder) forgetLineages() {
 	for _, r := range d.relations {
-		r.lineage = lineage{} // the DDL may have changed its ancestors
+		r.lineage = lineage{}
 	}
 }
 
-// changesSince is what to purge for the difference between two readings of the catalog, or nil.
-func (p *prover) changesSince(earlier *catalog.Catalog) *changes {
+// addChangesSince puts the purges for the difference between two readings of the catalog in the backlog.
+func (p *prover) addChangesSince(earlier *catalog.Catalog) {
 	xids := []uint32{p.catalog.visibleXID}
 	if p.catalog.HasDDLSince(earlier) {
 		p.feed.report.Quiet().Info("DDL has changed the database, so the routes with table rules are purged")
-		return &changes{xids: xids}
+		p.backlog.add(&changes{xids: xids})
+		p.backlog.widen() // the waiting changes may have been filed under old ancestors
+		return
 	}
 	truncated := p.catalog.TruncatedSince(earlier)
 	if len(truncated) == 0 {
-		return nil
+		return
 	}
 	batch := p.rules.sink.NewBatch()
 	for _, table := range truncated {
 		p.feed.meter.countsOf(table.Name).add(Truncate)
 		batch.Add(truncation(table.Name, table.Ancestors()))
 	}
-	return &changes{batch: batch, xids: xids}
+	p.backlog.add(&changes{batch: batch, xids: xids})
 }
 
 func truncation(table catalog.Name, ancestors []catalog.Name) *Change {

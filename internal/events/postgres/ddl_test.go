@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -46,6 +45,7 @@ func TestDDL(t *testing.T) {
 		"not visible yet":    testInvisibleDDL,
 		"during a takeover":  testDDLDuringATakeover,
 		"new ancestor":       testNewAncestor,
+		"loaded and renamed": testSchemaLoadedAndRenamed,
 		"unreadable catalog": testUnreadableCatalog,
 	})
 }
@@ -113,16 +113,39 @@ func testDDLDuringATakeover(t *testing.T, db *rig.Postgres) {
 }
 
 func testNewAncestor(t *testing.T, db *rig.Postgres) {
-	db.SQL(t, "CREATE TABLE root (); CREATE TABLE mid (id int); CREATE TABLE leaf () INHERITS (mid);"+publishAll)
+	db.SQL(t, `CREATE TABLE root (); CREATE TABLE top ();
+		CREATE TABLE mid (id int) INHERITS (top); CREATE TABLE leaf () INHERITS (mid);`+publishAll)
 	n := startReader(t, db.URL(), needing("root id"))
 	db.SQL(t, "INSERT INTO leaf VALUES (1)")
 	n.wantPurged(t)
 
-	db.SQL(t, "ALTER TABLE mid INHERIT root")
-	rig.Eventually(t, "all is purged", func() bool { return slices.Contains(n.sink.take(), purgedAll) })
-	n.awaitServing(t)
-	db.SQL(t, "INSERT INTO leaf VALUES (2)")
-	n.wantPurged(t, "insert public.leaf 2")
+	slot := slots(t, db)
+	reveal := commitInvisibly(t, db, "INSERT INTO leaf VALUES (2)")
+	rig.Eventually(t, "the commit is read", func() bool { return n.Status().Changes["public.leaf"][Insert] == 2 })
+	n.migrate(t, db, "ALTER TABLE root RENAME TO former; ALTER TABLE top RENAME TO root")
+	reveal()
+	n.wantPurged(t, purgedAll)
+	db.SQL(t, "INSERT INTO leaf VALUES (3)")
+	n.wantPurged(t, "insert public.leaf 3")
+
+	n.migrate(t, db, "ALTER TABLE mid NO INHERIT root")
+	db.SQL(t, "INSERT INTO leaf VALUES (4)")
+	n.wantPurged(t)
+	rig.WantEqual(t, "the slot", slots(t, db), slot)
+}
+
+// No reading of the catalog shows the schema under its first name.
+func testSchemaLoadedAndRenamed(t *testing.T, db *rig.Postgres) {
+	db.SQL(t, publishAll)
+	n := startReader(t, db.URL(), needing("live.items id"))
+	release := stallCatalog(t, db)
+	db.SQL(t, "CREATE SCHEMA loading; CREATE TABLE loading.items (id int); INSERT INTO loading.items VALUES (1)")
+	n.wantPurged(t)
+	db.SQL(t, "ALTER SCHEMA loading RENAME TO live")
+	release()
+	n.wantPurgedForCatalog(t, purgedAll)
+	db.SQL(t, "INSERT INTO live.items VALUES (2)")
+	n.wantPurged(t, "insert live.items 2")
 }
 
 // Without a check of the catalog, DDL could go unpurged, so routes stop serving. Barriers go on.

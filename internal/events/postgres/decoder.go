@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/jackc/pglogrepl"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
 )
 
 // decoder turns the messages of pgoutput into changes in the inbox.
@@ -14,6 +16,7 @@ type decoder struct {
 	types     *types
 	xid       uint32        // of the transaction that is being sent
 	position  pglogrepl.LSN // see advance
+	knownDDL  uint64        // see noticeDDL
 }
 
 func newDecoder(r *reading) *decoder {
@@ -32,8 +35,9 @@ func (d *decoder) decode(ctx context.Context, data []byte) error {
 	switch m := parsed.(type) {
 	case *pglogrepl.BeginMessage:
 		d.xid = m.Xid
+		d.noticeDDL()
 	case *pglogrepl.CommitMessage:
-		d.inbox.commit()
+		d.commit()
 		d.advance(m.TransactionEndLSN)
 	case *pglogrepl.LogicalDecodingMessage:
 		d.addAnnounced(m)
@@ -53,6 +57,16 @@ func (d *decoder) decode(ctx context.Context, data []byte) error {
 		}
 	}
 	return nil
+}
+
+// commit ends a transaction. If DDL was found meanwhile, its changes may have been filed under old ancestors, and the
+// purge for that DDL may come before this commit is visible. So it purges all routes with table rules.
+func (d *decoder) commit() {
+	d.inbox.commit()
+	if d.noticeDDL() {
+		d.inbox.addChange(d.xid, nil)
+		d.inbox.commit()
+	}
 }
 
 // advance notes that each commit before a position has been decoded.
@@ -84,7 +98,8 @@ func (d *decoder) add(ctx context.Context, id uint32, operation Operation, rows 
 		d.inbox.addChange(d.xid, nil)
 		return nil
 	}
-	change := &Change{Table: r.table, Ancestors: r.lineage.ancestors, Operation: operation, Rows: rows(r)}
+	table := catalog.Name{Schema: r.lineage.schema, Name: r.table.Name}
+	change := &Change{Table: table, Ancestors: r.lineage.ancestors, Operation: operation, Rows: rows(r)}
 	d.inbox.addChange(d.xid, change)
 	return nil
 }

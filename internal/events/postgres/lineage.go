@@ -16,6 +16,7 @@ const lineageTries = 5
 // catalog, which may be older or newer than the transaction that it is decoding.
 type lineage struct {
 	ancestors []catalog.Name
+	schema    string   // which may have been renamed since the log named it
 	columns   []string // all that the table has
 	// xid is the transaction that was being decoded.
 	xid uint32
@@ -51,9 +52,10 @@ func (c *control) readLineage(ctx context.Context, table, xid uint32) (lineage, 
 	visible, err := parseSnapshot(found.Snapshot)
 	return lineage{
 		ancestors: found.Ancestors,
+		schema:    found.Schema,
 		columns:   found.Columns,
 		xid:       xid,
 		isFinal:   visible.sees(xid),
-		isHidden:  !found.Exists,
+		isHidden:  found.Schema == "",
 	}, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -19,12 +20,9 @@ const (
 	catalogRest = 10
 )
 
-var (
-	errMoved = errors.New("a schema or a parent table was renamed or moved, so the feed starts anew")
-	// The log leaves out what an open transaction did to a table before that was published. Making a new slot waits
-	// for such transactions, and the purge after it covers them.
-	errAltered = errors.New("the publication was altered, so the feed starts anew")
-)
+// The log leaves out what an open transaction did to a table before that was published. Making a new slot waits for
+// such transactions, and the purge after it covers them.
+var errAltered = errors.New("the publication was altered, so the feed starts anew")
 
 // catalogWatch reads what the log does not carry: DDL, refreshes, and which tables are published.
 // It has a connection of its own, so that no barrier waits for a large catalog.
@@ -34,6 +32,8 @@ type catalogWatch struct {
 
 	latest *catalog.Catalog
 	readAt snapshot
+	// foundDDL counts the readings that may have shown DDL, for the decoder.
+	foundDDL atomic.Uint64
 }
 
 // checkedCatalog is a reading of the catalog, and the latest time at which it was known to be true.
@@ -114,7 +114,7 @@ func (w *catalogWatch) refresh(ctx context.Context, inbox *inbox) error {
 		if err != nil {
 			return err
 		}
-		if err := w.whyStartAnew(read); err != nil {
+		if err := w.compare(read); err != nil {
 			return err
 		}
 		w.latest, w.readAt = read, now
@@ -123,16 +123,18 @@ func (w *catalogWatch) refresh(ctx context.Context, inbox *inbox) error {
 	return nil
 }
 
-func (w *catalogWatch) whyStartAnew(read *catalog.Catalog) error {
+// compare looks at a new reading before it replaces the latest one. An error makes the feed start anew.
+func (w *catalogWatch) compare(read *catalog.Catalog) error {
 	switch {
 	case !read.Publication.Exists:
 		return w.noPublication()
-	case w.latest == nil || read == w.latest:
-		return nil
+	case read == w.latest:
+	case w.latest == nil:
+		w.foundDDL.Add(1) // the decoder has begun before the first reading
 	case !read.PublishesAs(w.latest):
 		return errAltered
-	case read.MovesTablesOf(w.latest):
-		return errMoved
+	case read.HasDDLSince(w.latest):
+		w.foundDDL.Add(1)
 	}
 	return nil
 }

@@ -214,7 +214,8 @@ func (c *Catalog) ReadColumns(ctx context.Context, conn *pgx.Conn) error {
 
 // Lineage says which tables one table inherits from, or is a partition of.
 type Lineage struct {
-	Exists bool
+	// Schema is the table's schema, or empty if there is no such table.
+	Schema string
 	// Ancestors are the tables that it is a partition or a child of, the nearest first.
 	Ancestors []Name
 	// Columns are all of its columns, also those that the log does not carry.

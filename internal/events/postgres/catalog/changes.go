@@ -60,18 +60,3 @@ func (t *Table) Ancestors() (names []Name) {
 func (c *Catalog) PublishesAs(earlier *Catalog) bool {
 	return c.Publication.Version == earlier.Publication.Version
 }
-
-// MovesTablesOf reports whether a table has got another schema or other ancestors since an earlier reading, in a way
-// that the log may not tell. The log describes a table anew when that table is altered, but not when its schema is
-// renamed, or when its parent is renamed or gets another parent.
-func (c *Catalog) MovesTablesOf(earlier *Catalog) bool {
-	return slices.ContainsFunc(c.Tables, func(table *Table) bool {
-		if was := earlier.byID[table.ID]; was != nil && was.Schema != table.Schema {
-			return true
-		}
-		return slices.ContainsFunc(table.lineage[1:], func(ancestor *Table) bool {
-			was := earlier.byID[ancestor.ID]
-			return was != nil && (was.Name != ancestor.Name || !slices.Equal(was.Parents, ancestor.Parents))
-		})
-	})
-}

@@ -240,21 +240,6 @@ func TestReadings(t *testing.T) {
 		earlier, later := after(t, "TRUNCATE sales_1, products")
 		rig.WantEqual(t, "the difference", difference(earlier, later), "public.sales_1")
 	})
-	t.Run("ancestors", func(t *testing.T) {
-		for _, step := range []struct {
-			statement string
-			moves     bool
-		}{
-			{"CREATE TABLE leaf () INHERITS (child)", false},
-			{"ALTER TABLE child INHERIT parent", true},
-			{"ALTER TABLE parent RENAME TO root", true},
-			{"ALTER TABLE child NO INHERIT root", true},
-			{"ALTER TABLE leaf INHERIT root", false},
-		} {
-			earlier, later := after(t, step.statement)
-			rig.WantEqual(t, step.statement, later.MovesTablesOf(earlier), step.moves)
-		}
-	})
 	t.Run("a locked table", func(t *testing.T) {
 		earlier, _ := after(t, "CREATE VIEW everything AS TABLE loaded")
 		execute(t, connect(t, db.SuperuserURL()), "BEGIN; LOCK products, sales; REFRESH MATERIALIZED VIEW totals")
