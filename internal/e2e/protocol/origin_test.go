@@ -137,7 +137,8 @@ func TestWritesInvalidate(t *testing.T) {
 		"Content-Location":  {200, "Content-Location", "", "stored"},
 		"absolute Location": {303, "Location", "http://" + rig.Host, "stored"},
 		"another host":      {201, "Location", "http://other.test", "hit"},
-		"a refused write":   {409, "Location", "", "hit"},
+		"a refused write":   {422, "Location", "", "hit"},
+		"a conflict":        {409, "Location", "", "hit"},
 	} {
 		s.run(t, name, "", func(t *testing.T, r *resource) {
 			named := s.resource("")
@@ -147,7 +148,7 @@ func TestWritesInvalidate(t *testing.T) {
 			}
 			r.write(t, c.status, c.field, c.base+named.path)
 			named.get(t).Want(t, c.want)
-			rig.WantEqual(t, "the written URL is still a hit", r.get(t).Has("hit"), c.status >= 400)
+			rig.WantEqual(t, "the written URL is still a hit", r.get(t).Has("hit"), c.status == 422)
 		})
 	}
 }
