@@ -37,6 +37,7 @@ func TestExplainAndWhySayWhoSharesAResponse(t *testing.T) {
 	foreign := jwttest.Token(t, jwttest.Claims{"iss": "other"})
 	for _, c := range []struct{ target, name, value, want string }{
 		{"/a", "Cookie", "sid=1", "private_ttl 2m caps it"},
+		{"/a", "Cookie", "sid=1", "credentials their entries end when"},
 		{"/a", "HX-Request", "true", "ttl 1h header Hx-Request is unknown"},
 		{"/a", "X-Shop-Build", "7", "ttl 1h ignore header X-Shop-*"},
 		{"/a?sig=0", "Accept", "*/*", "reason signed note the request is signed"},

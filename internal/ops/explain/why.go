@@ -34,6 +34,8 @@ type Verdict struct {
 	TTL string `json:"ttl,omitempty"`
 	// PrivateTTL is set if it caps that TTL for the request's credentials.
 	PrivateTTL string `json:"private_ttl,omitempty"`
+	// Private says that the entry is private to the request's credentials, and ends with them.
+	Private bool `json:"private,omitempty"`
 	// UnknownHeaders count in the variant because the cache does not know them.
 	UnknownHeaders []string `json:"unknown_headers,omitempty"`
 	// IgnoredHeaders are the names of the route's ignore header lines.
@@ -99,6 +101,7 @@ func verdictOf(d *directive.Directive, r *pipeline.Forecast, now time.Time) Verd
 	if r.Capped {
 		v.PrivateTTL = privateTTL(r.Route.Route)
 	}
+	v.Private = r.Private
 	v.UnknownHeaders = r.Unknown
 	v.IgnoredHeaders = r.Route.Config.Ignore.Header
 	v.MaxAge = r.Route.Fetch.Rules.HeedsMaxAge
@@ -147,6 +150,9 @@ func (v *Verdict) Lines() (lines [][]string) {
 	add("key", "%s", v.Keys...)
 	add("ttl", "%s", v.TTL)
 	add("private_ttl", "%s caps it, since the request's credentials may run out unseen", v.PrivateTTL)
+	if v.Private {
+		add("credentials", "%s", "their entries end when one of their reads gets a 401, 302, 303 or a changed cookie")
+	}
 	add("header", "%s is unknown, so it counts in the variant: see ignore header", v.UnknownHeaders...)
 	add("ignore header", "%s", strings.Join(v.IgnoredHeaders, " "))
 	if v.MaxAge {
