@@ -67,7 +67,7 @@ func TestAFloodOfEntriesEvictsNothingOfTheApplications(t *testing.T) {
 			quiet := slotOf("quiet", "", "route:quiet")
 			nodes[0].Fill(t, quiet, entryOf("v"))
 
-			flood(t, nodes, 800*len(servers), 50_000)
+			flood(t, nodes, 200*len(servers), 150_000)
 
 			rig.WantEqual(t, "keys that Redis evicted", limited.Stat(t, "evicted_keys"), 0)
 			rig.Eventually(t, "Redis is within the limit", func() bool {
@@ -89,7 +89,7 @@ func TestAFloodOfEntriesEvictsNothingOfTheApplications(t *testing.T) {
 func TestEntriesGiveWayWhenTheApplicationGrows(t *testing.T) {
 	n, redis := startWithRedis(t)
 	redis.Do(t, "CONFIG", "SET", "maxmemory", maxmemory)
-	flood(t, []storetest.Node{n}, 240, 50_000)
+	flood(t, []storetest.Node{n}, 80, 150_000)
 	for _, key := range numbered("app", 12) {
 		redis.Do(t, "SET", key, strings.Repeat("x", 1_000_000))
 		rig.Eventually(t, "Redis is within the limit", func() bool {
