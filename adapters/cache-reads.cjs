@@ -26,7 +26,7 @@ const MAX_HEADER = 4000; // bytes, which the usual proxies let through
 const COMMENTS = String.raw`(?:\s|/\*(?:[^*]|\*(?!/))*\*/|--[^\n]*\n)*`;
 const IS_A_QUERY = new RegExp(String.raw`^${COMMENTS}(?:\(|(?:select|with|values|table)\b)`, 'i');
 const READS_NOTHING = /^\s*(?:begin|start|commit|end|rollback|savepoint|release|set|show)\b[^;]*(?:;\s*)?$/i;
-const SETS_A_SETTING = new RegExp(String.raw`(?:^|;)${COMMENTS}set\b|\bset_config\b`, 'i');
+const SETS_A_SETTING = new RegExp(String.raw`(?:^|;)${COMMENTS}(?:re)?set\b|\bset_config\b`, 'i');
 const GIVES_NAMES_MEANING = /\b(?:role|search_path|schema|session.authorization|row_security)\b/i;
 const INTEGER = /^-?[0-9]{1,18}$/;
 const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
@@ -69,7 +69,7 @@ class ReadSet {
 	/** @param {Rows} rows */
 	add({ table, column, values }) {
 		if (!column || !values) return this.widen(table);
-		if (values.length === 0 || this.tables.has(table)) return;
+		if (values.length === 0 || this.isEverything || this.tables.has(table)) return;
 		const columns = this.hashes.get(table) ?? new Map();
 		const hashes = columns.get(column) ?? new Set();
 		this.hashes.set(table, columns.set(column, hashes));
@@ -114,17 +114,13 @@ const current = new AsyncLocalStorage();
 /** @type {Set<ReadSet>} Of the requests that asked. */
 const openReadSets = new Set();
 
-/** The read sets that a query counts for now. One that belongs to no request may serve any open request. */
-function readers() {
-	const own = current.getStore();
-	if (own) own.hasQueried = true;
-	const candidates = IS_EXACT && own?.isOpen ? [own] : [...openReadSets];
-	return candidates.filter((readSet) => !readSet.isEverything);
-}
-
-/** @param {ReadSet[]} readSets */
-function doubt(readSets) {
-	for (const readSet of readSets) readSet.isEverything = true;
+/**
+ * The read sets that a query counts for now. One that belongs to no request may serve any open request.
+ * @param {ReadSet | undefined} own Of the request in whose context the query was sent.
+ */
+function readers(own) {
+	if (!IS_EXACT || !own?.isOpen) return [...openReadSets];
+	return own.isEverything ? [] : [own];
 }
 
 // ---- What a statement reads ----
@@ -209,7 +205,7 @@ class Connection {
 	/** @type {{version: string, context: string | null | undefined} | undefined} */
 	known;
 
-	/** @param {(config: object) => Promise<{rows: (string | null)[][]}>} query The client's own, unwatched. */
+	/** @param {(...args: any[]) => Promise<{rows: (string | null)[][]}>} query The client's own, unwatched. */
 	constructor(query) {
 		this.query = query;
 	}
@@ -273,34 +269,45 @@ class Connection {
 	}
 }
 
-/**
- * Returns the work that must be done before a statement is sent, if there is any. That work never fails.
- * @param {Connection} connection
- * @param {unknown} text
- * @param {unknown[]} parameters
- * @returns {(() => Promise<void>) | undefined}
- */
-function analysisOf(connection, text, parameters) {
-	const readSets = readers();
-	if (typeof text !== 'string') return void doubt(readSets);
-	if (SETS_A_SETTING.test(text)) {
-		const words = [text, ...parameters].filter((word) => typeof word === 'string');
-		connection.isChanged ||= words.some((word) => GIVES_NAMES_MEANING.test(word));
-	}
-	if (readSets.length === 0 || READS_NOTHING.test(text)) return undefined;
-	if (connection.isChanged || text.length > MAX_STATEMENT || !IS_A_QUERY.test(text)) return void doubt(readSets);
+/** One call of client.query. */
+class Statement {
+	own = current.getStore();
+	readsNothing = false;
+	/** @type {{version: string, scans: Rows[]} | undefined} What it reads, if that is known. */
+	reads;
 
-	const { version } = readSets[readSets.length - 1];
-	doubt(readSets.filter((readSet) => readSet.version !== version));
-	return async () => {
-		try {
-			for (const rows of await connection.readsOf(text, parameters, version)) {
-				for (const readSet of readSets) readSet.add(rows);
-			}
-		} catch {
-			doubt(readSets);
+	/**
+	 * Returns the work that must be done before the statement is sent, if there is any. That work never fails.
+	 * @param {Connection} connection
+	 * @param {unknown} text
+	 * @param {unknown[]} parameters
+	 * @returns {(() => Promise<void>) | undefined}
+	 */
+	analysis(connection, text, parameters) {
+		if (typeof text !== 'string') return undefined;
+		if (SETS_A_SETTING.test(text)) {
+			const words = [text, ...parameters].filter((word) => typeof word === 'string');
+			connection.isChanged ||= words.some((word) => GIVES_NAMES_MEANING.test(word));
 		}
-	};
+		this.readsNothing = READS_NOTHING.test(text);
+		const version = readers(this.own).at(-1)?.version;
+		if (version === undefined || this.readsNothing) return undefined;
+		if (connection.isChanged || text.length > MAX_STATEMENT || !IS_A_QUERY.test(text)) return undefined;
+		return async () => {
+			const scans = await connection.readsOf(text, parameters, version).catch(() => undefined);
+			this.reads = scans && { version, scans };
+		};
+	}
+
+	/** Counts the statement when its result arrives, since a request that has opened meanwhile may share that result. */
+	count() {
+		if (this.own) this.own.hasQueried = true;
+		if (this.readsNothing) return;
+		for (const readSet of readers(this.own)) {
+			if (this.reads?.version === readSet.version) this.reads.scans.forEach((rows) => readSet.add(rows));
+			else readSet.isEverything = true;
+		}
+	}
 }
 
 // ---- Watching pg ----
@@ -312,26 +319,63 @@ function analysisOf(connection, text, parameters) {
 const inThisContext = (args) => args.map((arg) => (typeof arg === 'function' ? AsyncResource.bind(arg) : arg));
 
 /**
+ * The arguments of client.query as one object. It is a copy, since the caller may reuse its own before they are sent.
+ * @param {any[]} args
+ */
+function configOf([given, ...rest]) {
+	const config = typeof given === 'string' ? { text: given } : given;
+	const values = rest[0] && typeof rest[0] !== 'function' ? rest[0] : config.values;
+	return {
+		...config,
+		name: config.name, // these may be getters of a class
+		text: config.text,
+		values: Array.isArray(values) ? [...values] : values,
+		callback: [rest[1], rest[0], config.callback].find((arg) => typeof arg === 'function'),
+	};
+}
+
+/**
  * Sends a statement after its analysis, and after each statement that came before it.
  * @param {Connection} connection
  * @param {(() => Promise<void>) | undefined} analysis
- * @param {any[]} args Of client.query.
  * @param {() => any} send
  */
-function sendInTurn(connection, analysis, args, send) {
+function sendInTurn(connection, analysis, send) {
+	if (!analysis && !connection.waiting) return send();
 	const turn = Promise.resolve(connection.waiting).then(analysis);
 	const result = turn.then(send);
 	const waiting = turn.then(() => {
 		if (connection.waiting === waiting) connection.waiting = undefined;
 	});
 	connection.waiting = waiting;
+	return result;
+}
 
-	// What client.query returns depends on how it was called.
-	const callback = [...args, args[0]?.callback].find((arg) => typeof arg === 'function');
-	const isCursor = typeof args[0]?.submit === 'function';
-	if (!callback && !isCursor) return result;
-	result.catch((error) => callback?.(error));
-	return isCursor ? args[0] : undefined;
+/**
+ * Does the work of client.query, in each of the ways in which that is called.
+ * @param {Connection} connection
+ * @param {any[]} args
+ */
+function watchedQuery(connection, args) {
+	const statement = new Statement();
+	if (typeof args[0].submit === 'function') {
+		statement.count(); // a cursor, or another class that speaks to the server itself
+		const bound = inThisContext(args);
+		sendInTurn(connection, undefined, () => void connection.query(...bound));
+		return args[0];
+	}
+	const config = configOf(args);
+	const { text, values, callback } = config;
+	const analysis = statement.analysis(connection, text, Array.isArray(values) ? values : []);
+	const send = () => connection.query(config);
+	if (!callback) return sendInTurn(connection, analysis, send).finally(() => statement.count());
+
+	config.callback = AsyncResource.bind((/** @type {unknown[]} */ ...results) => {
+		statement.count();
+		callback(...results);
+	});
+	sendInTurn(connection, analysis, send)?.catch(config.callback);
+	return undefined;
 }
 
 /** @param {any} Client */
@@ -344,7 +388,7 @@ function watchClient(Client) {
 	function connectionOf(client) {
 		const known = connections.get(client);
 		if (known) return known;
-		const connection = new Connection((config) => query.call(client, config));
+		const connection = new Connection(query.bind(client));
 		client.connection?.prependListener('readyForQuery', (/** @type {{status: string}} */ { status }) => {
 			connection.inTransaction = status !== 'I';
 		});
@@ -361,14 +405,7 @@ function watchClient(Client) {
 
 	/** @param {any[]} args */
 	Client.prototype.query = function (...args) {
-		const connection = connectionOf(this);
-		const [config, values] = args;
-		const text = typeof config === 'string' || config?.submit ? config : config?.text;
-		const parameters = [values, config?.values].find(Array.isArray) ?? [];
-		const analysis = analysisOf(connection, text, parameters);
-		const bound = inThisContext(args);
-		const send = () => query.apply(this, bound);
-		return analysis || connection.waiting ? sendInTurn(connection, analysis, bound, send) : send();
+		return args[0] ? watchedQuery(connectionOf(this), args) : query.apply(this, args);
 	};
 }
 

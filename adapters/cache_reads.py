@@ -20,7 +20,7 @@ import threading
 import uuid
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any, NamedTuple, TypedDict
 from urllib.parse import quote
@@ -38,8 +38,9 @@ MAX_HEADER = 4000  # bytes, which the usual proxies let through
 COMMENTS = r"(?:\s|/\*(?:[^*]|\*(?!/))*\*/|--[^\n]*\n)*"
 IS_A_QUERY = re.compile(rf"{COMMENTS}(?:\(|(?:select|with|values|table)\b)", re.I)
 READS_NOTHING = re.compile(r"\s*(?:begin|start|commit|end|rollback|savepoint|release|set|show)\b[^;]*;?\s*$", re.I)
-SETS_A_SETTING = re.compile(rf"(?:^|;){COMMENTS}set\b|\bset_config\b", re.I)
+SETS_A_SETTING = re.compile(rf"(?:^|;){COMMENTS}(?:re)?set\b|\bset_config\b", re.I)
 GIVES_NAMES_MEANING = re.compile(r"\b(?:role|search_path|schema|session.authorization|row_security)\b", re.I)
+PLACEHOLDER = re.compile(r"%%|%(?:\(([^)]+)\))?s")
 INTEGER = re.compile(r"-?[0-9]{1,18}")
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
 
@@ -95,15 +96,21 @@ class ReadSet:
         self.hashes: dict[str, dict[str, set[str]]] = {}  # by table and column
         self.lock = threading.Lock()
 
-    def add(self, rows: Rows) -> None:
+    def add(self, scans: list[Rows] | None) -> None:
+        """Adds what one statement read. None is everything."""
         with self.lock:
-            if rows.values is None:
+            self.is_everything |= scans is None
+            for rows in scans or ():
+                self.add_rows(rows)
+
+    def add_rows(self, rows: Rows) -> None:
+        if rows.values is None:
+            self.widen(rows.table)
+        elif rows.values and rows.table not in self.tables:
+            hashes = self.hashes.setdefault(rows.table, {}).setdefault(rows.column, set())
+            hashes.update(hashlib.sha256(value.encode(errors="replace")).hexdigest()[:8] for value in rows.values)
+            if len(hashes) > MAX_VALUES:
                 self.widen(rows.table)
-            elif rows.values and rows.table not in self.tables:
-                hashes = self.hashes.setdefault(rows.table, {}).setdefault(rows.column, set())
-                hashes.update(hashlib.sha256(value.encode()).hexdigest()[:8] for value in rows.values)
-                if len(hashes) > MAX_VALUES:
-                    self.widen(rows.table)
 
     def widen(self, table: str) -> None:
         self.tables.add(table)
@@ -137,17 +144,15 @@ open_read_sets: set[ReadSet] = set()
 def readers() -> list[ReadSet]:
     """The read sets that a query counts for now. One from a thread of no request may serve any open request."""
     own = current.get()
-    if own is not None and own.is_open:
-        own.has_queried = True
-        candidates = [own]
-    else:
-        candidates = list(open_read_sets)
-    return [read_set for read_set in candidates if not read_set.is_everything]
+    if own is None or not own.is_open:
+        return list(open_read_sets)
+    own.has_queried = True
+    return [] if own.is_everything else [own]
 
 
-def doubt(read_sets: list[ReadSet]) -> None:
-    for read_set in read_sets:
-        read_set.is_everything = True
+def doubt() -> None:
+    for read_set in readers():
+        read_set.add(None)
 
 
 # ---- What a statement reads ----
@@ -220,7 +225,14 @@ def context_of(connection: Any, version: str) -> str:
 
 def with_numbered_parameters(sql: str) -> str:
     numbers = itertools.count(1)
-    return re.sub("%[s%]", lambda found: "%" if found[0] == "%%" else f"${next(numbers)}", sql)
+    return PLACEHOLDER.sub(lambda found: "%" if found[0] == "%%" else f"${next(numbers)}", sql)
+
+
+def in_order(sql: str, parameters: Sequence[Any] | Mapping[str, Any] | None) -> Sequence[Any] | None:
+    """Parameters that have names, in the order of their placeholders."""
+    if not isinstance(parameters, Mapping):
+        return parameters
+    return [parameters[name] for name in PLACEHOLDER.findall(sql) if name]
 
 
 def spelled(value: object, column_type: str) -> str | None:
@@ -267,8 +279,8 @@ def rows_of(read: Read, parameters: Sequence[Any], connection: Any) -> Rows:
 def reads_of(connection: Any, sql: str, parameters: Sequence[Any] | None, version: str) -> list[Rows]:
     if connection in changed_connections or len(sql) > MAX_STATEMENT or not IS_A_QUERY.match(sql):
         raise DoubtError("it is no query, or its names may mean other tables")
-    if isinstance(parameters, dict) or any(type(value).__name__ == "AsIs" for value in parameters or ()):
-        raise DoubtError("its parameters have names, or hold SQL")
+    if any(type(value).__name__ == "AsIs" for value in parameters or ()):
+        raise DoubtError("a parameter holds SQL")
 
     def analyze() -> str:
         statement = sql if parameters is None else with_numbered_parameters(sql)
@@ -281,34 +293,35 @@ def reads_of(connection: Any, sql: str, parameters: Sequence[Any] | None, versio
     return [rows_of(read, parameters or (), connection) for read in analysis["reads"]]
 
 
-def note(cursor: Any, sql: Any, parameters: Any) -> None:
-    """Adds what a statement is about to read to the read sets that it counts for."""
-    read_sets = readers()
-    try:
+@contextlib.contextmanager
+def counted(cursor: Any, sql: Any, parameters: Any) -> Iterator[None]:
+    """Counts a statement when its result arrives, since a request that has opened meanwhile may share that result."""
+    version, scans = None, []
+    reads_nothing = False
+    with contextlib.suppress(Exception):  # with no version, it counts as everything
         connection = cursor.db.__dict__["connection"]
+        if not isinstance(sql, str):
+            sql = sql.as_string(connection)  # psycopg has composed it
         if SETS_A_SETTING.search(sql) and GIVES_NAMES_MEANING.search(f"{sql} {parameters}"):
             changed_connections.add(connection)
-        if not read_sets or READS_NOTHING.match(sql):
-            return
-        if cursor.db.vendor != "postgresql":
-            raise DoubtError("the cache does not follow this database")
-        version = read_sets[0].version
-        doubt([read_set for read_set in read_sets if read_set.version != version])
-        for rows in reads_of(connection, sql, parameters, version):
-            for read_set in read_sets:
-                read_set.add(rows)
-    except Exception:
-        doubt(read_sets)
+        reads_nothing = READS_NOTHING.match(sql) is not None
+        if not reads_nothing and cursor.db.vendor == "postgresql" and (asking := readers()):
+            scans = reads_of(connection, sql, in_order(sql, parameters), asking[0].version)
+            version = asking[0].version
+    try:
+        yield
+    finally:
+        for read_set in [] if reads_nothing else readers():
+            read_set.add(scans if read_set.version == version else None)
 
 
 # ---- Watching Django ----
 
 
 def is_djangos_own(frame: FrameType) -> bool:
-    """Whether code belongs to Django or to a database backend. Any other may send queries that go unseen."""
-    module = frame.f_globals.get("__name__", "")
-    is_django = module.startswith("django.") and module != "django.utils.connection"  # which stands in for its caller
-    return is_django or isinstance(frame.f_locals.get("self"), BaseDatabaseWrapper)
+    """Whether code belongs to Django. Any other may send queries that go unseen, or set a search_path."""
+    module: str = frame.f_globals.get("__name__", "")
+    return module.startswith("django.") and module != "django.utils.connection"  # which stands in for its caller
 
 
 def watch_cursors() -> None:
@@ -316,17 +329,17 @@ def watch_cursors() -> None:
     execute, attribute = CursorWrapper.execute, CursorWrapper.__getattr__
 
     def watched_execute(self: Any, sql: Any, params: Any = None) -> Any:
-        note(self, sql, params)
-        return execute(self, sql, params)
+        with counted(self, sql, params):
+            return execute(self, sql, params)
 
     def watched_attribute(self: Any, name: str) -> Any:
         if name.startswith("copy") or name in ("stream", "connection") and not is_djangos_own(sys._getframe(1)):
-            doubt(readers())
+            doubt()
         return attribute(self, name)
 
     def doubted(method: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            doubt(readers())
+            doubt()
             return method(*args, **kwargs)
 
         return call
@@ -341,9 +354,12 @@ def watch_raw_connections() -> None:
     """Doubts each request that takes the driver's own connection, as connection.connection."""
 
     def get(self: Any) -> Any:
-        if open_read_sets and not is_djangos_own(sys._getframe(1)):
-            doubt(readers())
-        return self.__dict__["connection"]
+        connection = self.__dict__["connection"]
+        if not is_djangos_own(sys._getframe(1)):
+            doubt()
+            with contextlib.suppress(TypeError):  # it is None, or of another database
+                contexts.pop(connection, None)  # a later request must not trust the old search_path
+        return connection
 
     def put(self: Any, connection: Any) -> None:
         self.__dict__["connection"] = connection

@@ -89,6 +89,7 @@ func (s *server) testContract(t *testing.T) {
 	t.Run("values", s.testValues)
 	t.Run("doubts", s.testDoubts)
 	t.Run("it never changes a request", s.testTransactions)
+	t.Run("a result that a later request shares", s.testSharedResult)
 	t.Run("the schema's version", s.testVersions)
 }
 
@@ -130,6 +131,7 @@ func (s *server) testDoubts(t *testing.T) {
 	s.want(t, "*", "session", run("set search_path = public, pg_catalog"), byID(1))
 	s.want(t, "*", "session", run("/* as a user */ SET ROLE app"), byID(1))
 	s.want(t, "*", "session", run("select set_config($1, $2, false)", "role", "app"), byID(1))
+	s.want(t, "*", "session", run("RESET ROLE"), byID(1))
 	s.want(t, "a:id={1}", "session", run("set statement_timeout = 20000"), byID(1))
 }
 
@@ -146,6 +148,34 @@ func (s *server) testTransactions(t *testing.T) {
 		LANGUAGE plpgsql AS $$ BEGIN RAISE 'broken'; END $$`)
 	s.want(t, "*", "session", run("begin"), run("select id + 0 from a where id = 1")).WantBody(t, "[[1]]")
 	s.db.SQL(t, adapters.Function)
+}
+
+// testSharedResult holds a query of no request on a lock, until a second request has opened and waits for its result.
+func (s *server) testSharedResult(t *testing.T) {
+	locker := connect(t, s.db, "postgres")
+	await := func(condition string) {
+		rig.Eventually(t, condition, func() bool {
+			return s.db.SQL(t, "SELECT count(*) FROM pg_stat_activity WHERE "+condition) != "0"
+		})
+	}
+	for _, c := range []struct {
+		firstAsks []string
+		id, want  string
+	}{
+		{[]string{"Want-Cache-Reads", fmt.Sprint(s.version)}, "41", "a:id={41}, b"},
+		{nil, "42", "*"}, // nobody was asking when the query was sent
+	} {
+		locker.must(t, "BEGIN")
+		locker.must(t, "LOCK b")
+		first := s.client.Begin(http.MethodGet, target("share", run("select id::int from b")), nil, c.firstAsks...)
+		await("wait_event_type = 'Lock'")
+		own := "select id from a where id = " + c.id
+		second := s.begin("join", run(own))
+		await("query = '" + own + "'")
+		locker.must(t, "COMMIT")
+		first.Reply(t).WantStatus(t, http.StatusOK)
+		second.Reply(t).WantBody(t, "[[7],[8]]").WantHeader(t, "Cache-Reads", hashed(c.want))
+	}
 }
 
 func (s *server) testVersions(t *testing.T) {

@@ -29,9 +29,23 @@ func TestDjango(t *testing.T) {
 			s.want(t, "a:id={1}", "async", byID(1))
 			s.want(t, "*", "raw", byID(1), byID(2)).WantBody(t, "[[2]]")
 			s.want(t, "*", "other-database", byID(1), run("select 1"))
+			s.want(t, "a:id={2}", "named",
+				run("select id from a where x > %(x)s %% 5 and id = %(id)s", map[string]int{"id": 2, "x": 1}))
+			s.want(t, "a, b:id={7}", "composed", run("select 1 from a"), run("select 1 from b where id = 7"))
+			s.want(t, "*", "composed", run("set search_path = public"), byID(1))
 			if c.binding == "client" {
 				s.want(t, "*", "plain", run("select id from a where s = '$1'", 5))
 			}
+			s.testUnseenSearchPath(t)
 		})
 	}
+}
+
+// testUnseenSearchPath uses the connection of a worker, which outlives each request.
+func (s *server) testUnseenSearchPath(t *testing.T) {
+	s.db.SQL(t, "CREATE SCHEMA tenant; CREATE TABLE tenant.a (LIKE a); INSERT INTO tenant.a (id, x) VALUES (1, 8)")
+	join := run("select b.id from a join b on b.id = a.x where a.id = $1", 1)
+	s.want(t, "a:id={1}, b:id={7}", "worker", join)
+	s.want(t, "*", "backend", run("set search_path = tenant, public"))
+	s.want(t, "a:id={1}, b:id={8}", "worker", join).WantBody(t, "[[8]]")
 }

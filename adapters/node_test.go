@@ -13,6 +13,7 @@ func startNode(t *testing.T, env ...string) *server {
 	s.testContract(t)
 	t.Run("each way to call pg and to answer", func(t *testing.T) {
 		s.want(t, "a:id={1}", "callback", byID(1)).WantBody(t, "[[1]]")
+		s.want(t, "a:id={1}", "reused", byID(1)).WantBody(t, "[[1]]")
 		s.want(t, "a:id={1}", "head-first", byID(1))
 		s.want(t, "a:id={1}", "compressed", byID(1)).WantHeader(t, "Content-Encoding", "gzip")
 	})

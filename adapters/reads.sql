@@ -490,7 +490,7 @@ SET jit = off
 AS $$
 DECLARE
   printed constant text := (
-    SELECT string_agg(string #>> '{}', E'\n') FROM jsonb_path_query(plan, 'strict $.** ? (@.type() == "string")') string
+    SELECT string_agg(string #>> '{}', ', ') FROM jsonb_path_query(plan, 'strict $.** ? (@.type() == "string")') string
   );
   why constant text := coalesce(
     why_step_is_not_in_log(plan),

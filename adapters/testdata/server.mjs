@@ -41,6 +41,8 @@ function batched(steps) {
 	});
 }
 
+let shared;
+
 const modes = {
 	plain: (steps) => inTurn(pool, steps),
 	session: onOwnConnection,
@@ -56,6 +58,15 @@ const modes = {
 	async background([first, ...rest]) {
 		await inTurn(pool, [first]);
 		return new Promise((resolve) => jobs.push(() => inTurn(pool, rest).then(resolve)));
+	},
+	share: (steps) => (shared = new Promise((resolve) => jobs.push(() => inTurn(pool, steps).then(resolve)))),
+	join: (steps) => inTurn(pool, steps).then(() => shared),
+	async reused([[text, values]]) {
+		const client = await pool.connect();
+		const config = { text, values };
+		const result = client.query(config);
+		[config.text, values[0]] = ['select 0', 0];
+		return (await result.finally(() => client.release())).rows;
 	},
 	async together([first, ...rest]) {
 		await inTurn(pool, [first]);

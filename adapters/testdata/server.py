@@ -28,11 +28,13 @@ django.setup()
 from django.core.asgi import get_asgi_application  # noqa: E402
 from django.core.wsgi import get_wsgi_application  # noqa: E402
 from django.db import connection, connections, models, transaction  # noqa: E402
+from django.db.backends.postgresql.psycopg_any import sql  # noqa: E402
 from django.http import HttpResponse, JsonResponse, StreamingHttpResponse  # noqa: E402
 from django.urls import path  # noqa: E402
 
 twenty = threading.Barrier(20)
 workers = ThreadPoolExecutor(1)
+shared = []
 
 
 class A(models.Model):
@@ -44,8 +46,8 @@ class A(models.Model):
 def in_turn(steps, cursor=None):
     rows = []
     with cursor or connection.cursor() as cursor:
-        for sql, parameters in steps:
-            cursor.execute(re.sub(r"\$\d+", "%s", sql), parameters)
+        for statement, parameters in steps:
+            cursor.execute(re.sub(r"\$\d+", "%s", statement), parameters)
             rows = cursor.fetchall() if cursor.description else []
     return rows
 
@@ -59,7 +61,30 @@ def after_the_first(rest):
     return lambda steps: (in_turn(steps[:1]), rest(steps[1:]))[1]
 
 
+def share(steps):
+    shared.append(workers.submit(in_turn, steps))
+    return shared[-1].result()
+
+
+def execute(statement, parameters=None):
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else []
+
+
+def raw_cursor(self):
+    """Stands for a method of a database backend that sets the search_path for each tenant."""
+    self.ensure_connection()
+    return self.connection.cursor()
+
+
 MODES = {
+    "share": share,
+    "join": after_the_first(lambda _: shared[-1].result()),
+    "named": lambda steps: execute(steps[0][0], steps[0][1][0]),
+    "composed": lambda steps: (execute(sql.SQL(steps[0][0])), in_turn(steps[1:]))[1],
+    "worker": lambda steps: (in_turn([["select 1", []]]), workers.submit(in_turn, steps).result())[1],
+    "backend": lambda steps: workers.submit(lambda: in_turn(steps, raw_cursor(connections["default"]))).result(),
     "orm": orm,
     "background": after_the_first(lambda steps: workers.submit(in_turn, steps).result()),
     "together": after_the_first(lambda steps: (twenty.wait(), in_turn(steps))[1]),
