@@ -165,12 +165,14 @@ func (p *prover) answer(position pglogrepl.LSN) {
 		p.probes = p.probes[1:]
 	}
 	if len(answered) > 0 {
+		coverage := p.coverage
+		coverage.Schema = p.repeats.underLag(coverage.Schema)
 		p.feed.tell(message{
 			Kind:       kindAnswer,
 			RuleSet:    p.rules.ruleSet,
 			Asked:      answered,
 			CatalogLag: catalogLag,
-			coverage:   p.coverage,
+			coverage:   coverage,
 		})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -60,6 +61,21 @@ func (r *repeat) join(later *repeat) {
 	r.last = later.last
 	r.position = later.position
 	r.behind = later.behind
+}
+
+// underLag turns the schema's version into another while a standby has not replayed a purge of all routes, as for DDL.
+// An adapter remembers its analyses by that version, and one that it made on such a standby is of the old schema.
+func (r *repeats) underLag(schema string) string {
+	var lag uint64
+	for _, waiting := range r.waiting {
+		if waiting.batch == nil {
+			lag += uint64(waiting.first.UnixNano()) + uint64(waiting.behind)
+		}
+	}
+	if lag == 0 {
+		return schema
+	}
+	return schema + "-" + strconv.FormatUint(lag, 36)
 }
 
 // untilPoll is how long it is until the standbys should be looked at again.

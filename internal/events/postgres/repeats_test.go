@@ -59,6 +59,22 @@ func TestAPurgeIsRepeatedForEachStandby(t *testing.T) {
 	rig.WantEqual(t, "repeats left", len(r.repeats.waiting), 0)
 }
 
+func TestTheSchemasVersionChangesWhenAStandbyReplaysDDL(t *testing.T) {
+	r := &replaying{t: t, sink: needing(), now: time.Now()}
+	r.poll(0, 1, 1)
+	r.purged("a row", 10)
+	rig.WantEqual(t, "while standbys lack only rows", r.repeats.underLag("v"), "v")
+
+	r.repeats.add(r.sink, nil, 20, r.now)
+	versions := map[string]bool{}
+	for _, replayed := range [][]pglogrepl.LSN{{1, 1}, {10, 10}, {20, 10}, {20, 20}} {
+		r.poll(time.Second, replayed...)
+		versions[r.repeats.underLag("v")] = true
+	}
+	rig.WantEqual(t, "versions for two, one and no standbys behind", len(versions), 3)
+	rig.WantEqual(t, "the last", r.repeats.underLag("v"), "v")
+}
+
 func TestAStandbyWithALongDelayGetsEachRepeatSoonAfterItsReplay(t *testing.T) {
 	const delay, slack = 2000, 2 * 2000 / mostRepeats // in polls
 	r := &replaying{t: t, sink: needing()}
