@@ -58,7 +58,7 @@ func (c *Conn) runBatcher(waiting queue) {
 			batch = waiting.gather(batch)
 		}
 		for _, b := range batch {
-			b.done <- b.outcome(err)
+			b.done <- b.failure(err)
 		}
 		clear(batch)
 		clear(calls)

@@ -78,7 +78,7 @@ func (c *Conn) Probe(calls ...*Call) error {
 
 // sendAlone gives a request a round trip of its own.
 func (c *Conn) sendAlone(r Request) error {
-	return r.outcome(c.exchange(r.appendCalls(nil, map[string]*Call{})))
+	return r.failure(c.exchange(r.appendCalls(nil, map[string]*Call{})))
 }
 
 // appendCalls adds the request's calls to a list. It makes only those shared calls that are not in made yet.
@@ -96,8 +96,8 @@ func (r *Request) appendCalls(calls []*Call, made map[string]*Call) []*Call {
 	return calls
 }
 
-// outcome is the error of the round trip, or else the first of the request's own calls.
-func (r *Request) outcome(err error) error {
+// failure is the error of the round trip, or else the first of the request's own calls.
+func (r *Request) failure(err error) error {
 	if err == nil {
 		err = firstError(r.Calls)
 	}

@@ -221,9 +221,9 @@ func (f fleet) waiters(t *testing.T) {
 		near := f.a.Follow(t, slot)
 		far := f.b.Follow(t, slot)
 		c.end(lease, slot)
-		outcomeOf(t, far) // another node polls Redis, and can only guess how the fill ended
+		fillEndOf(t, far) // another node polls Redis, and can only guess how the fill ended
 		f.b.Want(t, slot, c.holds)
-		if got := outcomeOf(t, near); got != c.outcome {
+		if got := fillEndOf(t, near); got != c.outcome {
 			t.Errorf("after a %s the outcome is %d, want %d", c.name, got, c.outcome)
 		}
 	}

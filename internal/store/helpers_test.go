@@ -10,6 +10,6 @@ var (
 	ownedSlotOf = storetest.OwnedSlotOf
 	entryOf     = storetest.EntryOf
 	commit      = storetest.Commit
-	outcomeOf   = storetest.OutcomeOf
+	fillEndOf   = storetest.FillEndOf
 	wantError   = storetest.WantError
 )

@@ -107,7 +107,7 @@ func TestANodeThatIsCutOffLosesItsLeases(t *testing.T) {
 	if a.Copy(stored) != nil {
 		t.Error("memory serves a purged entry")
 	}
-	if outcome := storetest.OutcomeOf(t, following); outcome != store.Voided {
+	if outcome := storetest.FillEndOf(t, following); outcome != store.Voided {
 		t.Errorf("the fill ended as %d", outcome)
 	}
 	b.Fill(t, fetching, entryOf("taken over"))

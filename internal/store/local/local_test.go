@@ -121,13 +121,13 @@ func TestAnOverdueFillGetsOneMoreLeader(t *testing.T) {
 			slot := storetest.SlotOf("k", "")
 			leases := map[string]store.Lease{"hung": n.Lease(t, slot)}
 			start := time.Now()
-			rig.WantEqual(t, "the outcome", storetest.OutcomeOf(t, n.Follow(t, slot)), store.Overdue)
+			rig.WantEqual(t, "the outcome", storetest.FillEndOf(t, n.Follow(t, slot)), store.Overdue)
 			rig.WantEqual(t, "the wait", time.Since(start), 5*time.Second)
 			leases["added"] = n.Find(t, slot, storetest.TTL).Lease
 			waiter := n.Follow(t, slot)
 
 			rig.Must(t, storetest.Commit(leases[first], slot, storetest.EntryOf(first)))
-			rig.WantEqual(t, "the outcome", storetest.OutcomeOf(t, waiter), store.Finished)
+			rig.WantEqual(t, "the outcome", storetest.FillEndOf(t, waiter), store.Finished)
 			for _, lease := range leases {
 				storetest.WantError(t, storetest.Commit(lease, slot, storetest.EntryOf("late")), store.ErrPurged)
 			}

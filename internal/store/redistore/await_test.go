@@ -15,7 +15,7 @@ import (
 func overdue(t *testing.T, a, b storetest.Node, slot *store.Slot) (hung, added store.Lease) {
 	t.Helper()
 	hung = a.Lease(t, slot)
-	rig.WantEqual(t, "the outcome", storetest.OutcomeOf(t, b.Follow(t, slot)), store.Overdue)
+	rig.WantEqual(t, "the outcome", storetest.FillEndOf(t, b.Follow(t, slot)), store.Overdue)
 	added = b.Find(t, slot, ttl).Lease
 	if added == nil {
 		t.Fatal("the elected waiter got no lease")
@@ -35,7 +35,7 @@ func TestEitherLeaderOfAnOverdueFillMayEndIt(t *testing.T) {
 	hung, added := overdue(t, a, b, slot)
 	waiter := a.Follow(t, slot)
 	rig.Must(t, commit(added, slot, entryOf("added")))
-	storetest.OutcomeOf(t, waiter)
+	storetest.FillEndOf(t, waiter)
 	wantError(t, commit(hung, slot, entryOf("late")), store.ErrPurged)
 	a.Want(t, slot, "added")
 
@@ -66,7 +66,7 @@ func TestANodeThatLosesTheElectionWaitsOn(t *testing.T) {
 	waiter := b.Follow(t, slot)
 	rig.Eventually(t, "the node has stood", func() bool { return callsSinceReset(t, redis)["get"] > 0 })
 	rig.Must(t, commit(lease, slot, entryOf("v")))
-	if storetest.OutcomeOf(t, waiter) == store.Overdue {
+	if storetest.FillEndOf(t, waiter) == store.Overdue {
 		t.Error("two nodes were elected for one term")
 	}
 }

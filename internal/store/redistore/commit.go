@@ -19,11 +19,11 @@ func (l *redisLease) Commit(keep time.Duration, puts ...store.Put) error {
 	if err != nil {
 		l.giveBack()
 	}
-	outcome := store.Finished
+	end := store.Finished
 	if errors.Is(err, store.ErrPurged) {
-		outcome = store.Voided
+		end = store.Voided
 	}
-	l.store.fills.End(l.id, outcome)
+	l.store.fills.End(l.id, end)
 	return explain(err)
 }
 

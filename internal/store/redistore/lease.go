@@ -120,11 +120,11 @@ func (l *redisLease) stands(marks []redisconn.Shared) bool {
 // Release implements store.Lease.
 func (l *redisLease) Release() { l.abandon(store.Finished) }
 
-func (l *redisLease) abandon(outcome store.FillEnd) {
+func (l *redisLease) abandon(end store.FillEnd) {
 	if l.end() {
 		close(l.settled)
 		l.giveBack()
-		l.store.fills.End(l.id, outcome)
+		l.store.fills.End(l.id, end)
 	}
 }
 

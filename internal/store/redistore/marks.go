@@ -31,7 +31,7 @@ type nonce int64
 // newNonce has 52 bits, so that a Redis score holds it exactly.
 func newNonce() nonce { return nonce(1+rand.Int64N(1<<33-2)) << softBits }
 
-func (t nonce) hard() uint64 { return uint64(t >> softBits) }
+func (n nonce) hard() uint64 { return uint64(n >> softBits) }
 
 // standing is how an entry compares with its marks.
 type standing uint8
@@ -42,11 +42,11 @@ const (
 	void
 )
 
-func (t nonce) against(now nonce) standing {
+func (n nonce) against(now nonce) standing {
 	switch {
-	case t == now:
+	case n == now:
 		return intact
-	case t.hard() == now.hard():
+	case n.hard() == now.hard():
 		return softlyPurged
 	}
 	return void
@@ -104,10 +104,10 @@ func readMarking(epoch uint64, marks []redisconn.Shared) marking {
 	return m
 }
 
-func (m *marking) add(t nonce) {
+func (m *marking) add(n nonce) {
 	const fnvPrime = 1099511628211 // the nonces are random already, so a plain mix will do
-	m.hard = (m.hard ^ t.hard()) * fnvPrime
-	m.soft += uint64(t) & (1<<softBits - 1)
+	m.hard = (m.hard ^ n.hard()) * fnvPrime
+	m.soft += uint64(n) & (1<<softBits - 1)
 }
 
 func nonceOf(call *redisconn.Call) nonce {

@@ -25,30 +25,30 @@ func (b Barrier) Done() <-chan struct{} {
 func (n Node) Follow(t testing.TB, slot *store.Slot) <-chan store.FillEnd {
 	t.Helper()
 	busy := n.Find(t, slot, TTL).Busy
-	outcome := make(chan store.FillEnd, 1)
+	following := make(chan store.FillEnd, 1)
 	waiting, reached := context.WithCancel(t.Context())
 	var waiter sync.WaitGroup
 	t.Cleanup(waiter.Wait)
 	waiter.Go(func() {
-		defer close(outcome)
+		defer close(following)
 		defer reached()
 		ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 		defer cancel()
 		ended := n.Await(Barrier{ctx, reached}, slot, busy)
 		if ctx.Err() == nil {
-			outcome <- ended
+			following <- ended
 		}
 	})
 	<-waiting.Done()
-	return outcome
+	return following
 }
 
-// OutcomeOf ends a Follow.
-func OutcomeOf(t testing.TB, following <-chan store.FillEnd) store.FillEnd {
+// FillEndOf waits for the fill that Follow has begun to wait for, and says how it ended.
+func FillEndOf(t testing.TB, following <-chan store.FillEnd) store.FillEnd {
 	t.Helper()
-	outcome, ended := <-following
-	if !ended {
+	end, woken := <-following
+	if !woken {
 		t.Fatal("the waiter was never woken")
 	}
-	return outcome
+	return end
 }
