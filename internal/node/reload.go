@@ -53,7 +53,12 @@ func (h *Handle) adopt() {
 	if previous != nil { // its writes may still be open
 		previous.Node.addAllForWrites(will)
 	}
-	n.Redis.Adopt(fleet.Config{Will: will, Routes: arrivals, PurgeOf: n.routes.purgeOf})
+	n.Redis.Adopt(fleet.Config{
+		Will:        will,
+		Routes:      arrivals,
+		ReadsEvents: len(n.Sources) > 0,
+		PurgeOf:     n.routes.purgeOf,
+	})
 }
 
 // resign ends a config's time as the current one. After a reload that has failed, the old config is adopted again.

@@ -32,7 +32,7 @@ type Writes struct {
 	Fence func(expected *invalidate.Purge) (lift func())
 
 	mu   sync.Mutex
-	open map[*OpenWrite]struct{}
+	open map[*OpenWrite]struct{} // nil until the first write
 }
 
 // BeginWrite implements WriteTracker.
@@ -55,6 +55,13 @@ func (w *Writes) OpenWrites() (names []string) {
 		names = append(names, write.name)
 	}
 	return names
+}
+
+// EverBegun reports whether there has been any write.
+func (w *Writes) EverBegun() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.open != nil
 }
 
 // Oldest is when the oldest open write began, or else now.

@@ -18,8 +18,10 @@ const (
 type Config struct {
 	// Will is all that its writes could purge. Another node makes this purge if this one dies.
 	Will *invalidate.Purge
-	// Routes has the ids of its routes and gates, and says how each came to run on this node.
+	// Routes has the ids of its routes and gates, and says how each came to run on this node. Adopt takes it over.
 	Routes map[string]Arrival
+	// ReadsEvents says that the node takes events, which then reach no other node's rules.
+	ReadsEvents bool
 	// PurgeOf returns the purge of the routes with these ids.
 	PurgeOf func(ids []string) *invalidate.Purge
 }
@@ -40,12 +42,9 @@ func (f *Fleet) Adopt(config Config) {
 		adopted.will = spellExpected(config.Will, maxWillNames)
 	}
 	f.config.Store(adopted)
+	f.beatNow()
 	if f.conn.Epoch() == 0 {
 		return
-	}
-	select {
-	case f.wake <- struct{}{}:
-	default:
 	}
 	select {
 	case <-applied:

@@ -57,4 +57,8 @@
 //     a line, it makes that purge and deletes the will. It also purges and lifts the dead node's fences.
 //
 // A node that was only paused stores its will again when it resumes.
+//
+// # When nodes differ in their routes
+//
+// A write purges only the routes of its own node's config. routes.go has how the others are purged later.
 package fleet

@@ -64,6 +64,7 @@ type Fleet struct {
 	confirmations sync.Map // the waits for receipts, by the id of their message
 	payingJobs    atomic.Bool
 	tending       atomic.Bool
+	writerLeft    atomic.Bool   // a node that passed writes has stopped, so the routes must be checked again
 	history       atomic.Uint64 // the hash of Redis's replication ids, from the latest survey
 
 	saidUntracked sync.Once
@@ -140,8 +141,12 @@ func (f *Fleet) signOff() {
 		calls = append(calls, redisconn.Command("hdel", f.willsKey(), f.node))
 	}
 	calls = append(calls, redisconn.Command("hdel", f.registerKey(), f.node))
+	goodbye := msgLeft + " " + f.node
+	if f.writes.EverBegun() || f.config.Load().ReadsEvents {
+		goodbye += " " + leftAsWriter
+	}
 	for node := range f.latest.Load().live() {
-		calls = append(calls, redisconn.Command("publish", f.channelOf(node), msgLeft+" "+f.node))
+		calls = append(calls, redisconn.Command("publish", f.channelOf(node), goodbye))
 	}
 	_ = f.conn.Send(redisconn.Control(calls...)) // if this fails, the others take this node for one that has died
 }

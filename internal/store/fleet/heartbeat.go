@@ -61,6 +61,14 @@ func (f *Fleet) run(tried func()) {
 	}
 }
 
+// beatNow has the next heartbeat begin without a pause.
+func (f *Fleet) beatNow() {
+	select {
+	case f.wake <- struct{}{}:
+	default:
+	}
+}
+
 func (f *Fleet) beatFailed(err error, failures int) {
 	f.conn.Trip(err)
 	f.sawOutage = true

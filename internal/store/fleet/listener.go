@@ -20,9 +20,11 @@ const (
 	msgBeat      = "beat"
 	msgRenewed   = "renewed"   // then the permit's deadline
 	msgConfirmed = "confirmed" // then a node and a message's id
-	msgLeft      = "left"      // then a node
+	msgLeft      = "left"      // then a node, and leftAsWriter if it has passed writes or read events
 	msgFence     = "fence"     // then a node, this message's id, a fence's id and the purge that it covers
 	msgLift      = "lift"      // then a node, this message's id and a fence's id
+
+	leftAsWriter = "wrote"
 
 	maxWaitingReceipts = 4096
 )
@@ -158,6 +160,10 @@ func (f *Fleet) receiveOwn(l *listener, message string) {
 		f.confirmed(words[1], words[2])
 	case msgLeft:
 		f.departed(words[1])
+		if words[2] == leftAsWriter {
+			f.writerLeft.Store(true)
+			f.beatNow()
+		}
 	case msgFence:
 		f.fences.addHeard(fenceID(words[3]), invalidate.ParseNotice(words[4]).Purge())
 		l.confirm(words[1], words[2])

@@ -10,7 +10,8 @@ import (
 // A node purges only the routes of its own config. So a route's entries miss the writes that pass while some node runs
 // a config without it, and must go before the route serves again. To know of that across restarts and nodes, each node
 // records its routes in Redis when it adopts a config and when it stops. Each record has a serial number, and a route
-// keeps the number of the last record that had it.
+// keeps the number of the last record that had it. When a node stops that has passed writes or read events, the others
+// check their routes again, as if they had just started.
 
 // maxRecordedRoutes bounds the ids that Redis keeps. Those that have been gone for longest are dropped.
 const maxRecordedRoutes = 50_000
@@ -30,17 +31,23 @@ const (
 
 // checkRoutes purges the config's routes that have missed writes, and then records the routes.
 func (f *Fleet) checkRoutes(config *adoption) error {
+	if f.writerLeft.Swap(false) {
+		f.routesChecked = nil
+	}
 	if config.Routes == nil || config == f.routesChecked {
 		return nil
 	}
 	if err := f.recordRoutes(config, f.arrivalsOf(config)); err != nil {
 		return err
 	}
+	for id := range config.Routes {
+		config.Routes[id] = Kept // so that a later check does not purge the added routes again
+	}
 	f.routesChecked = config
 	return nil
 }
 
-// arrivalsOf takes a kept route for one that has just started if Redis was away while the earlier config ran.
+// arrivalsOf counts a route as kept only if the last check had it too. Redis may have been away during a reload.
 func (f *Fleet) arrivalsOf(config *adoption) map[string]Arrival {
 	arrivals := maps.Clone(config.Routes)
 	for id, arrival := range arrivals {
@@ -56,14 +63,10 @@ func (f *Fleet) arrivalsOf(config *adoption) map[string]Arrival {
 	return arrivals
 }
 
-// recordLastRoutes tells the next node to start that this node's config passed writes until now.
+// recordLastRoutes tells the other nodes, and the next to start, that this node's config passed writes until now.
 func (f *Fleet) recordLastRoutes() {
 	if config := f.routesChecked; config != nil {
-		kept := map[string]Arrival{}
-		for id := range config.Routes {
-			kept[id] = Kept
-		}
-		_ = f.recordRoutes(config, kept) // the record from the config's adoption stays
+		_ = f.recordRoutes(config, config.Routes) // if this fails, the record from the config's adoption stays
 	}
 }
 

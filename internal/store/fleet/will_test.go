@@ -91,3 +91,23 @@ func TestARouteIsPurgedWhenItReturnsToTheFleet(t *testing.T) {
 	adopt(second, fleet.Added, "a")
 	second.Want(t, inRouteA, "")
 }
+
+// In a rollout that starts new nodes before it stops the old ones, the old ones pass writes without the new routes.
+func TestARouteIsPurgedWhenANodeThatWroteWithoutItStops(t *testing.T) {
+	updated, redis := storetest.StartWithRedis(t)
+	idle := storetest.StartNode(t, redis.URL())
+	old := storetest.StartNode(t, redis.URL())
+	adopt(updated, fleet.Added, "a", "b")
+	adopt(idle, fleet.Started, "b")
+	adopt(old, fleet.Started, "b")
+	fillBothRoutes(t, updated)
+
+	idle.Close()
+	rig.Eventually(t, "the idle node has left", func() bool { return updated.Status().Nodes == 2 })
+	updated.Want(t, inRouteA, "old")
+
+	old.BeginWrite("PUT /a").End()
+	old.Close()
+	rig.Eventually(t, "the route is purged", func() bool { return updated.Holds(t, inRouteA) == "" })
+	updated.Want(t, inRouteB, "old")
+}
