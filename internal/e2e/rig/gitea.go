@@ -36,8 +36,7 @@ func StartGitea(t testing.TB, settings ...string) *Gitea {
 
 	g := &Gitea{Client: NewClient(t, FreeAddr()), Postgres: StartPostgres(t, settings...)}
 	g.env = []string{"BACKEND_PORT=" + portOf(g.Addr), "POSTGRES_PORT=" + g.Postgres.Port()}
-	Run(t, Root(), PostgresProgram(t, "psql"),
-		"--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file="+GiteaExample("database.sql"), g.Postgres.SuperuserURL())
+	g.Postgres.runFile(t, GiteaExample("database.sql"))
 	g.Postgres.Database = "gitea"
 
 	// Under root Gitea runs as nobody, who cannot reach a folder of t.TempDir.
@@ -66,14 +65,7 @@ func (g *Gitea) awaitStart(t testing.TB, process *Process) {
 // StartCaddy runs a Caddyfile like the example's at the rig's ports, with further lines in its global option.
 func (g *Gitea) StartCaddy(t testing.TB, path string, redis *Redis, options string) *Node {
 	t.Helper()
-	text, err := os.ReadFile(path)
-	Must(t, err)
-	edits := strings.NewReplacer(
-		"127.0.0.1:{$ADMIN_PORT:2019}", "$ADMIN",
-		"{$PORT:8080}", "$PORT",
-		"{$REDIS_PORT:6390}", portOf(redis.Addr)+"\n"+options,
-	)
-	node := StartNode(t, Caddyfile(edits.Replace(string(text))), g.env...)
+	node := StartNode(t, exampleCaddyfile(t, path).withRedis(redis, options), g.env...)
 	node.Host = node.Addr // as git sends it
 	return node
 }

@@ -173,9 +173,11 @@ func (n *Node) finish(t testing.TB) {
 	n.Kill()
 	log := n.Log()
 	if !failOnCrash(t, log) && t.Failed() {
-		t.Logf("the end of the log of node %s:\n%s", n.Addr, cmp.Or(log[max(0, len(log)-3000):], "(empty)"))
+		t.Logf("the end of the log of node %s:\n%s", n.Addr, tail(log))
 	}
 }
+
+func tail(log string) string { return cmp.Or(log[max(0, len(log)-3000):], "(empty)") }
 
 var crash = regexp.MustCompile(`WARNING: DATA RACE|panic serving|\bpanic: |fatal error: |runtime error: `)
 
