@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"text/template"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
@@ -23,6 +24,7 @@ const (
 )
 
 type chart struct {
+	App    string
 	Height int
 	Rows   []chartLine
 }
@@ -42,10 +44,10 @@ type bar struct {
 }
 
 // writeChart draws the median throughput, and the stale reads of all rounds.
-func (b *bench) writeChart(proxies []*proxy) {
-	c := chart{Height: chartHead + len(proxies)*chartRow + chartRow/4}
+func (b *bench) writeChart(held contest) {
+	c := chart{App: held.app, Height: chartHead + len(held.proxies)*chartRow + chartRow/4}
 	var topRate, topStale float64
-	for n, p := range proxies {
+	for n, p := range held.proxies {
 		line := chartLine{Name: p.name, Ours: p.ours, Y: chartHead + n*chartRow, Rate: rateBar(p), Stale: staleBar(p)}
 		topRate = max(topRate, line.Rate.value)
 		topStale = max(topStale, line.Stale.value)
@@ -57,8 +59,9 @@ func (b *bench) writeChart(proxies []*proxy) {
 	}
 	var svg bytes.Buffer
 	rig.Must(b, template.Must(template.New("chart").Parse(chartTemplate)).Execute(&svg, c))
-	rig.Must(b, os.WriteFile(b.chart, svg.Bytes(), 0o644))
-	log.Printf("saved %s", b.chart)
+	path := filepath.Join(b.charts, held.chart)
+	rig.Must(b, os.WriteFile(path, svg.Bytes(), 0o644))
+	log.Printf("saved %s", path)
 }
 
 func rateBar(p *proxy) bar {

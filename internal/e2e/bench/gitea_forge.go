@@ -19,7 +19,7 @@ type forge struct {
 	*rig.Gitea
 	tokens [][]string // each user's header
 	repos  []forgeRepo
-	texts  int
+	texts  *texts
 }
 
 type forgeRepo struct {
@@ -29,13 +29,13 @@ type forgeRepo struct {
 
 // A forgeIssue has one comment. Writes edit the two texts, so that answers keep their size from run to run.
 type forgeIssue struct {
-	path           string
-	title, comment *versionedText
+	path, commentPath string
+	title, comment    *versionedText
 }
 
 func (b *bench) startForge() *forge {
 	// The rig's small settings would let the table of tokens, which each request updates, grow slow.
-	f := &forge{Gitea: rig.StartGitea(b, "autovacuum=on", "shared_buffers=128MB")}
+	f := &forge{Gitea: rig.StartGitea(b, "autovacuum=on", "shared_buffers=128MB"), texts: newTexts()}
 	f.Postgres.SQL(b, `UPDATE "user" SET is_admin = true`)
 	admin := f.newToken(b, "ann")
 	f.create(b, admin, "/orgs", map[string]any{"username": forgeOwner})
@@ -83,21 +83,15 @@ func (f *forge) addRepo(b *bench, admin []string, name string) {
 }
 
 func (f *forge) newIssue(b *bench, author []string, repo string) forgeIssue {
-	title := f.newText("title")
-	number := f.create(b, author, repo+"/issues", title.body(0)).JSON("number").Int()
-	title.path = fmt.Sprintf("%s/issues/%d", repo, number)
-
-	comment := f.newText("body")
-	id := f.create(b, author, title.path+"/comments", comment.body(0)).JSON("id").Int()
-	comment.path = fmt.Sprintf("%s/issues/comments/%d", repo, id)
-	return forgeIssue{path: title.path, title: title, comment: comment}
+	issue := forgeIssue{title: f.newText(), comment: f.newText()}
+	number := f.create(b, author, repo+"/issues", map[string]any{"title": issue.title.inVersion(0)}).JSON("number")
+	issue.path = repo + "/issues/" + number.String()
+	id := f.create(b, author, issue.path+"/comments", map[string]any{"body": issue.comment.inVersion(0)}).JSON("id")
+	issue.commentPath = repo + "/issues/comments/" + id.String()
+	return issue
 }
 
-func (f *forge) newText(field string) *versionedText {
-	text := &versionedText{id: f.texts, field: field}
-	f.texts++
-	return text
-}
+func (f *forge) newText() *versionedText { return f.texts.title("Text", len(f.texts.byName)) }
 
 func (f *forge) newToken(b *bench, user string) []string {
 	wanted := map[string]any{"name": "bench", "scopes": []string{"all"}}
@@ -106,5 +100,5 @@ func (f *forge) newToken(b *bench, user string) []string {
 }
 
 func (f *forge) create(b *bench, user []string, path string, body any) *rig.Reply {
-	return f.Send(b, http.MethodPost, "/api/v1"+path, body, user...).WantStatus(b, http.StatusCreated)
+	return f.Send(b, http.MethodPost, forgeAPI+path, body, user...).WantStatus(b, http.StatusCreated)
 }

@@ -2,81 +2,64 @@ package main
 
 import (
 	"math/rand/v2"
-	"sync"
+	"net/http"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/apps"
 )
 
 const (
-	requestsPerWrite = 50
-	writesPerDirect  = 5 // One of these goes past the proxy.
-	firstDirect      = 3 // Early, so that a slow run has one too.
+	forgeRequestsPerWrite = 50
+	forgeAPI              = "/api/v1"
 )
 
-// A step is one request of the workload.
-type step struct {
-	user  []string
-	path  string           // of a read
-	shows []*versionedText // what its answer must hold
-
-	edits  *versionedText // Nil for a read.
-	direct bool
-}
-
-// A workload is a series of steps that its seed decides, so each proxy of a round gets the same.
-type workload struct {
-	forge *forge
-
-	mu     sync.Mutex
-	random *rand.Rand
-	steps  int
-}
-
-func newWorkload(f *forge, seed int) *workload {
-	return &workload{forge: f, random: rand.New(rand.NewPCG(uint64(seed), 0))}
-}
-
-// next spaces the writes evenly, since a run is too short for chance to give each its share.
-func (w *workload) next() step {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.steps++
-	user := skewed(w.random, w.forge.tokens)
-	repo := skewed(w.random, w.forge.repos)
-	issue := skewed(w.random, repo.issues)
-
-	choices := readsOf(repo, issue)
-	if w.steps%requestsPerWrite == 0 {
-		writes := w.steps / requestsPerWrite
-		direct := writes%writesPerDirect == firstDirect
-		choices = []step{{edits: issue.title, direct: direct}, {edits: issue.comment, direct: direct}}
+func (f *forge) workload(seed int) *workload {
+	random := rand.New(rand.NewPCG(uint64(seed), 0))
+	choose := func() (user []string, repo forgeRepo, issue forgeIssue) {
+		user = skewed(random, f.tokens)
+		repo = skewed(random, f.repos)
+		return user, repo, skewed(random, repo.issues)
 	}
-	chosen := choices[w.random.IntN(len(choices))]
-	chosen.user = user
-	return chosen
+	return &workload{
+		texts:            f.texts,
+		requestsPerWrite: forgeRequestsPerWrite,
+		nextRead:         func() read { return anyOf(random, readsOf(choose())) },
+		nextWrite: func() write {
+			user, _, issue := choose()
+			return anyOf(random, writesOf(user, issue))
+		},
+	}
 }
 
 // readsOf has the eight URLs of examples/gitea/workload.
-func readsOf(repo forgeRepo, issue forgeIssue) []step {
+func readsOf(user []string, repo forgeRepo, issue forgeIssue) []read {
+	get := func(path string, shows ...*versionedText) read { return read{forgeAPI + path, user, shows} }
 	var titles []*versionedText
 	for _, each := range repo.issues {
 		titles = append(titles, each.title)
 	}
-	return []step{
-		{path: "/user"},
-		{path: "/user/repos"},
-		{path: repo.path},
-		{path: repo.path + "/branches"},
-		{path: repo.path + "/labels"},
-		{path: repo.path + "/issues", shows: titles},
-		{path: issue.path, shows: []*versionedText{issue.title}},
-		{path: issue.path + "/comments", shows: []*versionedText{issue.comment}},
+	return []read{
+		get("/user"),
+		get("/user/repos"),
+		get(repo.path),
+		get(repo.path + "/branches"),
+		get(repo.path + "/labels"),
+		get(repo.path+"/issues", titles...),
+		get(issue.path, issue.title),
+		get(issue.path+"/comments", issue.comment),
 	}
 }
 
-// skewed follows Zipf's law: the nth choice comes 1/n as often as the first.
-func skewed[T any](random *rand.Rand, choices []T) T {
-	for {
-		if n := random.IntN(len(choices)); random.IntN(n+1) == 0 {
-			return choices[n]
-		}
+func writesOf(user []string, issue forgeIssue) []write {
+	patch := func(edits *versionedText, path, field string, status int) write {
+		return writing(edits, func(text string) apps.Call {
+			body := map[string]string{field: text}
+			return apps.Call{Method: http.MethodPatch, Path: forgeAPI + path, Body: body, Header: user, Status: status}
+		})
+	}
+	return []write{
+		patch(issue.title, issue.path, "title", http.StatusCreated),
+		patch(issue.comment, issue.commentPath, "body", http.StatusOK),
 	}
 }
+
+func anyOf[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }

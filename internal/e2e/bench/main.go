@@ -52,6 +52,8 @@ var scenarios = []scenario{
 		{"Redis hit that names 200 groups", groupedHit, redisHit},
 	}},
 	{name: "release", measure: measureAgainstRelease},
+	{name: "directus", measure: measureDirectus},
+	{name: "wagtail", measure: measureWagtail},
 	{name: "gitea", measure: measureGitea},
 	{name: "allocs", measure: measureAllocations},
 	{name: "trips", measure: measureRoundTrips},
@@ -73,8 +75,10 @@ type options struct {
 	entries         []int
 	profiles        string
 	caddyfiles      []string
-	chart           string
+	charts          string
+	clients         int
 	release         string
+	shopOptions
 }
 
 func main() {
@@ -112,7 +116,9 @@ func parseFlags() options {
 	flag.IntVar(&o.seconds, "seconds", 2, "seconds of one wrk run; the cpu and gitea scenarios run in proportion")
 	flag.StringVar(&o.profiles, "profiles", "",
 		"save a CPU profile of each Caddy under load in this `folder`, from a run that is not counted")
-	flag.StringVar(&o.chart, "chart", "", "save an SVG chart of the gitea scenario in this `file`")
+	flag.StringVar(&o.charts, "charts", "", "save SVG charts of directus, wagtail and gitea in this `folder`")
+	flag.IntVar(&o.clients, "connections", 20, "connections in the scenarios directus, wagtail and gitea")
+	o.shopOptions.defineFlags()
 	flag.StringVar(&o.release, "release", "", "the `binary` of an earlier release, for the release scenario")
 	caddyfiles := flag.String("caddyfiles", "examples/gitea/Caddyfile,examples/gitea/Caddyfile.narrowed",
 		"our `files` in the gitea scenario")
@@ -125,17 +131,15 @@ func parseFlags() options {
 	})
 	flag.Parse()
 
-	if o.rounds < 1 || o.seconds < 1 || flag.NArg() > 0 {
-		refuse("-rounds and -seconds are at least 1, and there are no arguments but flags")
+	if o.rounds < 1 || o.seconds < 1 || o.clients < 1 || o.requests < 1 || o.warmUp < 1 || flag.NArg() > 0 {
+		refuse("-rounds, -seconds, -connections, -requests and -warmup are at least 1, " +
+			"and there are no arguments but flags")
 	}
 	o.only = strings.Split(*only, ",")
 	for _, name := range o.only {
 		if !slices.Contains(names, name) {
 			refuse("-only: there is no scenario %q", name)
 		}
-	}
-	if o.chart != "" && !slices.Contains(o.only, "gitea") {
-		refuse("-chart needs the scenario gitea")
 	}
 	o.caddyfiles = strings.Split(*caddyfiles, ",")
 	for word := range strings.SplitSeq(*entries, ",") {

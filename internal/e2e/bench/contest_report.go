@@ -2,14 +2,13 @@ package main
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 )
 
-// A giteaResult is the figures of one run.
-type giteaResult struct {
+// A runResult is the figures of one run.
+type runResult struct {
 	rate         float64
 	median, p99  time.Duration
 	backendCalls float64 // in 100 requests
@@ -18,8 +17,8 @@ type giteaResult struct {
 	stale        staleReads
 }
 
-func summarize(answers []answer, took time.Duration) giteaResult {
-	r := giteaResult{rate: float64(len(answers)) / took.Seconds()}
+func summarize(answers []answer, took time.Duration) runResult {
+	r := runResult{rate: float64(len(answers)) / took.Seconds()}
 	var latencies []time.Duration
 	calls := 0
 	for _, a := range answers {
@@ -42,16 +41,16 @@ func summarize(answers []answer, took time.Duration) giteaResult {
 	return r
 }
 
-func (r giteaResult) String() string {
+func (r runResult) String() string {
 	return fmt.Sprintf("%.0f/s, %.1f backend calls in 100, %d stale reads",
 		r.rate, r.backendCalls, r.stale.count())
 }
 
 func (p *proxy) rates() []float64 {
-	return figures(p.runs, func(r giteaResult) float64 { return r.rate })
+	return figures(p.runs, func(r runResult) float64 { return r.rate })
 }
 
-func staleInAll(runs []giteaResult) staleReads {
+func staleInAll(runs []runResult) staleReads {
 	var all staleReads
 	for _, r := range runs {
 		all.add(r.stale)
@@ -59,7 +58,7 @@ func staleInAll(runs []giteaResult) staleReads {
 	return all
 }
 
-func readsInAll(runs []giteaResult) int {
+func readsInAll(runs []runResult) int {
 	reads := 0
 	for _, r := range runs {
 		reads += r.reads
@@ -67,8 +66,7 @@ func readsInAll(runs []giteaResult) int {
 	return reads
 }
 
-var giteaColumns = []string{
-	"Before Gitea",
+var contestColumns = []string{
 	"Requests/s",
 	"Ratio",
 	"Median, ms",
@@ -80,24 +78,20 @@ var giteaColumns = []string{
 	"Stale in all rounds",
 }
 
-func (b *bench) reportGitea(f *forge, proxies []*proxy) {
-	table := tableLine(giteaColumns) + strings.Repeat("|---", len(giteaColumns)) + "|\n"
-	for _, p := range proxies {
-		table += tableLine(p.cells(proxies[0]))
+func (b *bench) reportContest(c contest) {
+	columns := append([]string{"Before " + c.app}, contestColumns...)
+	table := tableLine(columns) + strings.Repeat("|---", len(columns)) + "|\n"
+	for _, p := range c.proxies {
+		table += tableLine(p.cells(c.proxies[0]))
 	}
-	release := f.Get(b, "/api/v1/version").WantStatus(b, http.StatusOK).JSON("version")
-	postgres := find(`(\S+)`, []byte(f.Postgres.SQL(b, "SHOW server_version")))
-	note := fmt.Sprintf("Gitea %s on PostgreSQL %s, %d users, %d repositories, %d connections. "+
-		"One request in %d is a write, and one write in %d goes past the proxy. "+
-		"Medians of %d interleaved rounds of %s after a warm-up of %s, with their range.\n",
-		release, postgres, forgeUsers, forgeRepos, forgeConnections,
-		requestsPerWrite, writesPerDirect,
-		b.rounds, b.giteaTime(), b.giteaWarmUp())
+	note := fmt.Sprintf("%s One write in %d goes past the proxy. "+
+		"Medians of %d interleaved rounds on %d connections, with their range.\n",
+		c.method, writesPerDirect, b.rounds, b.clients)
 	b.tables = append(b.tables, table+"\n"+note)
 }
 
 func (p *proxy) cells(baseline *proxy) []string {
-	cell := func(decimals int, figure func(giteaResult) float64) string {
+	cell := func(decimals int, figure func(runResult) float64) string {
 		return spread(figures(p.runs, figure), decimals)
 	}
 	// A median of 0 would hide the stale reads of one round.
@@ -110,12 +104,12 @@ func (p *proxy) cells(baseline *proxy) []string {
 		p.name,
 		spread(p.rates(), 1),
 		ratio(p.rates(), baseline.rates(), strings.ToLower(baseline.name)),
-		cell(1, func(r giteaResult) float64 { return inMillis(r.median) }),
-		cell(0, func(r giteaResult) float64 { return inMillis(r.p99) }),
-		cell(1, func(r giteaResult) float64 { return r.backendCalls }),
-		cell(0, func(r giteaResult) float64 { return float64(r.directWrites) }),
-		cell(0, func(r giteaResult) float64 { return float64(r.stale.proxied) }),
-		cell(0, func(r giteaResult) float64 { return float64(r.stale.direct) }),
+		cell(1, func(r runResult) float64 { return inMillis(r.median) }),
+		cell(0, func(r runResult) float64 { return inMillis(r.p99) }),
+		cell(1, func(r runResult) float64 { return r.backendCalls }),
+		cell(0, func(r runResult) float64 { return float64(r.directWrites) }),
+		cell(0, func(r runResult) float64 { return float64(r.stale.proxied) }),
+		cell(0, func(r runResult) float64 { return float64(r.stale.direct) }),
 		inAll,
 	}
 }

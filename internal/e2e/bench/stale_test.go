@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"testing"
 	"time"
 )
@@ -25,5 +26,24 @@ func TestAReadIsStaleIfItLacksAWriteThatWasAnsweredBeforeItBegan(t *testing.T) {
 		if got := read.staleness(); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
+	}
+}
+
+func TestAnAnswerShowsEachTitleThatItHoldsAndOnlyTheListsThatItMust(t *testing.T) {
+	all := newTexts()
+	all.title("Article", 1)
+	all.title("Article", 12)
+	all.list("News", 1)
+	shows := []*versionedText{all.list("Comment", 1), all.list("Order", 1)}
+	const body = "Article 12, version 3; Article 1; Article 5; News 1, version 4; " +
+		"Comment 1, version 7; Comment 1, version 6"
+
+	got := map[string]int{}
+	for _, seen := range all.seenIn(body, shows) {
+		got[seen.text.name] = seen.version
+	}
+	want := map[string]int{"Article 12": 3, "Article 1": 0, "Comment 1": 7, "Order 1": 0}
+	if !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
