@@ -126,6 +126,7 @@ func TestAReloadToOtherUpstreamsPurgesTheDirective(t *testing.T) {
 		green := rig.StartBackend(t)
 		green.Version.Store(100)
 		site.Directive = newsByAny + "\nroute /slow"
+		site.Global = "metrics"
 		to := func(upstreams string) rig.Caddyfile {
 			return rig.Caddyfile(strings.Replace(site.Text(), blue.Addr, upstreams, 1))
 		}
@@ -142,6 +143,7 @@ func TestAReloadToOtherUpstreamsPurgesTheDirective(t *testing.T) {
 		reads := []*rig.Pending{node.Begin(http.MethodGet, "/slow", nil)}
 		hold.AwaitReached(t)
 		reads = append(reads, node.Begin(http.MethodGet, "/slow", nil)) // it fetches again once the first is voided
+		awaitInFlight(t, node, len(reads))
 		node.Reload(t, to(green.Addr))
 		hold.Release()
 		for _, read := range reads {
