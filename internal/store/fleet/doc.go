@@ -12,12 +12,23 @@
 // lists all nodes. A heartbeat earns two rights, each for 1 s (memoryPermit) from when it was sent:
 //
 //  1. The node sends the heartbeat. The script publishes a renewal on the node's own channel.
-//  2. Redis replies with the register and the standing fences. The node delivers the purges that it owes, and reads
-//     the fences that are new to it. It is now Trusted: it may use the entries in Redis.
+//  2. Redis replies with the standing fences. The node delivers the purges that it owes, and reads the fences that
+//     are new to it. It is now Trusted: it may use the entries in Redis.
 //  3. The renewal arrives on the subscription that also carries purges. The node has therefore applied each purge
 //     that Redis ordered before the heartbeat. It now has the permit to serve from memory.
 //
 // A node that is paused or cut off loses both rights within that second, by its own clock.
+//
+// # Who reads the register
+//
+// If each heartbeat read all lines, Redis's work would grow with the square of the nodes. So the register holds a
+// digest of the fleet: its epoch, its nodes, which of them are silent, and which have a will.
+//
+//  1. The first heartbeat to find the digest 500 ms old (digestLife) reads the register and the wills, and renews it.
+//  2. Any other heartbeat reads them only if the digest has changed since its node last did.
+//  3. A node that is not Trusted, or that waits for the writes of others, reads them in each heartbeat.
+//
+// Purges and fences do not rely on the digest. Each reads the register in the script that publishes it.
 //
 // # A purge
 //
@@ -53,7 +64,7 @@
 //  1. The node's heartbeat stores the will, whenever the config changes or Redis has lost it. Writes do nothing for it.
 //  2. A node that stops with no open write and no owed purge withdraws its will.
 //  3. Any other node's line leaves the register after 10 s (registerLife) of silence.
-//  4. Each node lists the wills once a second (willsInterval), and before it first uses the cache. For a will without
+//  4. A node lists the wills whenever it reads the register, and so before it first uses the cache. For a will without
 //     a line, it makes that purge and deletes the will. It also purges and lifts the dead node's fences.
 //
 // A node that was only paused stores its will again when it resumes.

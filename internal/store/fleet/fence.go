@@ -116,6 +116,7 @@ func (f *Fleet) learnFences(listed []fenceID, asked time.Time) error {
 
 // tendFences corrects the fences in Redis, in the background. It raises those of this node's that Redis
 // lacks, lifts those whose lift did not arrive, and purges and lifts those of nodes that have died.
+// The register is nil if the heartbeat has not read it.
 func (f *Fleet) tendFences(r *register, listed []fenceID, asked time.Time) {
 	var chores []func() error
 	for _, id := range f.fences.unlisted(listed, asked) {
@@ -125,7 +126,7 @@ func (f *Fleet) tendFences(r *register, listed []fenceID, asked time.Time) {
 		switch {
 		case id.node() == f.node && f.fences.find(id) == nil:
 			chores = append(chores, func() error { return f.liftOwn(id) })
-		case id.node() != f.node && r.abandoned(id):
+		case id.node() != f.node && r != nil && r.abandoned(id):
 			chores = append(chores, func() error { return f.purgeAbandoned(id) })
 		}
 	}

@@ -59,13 +59,14 @@ type Fleet struct {
 	trustedUntil atomic.Int64
 	permitUntil  atomic.Int64
 
-	clockOffset   atomic.Int64 // Redis's clock less ours
-	latest        atomic.Pointer[register]
-	confirmations sync.Map // the waits for receipts, by the id of their message
-	payingJobs    atomic.Bool
-	tending       atomic.Bool
-	writerLeft    atomic.Bool   // a node that passed writes has stopped, so the routes must be checked again
-	history       atomic.Uint64 // the hash of Redis's replication ids, from the latest survey
+	clockOffset    atomic.Int64             // Redis's clock less ours
+	latest         atomic.Pointer[register] // as a heartbeat last read it
+	awaitingWrites atomic.Int32             // the calls of AwaitWritesTo, for which each heartbeat reads the register
+	confirmations  sync.Map                 // the waits for receipts, by the id of their message
+	payingJobs     atomic.Bool
+	tending        atomic.Bool
+	writerLeft     atomic.Bool   // a node that passed writes has stopped, so the routes must be checked again
+	history        atomic.Uint64 // the hash of Redis's replication ids, from the latest survey
 
 	saidUntracked sync.Once
 	saidHidden    sync.Once
@@ -82,10 +83,11 @@ type Fleet struct {
 	sawOutage bool
 	settling  *settling
 	listener  *listener
+	renewedAt int64  // Redis's time at the latest renewal
+	digest    string // of the fleet, when latest was read
 	// storedWill is this node's will as Redis has it, and routesChecked the config whose routes it has on record.
 	storedWill    string
 	routesChecked *adoption
-	willsListed   time.Time
 }
 
 // New makes a node that has not joined yet.
@@ -140,7 +142,7 @@ func (f *Fleet) signOff() {
 	if f.outbox.OwesNoPurge() {
 		calls = append(calls, redisconn.Command("hdel", f.willsKey(), f.node))
 	}
-	calls = append(calls, redisconn.Command("hdel", f.registerKey(), f.node))
+	calls = append(calls, redisconn.Command("hdel", f.registerKey(), f.node, "digest"))
 	goodbye := msgLeft + " " + f.node
 	if f.writes.EverBegun() || f.config.Load().ReadsEvents {
 		goodbye += " " + leftAsWriter

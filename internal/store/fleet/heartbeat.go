@@ -2,8 +2,6 @@ package fleet
 
 import (
 	"errors"
-	"fmt"
-	"strconv"
 	"time"
 
 	"go.uber.org/zap"
@@ -18,21 +16,9 @@ const (
 	// longestUnnoticed is the longest silence of Redis that needs no settling.
 	// Within it, no node has answered a write whose purge it still owes.
 	longestUnnoticed = memoryPermit
-	// keptEpochLife is how long, once no node runs, Redis keeps an epoch that the
-	// nodes have carried over a harmless change of its replication id.
-	keptEpochLife = 24 * time.Hour
 )
 
 var errFailover = errors.New("redis's history has changed")
-
-// renewal is what Redis said to a heartbeat.
-type renewal struct {
-	sent     time.Time
-	register *register
-	fences   []fenceID
-	epoch    uint64
-	wills    []string // the nodes that have one, if this heartbeat has listed them
-}
 
 // run is the heartbeat. It calls tried after each beat, whether or not that reached Redis.
 func (f *Fleet) run(tried func()) {
@@ -101,11 +87,14 @@ func (f *Fleet) beat() error {
 
 	before := f.latest.Load()
 	renewed, err := f.renew(!f.wasAway(), config.will)
+	wasAway := f.wasAway()
+	if err == nil && wasAway && renewed.register == nil { // the outage began after the renewal was sent
+		renewed, err = f.renew(false, config.will)
+	}
 	if err != nil {
 		return err
 	}
-	f.epoch = renewed.epoch
-	if f.wasAway() {
+	if wasAway {
 		f.silent = false
 		f.trustedUntil.Store(0)
 		f.beginSettling(before, renewed.register)
@@ -153,7 +142,9 @@ func (f *Fleet) wasAway() bool {
 func (f *Fleet) checkHistory(survey *redisconn.Survey) {
 	earlier := f.survey
 	f.survey = survey
-	f.history.Store(survey.History)
+	if f.history.Swap(survey.History) != survey.History {
+		f.digest = "" // the epoch must be agreed on again
+	}
 	if survey.HidesHistory() {
 		f.saidHidden.Do(func() {
 			f.conn.Report.Log().Warn("Redis's INFO has no master_replid or no role, so a restart cannot be told from " +
@@ -171,72 +162,6 @@ func (f *Fleet) checkHistory(survey *redisconn.Survey) {
 	f.conn.Trip(errFailover)
 	f.listener.stop()
 	f.outbox.AddPurge(&invalidate.Purge{All: true})
-}
-
-// renew registers this node. The permit starts only when the message comes back
-// to the listener, which has by then applied each purge that Redis ordered before it.
-func (f *Fleet) renew(connected bool, will string) (renewal, error) {
-	sent := time.Now()
-	me := member{quiet: f.Clock(f.writes.Oldest()).UnixMilli(), expected: f.expected()}
-	message := msgBeat
-	if f.listener.alive() && f.cache.KeepsCopies() {
-		me.permit = memoryPermit.Milliseconds()
-		message = msgRenewed + " " + strconv.FormatInt(f.deadline(sent), 10)
-	} else {
-		f.permitUntil.Store(0)
-	}
-	_, jobs := f.outbox.Counts()
-	if connected && f.outbox.OwesNoPurge() && jobs == 0 {
-		// Use the previous beat's time. If Redis is frozen, it may run this beat long after the node owed nothing.
-		me.clean = f.latest.Load().now
-	}
-	storesWill := will != f.storedWill || !connected
-	listsWills := storesWill || !f.Trusted(sent) || sent.Sub(f.willsListed) >= willsInterval
-	args := []any{
-		f.channelOf(f.node), message, f.node, me.line(),
-		f.epoch, keptEpochLife.Milliseconds(), recordLife.Milliseconds(), listsWills,
-	}
-	if storesWill {
-		args = append(args, will)
-	}
-	call := f.call(renewScript, []string{f.fencesKey(), f.epochKey(), f.willsKey()}, args...)
-	if err := f.conn.Probe(call); err != nil {
-		return renewal{}, err
-	}
-	renewed, err := parseRenewal(call, sent)
-	if err != nil {
-		return renewal{}, err
-	}
-	f.storedWill = will
-	if listsWills {
-		f.noteWills(renewed)
-	}
-	f.latest.Store(renewed.register)
-	f.setClock(time.UnixMilli(renewed.register.now), sent)
-	return renewed, nil
-}
-
-func parseRenewal(call *redisconn.Call, sent time.Time) (renewal, error) {
-	var parts [4]any
-	reply, _ := call.Slice()
-	copy(parts[:], reply)
-	epoch, err := strconv.ParseUint(fmt.Sprint(parts[2]), 10, 64)
-	if err != nil {
-		return renewal{}, fmt.Errorf("reading the epoch: %w", err)
-	}
-	renewed := renewal{sent: sent, register: parseRegister(parts[0]), epoch: epoch, wills: textsOf(parts[3])}
-	for _, id := range textsOf(parts[1]) {
-		renewed.fences = append(renewed.fences, fenceID(id))
-	}
-	return renewed, nil
-}
-
-// setClock estimates how far Redis's clock is ahead of ours. Redis read its clock at some moment between the
-// send and the reply, which gives a range of offsets; this takes the one nearest to zero.
-func (f *Fleet) setClock(redisTime, sent time.Time) {
-	least := time.Until(redisTime)
-	most := redisTime.Add(time.Millisecond).Sub(sent)
-	f.clockOffset.Store(int64(min(max(least, 0), most)))
 }
 
 // payOwed delivers the owed purges. Jobs run beside the heartbeat, since the cache need not wait for them.

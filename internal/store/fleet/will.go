@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"slices"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -10,14 +9,10 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
 )
 
-// willsInterval is how often a trusted node lists the wills. Listing them in each heartbeat would add to Redis's load.
-const willsInterval = time.Second
-
 // noteWills has this node's will stored again if Redis has lost it, or another node took this one for dead.
 // Redis may then have lost the record of routes too.
-func (f *Fleet) noteWills(renewed renewal) {
-	f.willsListed = renewed.sent
-	if f.storedWill != "" && !slices.Contains(renewed.wills, f.node) {
+func (f *Fleet) noteWills(wills []string) {
+	if f.storedWill != "" && !slices.Contains(wills, f.node) {
 		f.storedWill = ""
 		f.routesChecked = nil
 	}

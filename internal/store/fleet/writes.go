@@ -23,6 +23,8 @@ func (f *Fleet) expected() string {
 
 // AwaitWritesTo implements store.WriteTracker for all nodes.
 func (f *Fleet) AwaitWritesTo(ctx context.Context, key string, marks ...[]string) error {
+	f.awaitingWrites.Add(1)
+	defer f.awaitingWrites.Add(-1)
 	asked := f.Clock(time.Now()).UnixMilli()
 	var judged *register
 	return store.Until(ctx, func() bool {
