@@ -74,11 +74,11 @@ func (c *Credentials) Digest(r *Request) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Narrow adds a request's identity headers to a variant, if it has any.
+// Narrow adds to a variant the request's headers that may say for whom it is made, if it has any.
 func (c *Credentials) Narrow(v Variant, header http.Header) Variant {
 	var identities []string
 	for name, lines := range header {
-		if c.IsHeader(name) && !c.isSecret(name) {
+		if c.maySayForWhom(name) {
 			identities = append(identities, name+":"+strings.Join(lines, "\n"))
 		}
 	}
@@ -87,6 +87,17 @@ func (c *Credentials) Narrow(v Variant, header http.Header) Variant {
 	}
 	slices.Sort(identities)
 	return v.With(identities...)
+}
+
+// maySayForWhom is true of an identity header. It is also true of one that is a secret only by its ending,
+// since X-Tenant-Key may well name a tenant.
+func (c *Credentials) maySayForWhom(name string) bool {
+	if !c.IsHeader(name) || c.isCovered(name) || c.Headers.matchName(name) {
+		return false
+	}
+	var space nameSpace
+	lower := space.lower(name)
+	return !c.isSecret(name) || endsInKey(lower) && !containsAny(lower, secretWords)
 }
 
 func (c *Credentials) appendTo(dst fields, r *Request) fields {

@@ -8,9 +8,8 @@ import (
 var (
 	// sessionWords count anywhere in the name of a request's or a response's header.
 	sessionWords = []string{"token", "session", "jwt", "secret"}
-	// secretWords count anywhere in the name of a request's header, and secretEndings at its end.
-	secretWords   = append([]string{"auth", "password", "api-key", "api_key", "apikey"}, sessionWords...)
-	secretEndings = []string{"-user", "-key", "_key"}
+	// secretWords count anywhere in the name of a request's header.
+	secretWords = append([]string{"auth", "password", "api-key", "api_key", "apikey"}, sessionWords...)
 	// identityWords count as whole words of it.
 	identityWords = []string{
 		"user", "userid", "username", "tenant", "tenantid", "account", "accountid", "consumer", "consumerid",
@@ -29,8 +28,11 @@ func NamesASession(name string) bool {
 }
 
 func namesASecret(lower string) bool {
-	return containsAny(lower, secretWords) ||
-		slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(lower, ending) })
+	return containsAny(lower, secretWords) || strings.HasSuffix(lower, "-user") || endsInKey(lower)
+}
+
+func endsInKey(lower string) bool {
+	return strings.HasSuffix(lower, "-key") || strings.HasSuffix(lower, "_key")
 }
 
 func containsAny(text string, words []string) bool {

@@ -319,6 +319,9 @@ func TestAYesCoversTheIdentityHeadersThatItsCheckGot(t *testing.T) {
 		return g.CheckOf(r).Slot.Variant
 	}
 	plain := variantOf(http.Header{})
-	wantEqual(t, "shared with another tenant", variantOf(http.Header{"X-Tenant-Id": {"b"}}) == plain, false)
+	for _, name := range []string{"X-Tenant-Id", "X-Tenant-Key", "X-Org-Key"} {
+		wantEqual(t, "shared with another "+name, variantOf(http.Header{name: {"b"}}) == plain, false)
+	}
+	wantEqual(t, "shared with another X-Api-Key", variantOf(http.Header{"X-Api-Key": {"b"}}) == plain, true)
 	wantEqual(t, "shared with another cookie", variantOf(http.Header{"Cookie": {"a=b"}}) == plain, true)
 }
