@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"iter"
 	"net/http"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 // Carriers yields each text of a request in which a client may send a token, with where it stands: the cookies
 // that are not ignored, the query's values as they were sent, and the headers that may matter to the backend.
+// A cookie or a query pair without a value yields its name.
 func (c *Credentials) Carriers(r *http.Request) iter.Seq2[Source, string] {
 	return func(yield func(Source, string) bool) {
 		for name, lines := range r.Header {
@@ -22,17 +24,36 @@ func (c *Credentials) Carriers(r *http.Request) iter.Seq2[Source, string] {
 			}
 		}
 		for name, value := range cookies(r.Header) {
-			if c.isCookie(name) && !yield(Source{kind: FromCookie, name: name}, value) {
+			if c.isCookie(name) && !yield(Source{kind: FromCookie, name: name}, cmp.Or(value, name)) {
 				return
 			}
 		}
 		for pair := range strings.SplitSeq(r.URL.RawQuery, "&") {
 			name, value, _ := strings.Cut(pair, "=")
-			if value != "" && !yield(Source{kind: FromQuery, name: name}, value) {
+			if pair != "" && !yield(Source{kind: FromQuery, name: name}, cmp.Or(value, name)) {
 				return
 			}
 		}
 	}
+}
+
+// jwtStart is how the JSON of a JWT's header begins in base64.
+const jwtStart = "eyJ"
+
+// SocketHasToken reports whether the request for a WebSocket has a token in its query or among its subprotocols.
+// Browsers send it there, since they cannot give a socket a header.
+func SocketHasToken(r *http.Request) bool {
+	for query := r.URL.RawQuery; query != ""; {
+		var p pair
+		p, query = nextPair(query)
+		if name := strings.ToLower(p.name); namesASecret(name) || name == "key" || name == "ticket" {
+			return true
+		}
+	}
+	protocols := strings.Join(r.Header["Sec-Websocket-Protocol"], ",")
+	lower := strings.ToLower(protocols)
+	return strings.Contains(r.URL.RawQuery+protocols, jwtStart) ||
+		strings.Contains(lower, "bearer") || containsAny(lower, secretWords)
 }
 
 // Includes reports whether a source reads one of the credentials.

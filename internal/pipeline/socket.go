@@ -15,6 +15,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/parse/websocket"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/verify/advice"
 	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
 
 // socketInterval is the time between two purges for the messages on a directive's WebSockets.
@@ -23,7 +24,10 @@ const socketInterval = time.Second
 // socketMayWrite reports whether the request opens a WebSocket whose messages fire the fall-back for writes.
 // A stranger's do not, or anyone could keep the cache empty.
 func (x *exchange) socketMayWrite() bool {
-	return x.Rules.HasWriteFallBack() && websocket.Opens(x.r) && x.isSignedIn() && !x.isHarmlessGet(x.r)
+	if !x.Rules.HasWriteFallBack() || !websocket.Opens(x.r) || x.isHarmlessGet(x.r) {
+		return false
+	}
+	return x.isSignedIn() || keys.SocketHasToken(x.r)
 }
 
 // watchSocket lets the cache see what the client sends on its WebSocket. Over HTTP/1.1 the proxy reads that from the

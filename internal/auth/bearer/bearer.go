@@ -22,6 +22,9 @@ const maxPayload = 64 << 10
 // buffers keep a hit from allocating.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
+// unescapeDots is for the few URL encoders that escape a token's dots.
+var unescapeDots = strings.NewReplacer("%2E", ".", "%2e", ".")
+
 // Expired reports whether a header, a cookie that is not ignored, or the query holds a JWT that is
 // past its exp (RFC 7519 section 4.1.4). It reads the clock only if it finds a token.
 func Expired(credentials *keys.Credentials, r *http.Request, now func() time.Time) bool {
@@ -49,6 +52,9 @@ func AllExpire(credentials *keys.Credentials, r *keys.Request) bool {
 // earliestExpiry finds tokens by their payloads, so that a scheme, quotes or a cookie's own wrapping do not hide them.
 // A payload stands between two dots, and starts with an e because its JSON starts with a brace.
 func earliestExpiry(text string) (earliest float64, found bool) {
+	if strings.Contains(text, "%2Ee") || strings.Contains(text, "%2ee") {
+		text = unescapeDots.Replace(text)
+	}
 	for {
 		start := strings.Index(text, ".e")
 		if start < 0 {

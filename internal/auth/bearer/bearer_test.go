@@ -87,9 +87,12 @@ func TestWhereAJWTCounts(t *testing.T) {
 		request("", "Cookie", "s=%7B%22t%22%3A%22"+old+"%22%7D"):       true,
 		request("a=1&access_token=" + old):                             true,
 		request("t=e30." + url.QueryEscape("eyJleHAiOjEwfQ==") + ".s"): true,
-		request("", "Cookie", "_ga="+old):                              false,
-		request("", "Referer", "/?t="+old):                             false,
-		request("host=www.example.com"):                                false,
+		request(old):               true,
+		request("", "Cookie", old): true,
+		request("t=" + strings.ReplaceAll(old, ".", "%2E")): true,
+		request("", "Cookie", "_ga="+old):                   false,
+		request("", "Referer", "/?t="+old):                  false,
+		request("host=www.example.com"):                     false,
 	} {
 		if got := Expired(credentials, r, clock); got != want {
 			t.Errorf("?%s %v: got %t", r.URL.RawQuery, r.Header, got)

@@ -79,9 +79,10 @@ var socketScenarios = []scenario{{
 		sendMessage(t, conn, conn, change)
 		s.peer.AwaitVersion(t, version, "/notes/1")
 		s.openSocket(t, "/eager", annsLogin, frameOf(change))
+		s.openSocket(t, "/browser", "Sec-WebSocket-Protocol: access_token, 1\r\n", frameOf(change))
 
 		status := s.node.Admin.Get(t, "/redis-cache/status").Body
-		rig.WantText(t, status, "GET /rooms/:id/socket", "GET /eager")
+		rig.WantText(t, status, "GET /rooms/:id/socket", "GET /eager", "GET /browser")
 		for _, path := range []string{"/stranger", "/feed", "/quiet"} {
 			rig.WantEqual(t, "status names "+path, strings.Contains(status, path), false)
 		}
