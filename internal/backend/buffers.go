@@ -22,6 +22,7 @@ var buffers = struct {
 
 	bodies     map[*byte]*sentBody
 	overdrafts []overdraft // the oldest first
+	cutOffDue  bool        // a timer will look at them again
 }{limit: leastDefaultBuffers, bodies: map[*byte]*sentBody{}}
 
 // SetBuffers sets the budget. A size of 0 is the default, which has room for four of the largest bodies.

@@ -170,19 +170,28 @@ func TestTheBodyThatIsSentCountsInPlaceOfItsSources(t *testing.T) {
 }
 
 func TestOnlySlowClientsFarOverTheBudgetAreCutOff(t *testing.T) {
-	for pause, want := range map[time.Duration]string{0: "........", time.Second: "....xx.."} {
+	for _, pause := range []time.Duration{0, time.Second} {
 		synctest.Test(t, func(t *testing.T) {
 			withBuffers(t, 4*large)
-			clients := make([]stalledClient, len(want))
-			for i := range clients {
-				newShare(t).BeginSending(make([]byte, large), large, &clients[i])
-				time.Sleep(pause)
-			}
-			for i, client := range clients {
-				if client.cutOff != (want[i] == 'x') {
-					t.Errorf("with pauses of %s, client %d was cut off: %t", pause, i, client.cutOff)
+			clients := make([]stalledClient, 8)
+			wantCutOff := func(want string) {
+				buffers.Lock()
+				defer buffers.Unlock()
+				for i, client := range clients {
+					if client.cutOff != (want[i] == 'x') {
+						t.Errorf("with pauses of %s, client %d was cut off: %t", pause, i, client.cutOff)
+					}
 				}
 			}
+			for i := range clients {
+				time.Sleep(pause)
+				newShare(t).BeginSending(make([]byte, large), large, &clients[i])
+			}
+			if pause == 0 {
+				wantCutOff("........")
+			}
+			time.Sleep(time.Second)
+			wantCutOff("....xx..")
 		})
 	}
 }

@@ -98,15 +98,33 @@ func (s *Share) dropBody() {
 }
 
 // cutOffSlowClients fails the oldest overdrafts' writes until the rest fit in half of the buffers.
+// If the oldest is too young to be slow, it looks again later, since no further request may come.
 func cutOffSlowClients() {
 	var overdrawn int64
 	for _, o := range buffers.overdrafts {
 		overdrawn += o.share.body.room / int64(o.share.body.senders)
 	}
-	for overdrawn > buffers.limit/2 && time.Since(buffers.overdrafts[0].since) >= slowClient {
+	for overdrawn > buffers.limit/2 {
 		oldest := buffers.overdrafts[0]
+		if left := slowClient - time.Since(oldest.since); left > 0 {
+			cutOffLater(left)
+			return
+		}
 		_ = http.NewResponseController(oldest.client).SetWriteDeadline(oldest.since) // all Caddy's protocols have it
 		overdrawn -= oldest.share.body.room / int64(oldest.share.body.senders)
 		buffers.overdrafts = slices.Delete(buffers.overdrafts, 0, 1)
 	}
+}
+
+func cutOffLater(wait time.Duration) {
+	if buffers.cutOffDue {
+		return
+	}
+	buffers.cutOffDue = true
+	time.AfterFunc(wait, func() {
+		buffers.Lock()
+		defer buffers.Unlock()
+		buffers.cutOffDue = false
+		cutOffSlowClients()
+	})
 }
