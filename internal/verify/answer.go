@@ -38,7 +38,8 @@ func ask(read *fetch.Read) *backend.Response {
 	return response
 }
 
-// askTwice compares two new answers.
+// askTwice compares two new answers. Two equal errors or redirects count as no answer: they may be for an id that does
+// not exist, or for a client who is not signed in, and say nothing about what others get.
 func askTwice(
 	read *fetch.Read, pause time.Duration, ignore keys.Globs,
 ) (difference advice.Difference, differs, answered bool) {
@@ -51,7 +52,7 @@ func askTwice(
 		return difference, false, false
 	}
 	difference, differs = first.compare(second, ignore)
-	return difference, differs, true
+	return difference, differs, differs || first.status < http.StatusMultipleChoices
 }
 
 // answerOf reports false for a response that is a failure, or not whole: it says nothing about the resource.

@@ -254,6 +254,19 @@ func TestAnAnswerThatIsNewEachTimeBypassesUntilItIsNot(t *testing.T) {
 	})
 }
 
+func TestErrorsDoNotEndAVolatileShapesBypass(t *testing.T) {
+	for _, status := range []int{http.StatusFound, http.StatusUnauthorized, http.StatusNotFound} {
+		runSite(t, func(s *site) {
+			s.script("/captcha", newEachTime(http.StatusOK))
+			s.wantGet(miss, "/captcha/1")
+			s.checked("/captcha/1")
+			s.script("/captcha", always(status))
+			time.Sleep(11 * time.Minute)
+			during(time.Minute, func() { s.wantGet(volatile, "/captcha/0") })
+		})
+	}
+}
+
 func TestAShapeThatDiffersTwiceIsVolatileWithNoFurtherPurge(t *testing.T) {
 	runSite(t, func(s *site) {
 		s.script("/clock", func() (int, string) { return http.StatusOK, fmt.Sprint(time.Now().Unix() / 120) })
