@@ -49,9 +49,6 @@ func (x *exchange) write() error {
 func (x *exchange) callBackend(open *store.OpenWrite, effects *effects) *backend.Response {
 	reply.RestoreTags(x.r.Header)
 	call := backend.Call{Next: x.next, Request: x.r, Client: x.w, Share: &x.share}
-	if isGet(x.r) { // a link that logs out ends its credentials, with a rule as without one
-		call.Next = x.readBackend()
-	}
 	if effects.any() {
 		call.Limit = x.MaxBody
 		call.Persistent = true
