@@ -124,6 +124,7 @@ func TestWhySaysWhatFiresAndWhatItReaches(t *testing.T) {
 		for _, line := range verdicts[0].Lines()[2:] { // after the site and path
 			got += "\n" + strings.Join(line, " ")
 		}
+		got, _, _ = strings.Cut(got, "\nalso ")
 		if squeezed(got) != squeezed(want) {
 			t.Errorf("%s:%s\nwant:\n%s", call, got, want)
 		}

@@ -3,6 +3,7 @@ package explain_test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +35,8 @@ func TestWhySaysWhatAGetDoes(t *testing.T) {
 		want   string
 	}{
 		{"/confirm", http.Header{}, "[action write] [rule GET /confirm (outside the routes)"},
+		{"/confirm", http.Header{}, "[also a 302 or 303 purges as a 2xx does, and a 409 or 412"},
+		{"/reviews/1", http.Header{}, "unless strip names that header] [also a 2xx with Retry-After"},
 		{"/feed", socket, "[harmless it waits for no barrier"},
 		{"/chat", socket, "[socket a message of 20 bytes or more fires the fall-back"},
 	} {
@@ -46,6 +49,15 @@ func TestWhySaysWhatAGetDoes(t *testing.T) {
 		if got := fmt.Sprint(verdicts[0].Lines()); err != nil || !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %s (%v), want %s", c.target, got, err, c.want)
 		}
+	}
+}
+
+func TestWhySaysThatOtherSpellingsGoToo(t *testing.T) {
+	config := offlinetest.Load(t, shopWithLinks)
+	r := httptest.NewRequest(http.MethodPut, "/reviews/7", http.NoBody)
+	verdicts, err := explain.Why(config, r, offline.Given{}, time.Now())
+	if got := fmt.Sprint(verdicts[0].Lines()); err != nil || !strings.Contains(got, "[also values that differ") {
+		t.Errorf("got %s (%v)", got, err)
 	}
 }
 

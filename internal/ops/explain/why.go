@@ -182,7 +182,25 @@ func (v *Verdict) Lines() (lines [][]string) {
 	add("fences", "%s", v.Fences.texts()...)
 	add("job", "%s", v.Jobs...)
 	add("note", "%s", v.Note)
+	add("also", "%s", v.generalRules()...)
 	return lines
+}
+
+// generalRules are the defaults that bear on each request of the verdict's kind, whatever the config says.
+func (v *Verdict) generalRules() (rules []string) {
+	if v.Action == "cache" {
+		rules = append(rules, "a response with a new token in a header is not stored, unless strip names that header")
+	}
+	if v.Action == "cache" && !strings.HasPrefix(v.TTL, "origin") {
+		rules = append(rules, "a 2xx with Retry-After is not stored, and a presigned link shortens the ttl")
+	}
+	if v.Purges != nil && len(v.Purges.Keys)+len(v.Purges.Parts) > 0 {
+		rules = append(rules, "values that differ only in letter case or leading zeros are purged too")
+	}
+	if v.Action == "write" {
+		rules = append(rules, "a 302 or 303 purges as a 2xx does, and a 409 or 412 purges only this path")
+	}
+	return rules
 }
 
 func describeCheck(g pipeline.GateForecast) string {
