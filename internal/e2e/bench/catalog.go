@@ -30,7 +30,8 @@ func measureCatalog(b *bench) {
 		db.SQL(b, fmt.Sprintf(manyTables, made+1, made+tablesAtOnce))
 	}
 	db.SQL(b, "VACUUM ANALYZE")
-	load := rig.Spawn(b, b.pgbench(db, 2, "-c2", "-R200", "-T300"), filepath.Join(b.TempDir(), "pgbench.log"))
+	pgbench := b.pgbench(db, 2, keyCount-1, "-c2", "-R200", "-T300")
+	load := rig.Spawn(b, pgbench, filepath.Join(b.TempDir(), "pgbench.log"))
 
 	node := b.barrierCost("The barrier, with 5,000 tables and 200 commits/s", db)
 	watcher := b.catalogWatcher(db)

@@ -51,6 +51,10 @@ var scenarios = []scenario{
 	{name: "groups", measure: measureGroups, comparisons: []comparison{
 		{"Redis hit that names 200 groups", groupedHit, redisHit},
 	}},
+	{name: "reads", measure: measureReads, comparisons: []comparison{
+		{"Memory hit with a read set of 25 tags", taggedMemoryHit, memoryHit},
+		{"Redis hit with a read set of 25 tags", taggedRedisHit, redisHit},
+	}},
 	{name: "release", measure: measureAgainstRelease},
 	{name: "directus", measure: measureDirectus},
 	{name: "wagtail", measure: measureWagtail},

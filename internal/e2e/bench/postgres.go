@@ -118,27 +118,33 @@ func (b *bench) changeLatency(db *rig.Postgres, redis *rig.Redis, nodes []*rig.N
 	b.report("A change, until each of 3 nodes has purged it", "%s, median", millis(median(latencies)))
 }
 
-// keepingUp has pgbench commit single rows as fast as it can, and watches the feed's lag meanwhile.
+// keepingUp has pgbench commit single rows as fast as it can.
 func (b *bench) keepingUp(db *rig.Postgres, nodes []*rig.Node) {
-	pgbench := b.pgbench(db, 0, "-c8", "-T10")
-	var out []byte
+	out, lag, caughtUp := b.lagDuring(b.pgbench(db, 0, keyCount-1, "-c8", "-T10"), nodes[0])
+	b.report("Single-row commits of `pgbench`", "%s/s; the feed's lag at most %.2f s, and it caught up in %s",
+		find(`tps = (\d+)`, out), lag, millis(caughtUp))
+}
+
+// lagDuring runs a load. It returns its output, the feed's largest lag in seconds, and how long the feed then needed.
+func (b *bench) lagDuring(load *exec.Cmd, node *rig.Node) (out []byte, lag float64, caughtUp time.Duration) {
 	var err error
-	var lag float64
-	watch(func() { out, err = pgbench.CombinedOutput() }, func() {
-		lag = max(lag, b.feedStatus(nodes[0]).Get("lag_seconds").Float())
+	watch(func() { out, err = load.CombinedOutput() }, func() {
+		lag = max(lag, b.feedStatus(node).Get("lag_seconds").Float())
 	})
 	rig.Must(b, err)
 	ended := time.Now()
-	nodes[0].Send(b, http.MethodPut, "/barrier", nil)
-	b.report("Single-row commits of `pgbench`", "%s/s; the feed's lag at most %.2f s, and it caught up in %s",
-		find(`tps = (\d+)`, out), lag, millis(time.Since(ended)))
+	b.awaitFeed(node)
+	return out, lag, time.Since(ended)
 }
 
-// pgbench is a command that commits updates of single items, from one id on.
-func (b *bench) pgbench(db *rig.Postgres, firstID int, options ...string) *exec.Cmd {
+// awaitFeed sends a write, whose barrier waits for each commit so far.
+func (b *bench) awaitFeed(node *rig.Node) { node.Send(b, http.MethodPut, "/barrier", nil) }
+
+// pgbench is a command that commits updates of single items, in a range of ids.
+func (b *bench) pgbench(db *rig.Postgres, firstID, lastID int, options ...string) *exec.Cmd {
 	script := filepath.Join(b.TempDir(), "raise.sql")
-	const commands = "\\set id random(%d, 999)\nUPDATE items SET version = version + 1 WHERE id = :id;\n"
-	rig.Must(b, os.WriteFile(script, fmt.Appendf(nil, commands, firstID), 0o600))
+	const commands = "\\set id random(%d, %d)\nUPDATE items SET version = version + 1 WHERE id = :id;\n"
+	rig.Must(b, os.WriteFile(script, fmt.Appendf(nil, commands, firstID, lastID), 0o600))
 	return exec.Command(rig.PostgresProgram(b, "pgbench"), append(options, "-n", "-f", script, db.SuperuserURL())...)
 }
 
