@@ -104,8 +104,13 @@ func testDroppedPartition(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, `CREATE TABLE orders (id int PRIMARY KEY) PARTITION BY LIST (id);
 		CREATE TABLE rest PARTITION OF orders DEFAULT; INSERT INTO orders VALUES (1);`+publishAll)
 	n := startReader(t, db.URL(), needing("orders id"))
+	stallCatalog(t, db)
 	db.SQL(t, "DELETE FROM rest; DROP TABLE rest")
-	n.wantPurged(t, purgedAll)
+	rig.Must(t, n.Await(t.Context()))
+	// The reader still finds the partition's parent if it decodes the commit before that is visible.
+	if !n.sink.has(purgedAll) && !n.sink.has("delete public.rest 1") {
+		t.Errorf("purged %q", n.sink.take())
+	}
 }
 
 // The log leaves out what an open transaction did to a table before that was published.
