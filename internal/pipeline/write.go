@@ -56,7 +56,7 @@ func (x *exchange) callBackend(open *store.OpenWrite, effects *effects) *backend
 		call.WantsBody = len(effects.destroys)+len(effects.enqueues) > 0 // a job runs once, so best after the end
 		call.OnSlowClient = open.Lift                                    // the first purge is done by then
 	}
-	if call.Patient && x.r.Header["Accept-Encoding"] != nil {
+	if call.Patient && x.r.Header["Accept-Encoding"] != nil && !keys.HasSignedHeader(x.r.Header) {
 		narrowed := *x.r
 		narrowed.Header = x.r.Header.Clone()
 		backend.AcceptOnlyDecodable(narrowed.Header)

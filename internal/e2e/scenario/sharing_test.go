@@ -186,6 +186,9 @@ var endingScenarios = []scenario{{
 	name: "a signed request arrives as it was sent",
 	routes: `scope private
 		route /named
+		route /orders/:id {
+			purge_on POST /orders id={response.id}
+		}
 		route /*`,
 	play: func(t *testing.T, s *stage) {
 		s.backend.Handle("*", repeating("Accept-Encoding"))
@@ -195,6 +198,7 @@ var endingScenarios = []scenario{{
 			{"Signature", "sig1=:AA==:"},
 		} {
 			s.Get(t, "/named", append(header, "Accept-Encoding", "br")...).Want(t, "detail=signed").WantBody(t, "br")
+			s.Send(t, http.MethodPost, "/orders", nil, append(header, "Accept-Encoding", "br")...).WantBody(t, "br")
 		}
 		for _, name := range []string{"sig", "Signature", "X-Amz-Signature"} {
 			s.wantNeverStored(t, "detail=signed", "/file?a=1&"+name+"=00")
