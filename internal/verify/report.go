@@ -35,7 +35,15 @@ func (s *suspect) reportVolatile() {
 	telemetry := s.read.Telemetry
 	telemetry.Verified.WithLabelValues(s.read.Code, "different").Inc()
 	telemetry.Quiet().Warn("the backend's answers change by themselves, so their path bypasses the cache: see status",
-		zap.String("route", s.read.Code), zap.String("path", s.shape.path), s.whereField())
+		zap.String("route", s.read.Code), s.nameField(), s.whereField())
+}
+
+// nameField names a spot check by its shape. The key of a catch-all holds any path, such as one with a secret in it.
+func (s *suspect) nameField() zap.Field {
+	if s.shape != nil {
+		return zap.String("path", s.shape.path)
+	}
+	return zap.String("key", s.read.Slots[0].Key)
 }
 
 func (s *suspect) whereField() zap.Field {
@@ -47,7 +55,7 @@ func (s *suspect) whereField() zap.Field {
 
 // logFields describe this difference, and advise from all those of the route.
 func (s *suspect) logFields() []zap.Field {
-	fields := []zap.Field{zap.String("route", s.read.Code), zap.String("key", s.read.Slots[0].Key), s.whereField()}
+	fields := []zap.Field{zap.String("route", s.read.Code), s.nameField(), s.whereField()}
 	all := s.read.Telemetry.Advice.Differences(s.read.Code)
 	var texts []string
 	for _, suggestion := range suggest.ForDifferences(s.terms.Route, all) {

@@ -183,6 +183,17 @@ func TestADeployFiresTheFallBackAtMostOnceAMinute(t *testing.T) {
 	})
 }
 
+func TestASpotCheckLogsNoSecretOfItsURL(t *testing.T) {
+	runSite(t, func(s *site) {
+		const target = "/invites/s3cr3t?token=s3cr3t"
+		s.wantGet(miss, target)
+		s.deploy()
+		s.checked(target)
+		s.wantLog("no purge explains it", "path:/invites/:id")
+		s.want("the log has the secret", strings.Contains(s.log(), "s3cr3t"), false)
+	})
+}
+
 func TestAnErrorPageWithARequestIDIsOneChange(t *testing.T) {
 	runSite(t, func(s *site) {
 		s.wantGet(miss, "/items/1", "/news")
