@@ -120,8 +120,8 @@ func TestAChangePurgesOnlyWhatReadIt(t *testing.T) {
 			t.Run("changes", b.testChanges)
 			t.Run("a slow fill loses only to what it read", b.testSlowFills)
 			t.Run("a gate", b.testGate)
-			t.Run("the headers", b.testHeaders)
 			t.Run("the commands", b.testCommands)
+			t.Run("the headers", b.testHeaders) // last, since its DDL purges twice, and the second may come late
 		})
 	}
 }
