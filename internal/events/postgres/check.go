@@ -42,7 +42,7 @@ func Check(ctx context.Context, settings Settings, needs catalog.Needs) ([]catal
 		return nil, err
 	}
 	// The trigger comes last, since only a superuser can make it, and the tables' owner may run the script too.
-	trigger, err := catalog.CheckTrigger(ctx, conn)
+	trigger, err := catalog.CheckTrigger(ctx, conn, settings.Publication)
 	return slices.Concat(findings, tables.Findings(needs), function, trigger), err
 }
 

@@ -1,4 +1,5 @@
 DECLARE
+  publication CONSTANT text := :publication;
   temporary CONSTANT text := '(^|[ (,])pg_temp(_[0-9]+)?[.]';
   is_ddl boolean;
   touched oid[];
@@ -28,6 +29,10 @@ BEGIN
         WHERE command_tag IN ('CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'ALTER TABLE')
         UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id)
       SELECT id FROM family);
+    IF tg_tag IN ('CREATE PUBLICATION', 'ALTER PUBLICATION') THEN
+      -- The publication may refuse a full identity that this trigger gave to a table before it got its key.
+      touched := ARRAY(SELECT oid FROM pg_class WHERE relreplident = 'f');
+    END IF;
   END IF;
 
   -- Put the statement in the log. A refresh names its view, since it changes nothing else.
@@ -52,7 +57,7 @@ BEGIN
         count(*) FILTER (WHERE attgenerated = 's') > 0 AS has_stored
       FROM pg_attribute WHERE attrelid = c.oid
     ) generated, LATERAL (
-      SELECT bool_or(pubname = 'redis_cache') AS is_ours,
+      SELECT bool_or(pubname = publication) AS is_ours,
         bool_or(has_virtual OR has_stored AND to_jsonb(p) ->> 'pubgencols' = 'n'
           OR to_jsonb(r) ->> 'prattrs' IS NOT NULL) AS refuses_full
       FROM pg_publication p
@@ -72,7 +77,7 @@ BEGIN
         EXECUTE format('ALTER TABLE %s REPLICA IDENTITY DEFAULT', t.name);
       ELSIF t.has_virtual AND t.is_ours THEN
         -- This table can have no identity. The cache gives way, so that the application can still change its rows.
-        ALTER PUBLICATION redis_cache SET (publish = 'insert, truncate');
+        EXECUTE format('ALTER PUBLICATION %I SET (publish = %L)', publication, 'insert, truncate');
         RAISE WARNING 'redis_cache: % has a virtual column and no key, so the cache is off', t.name
           USING HINT = 'Give the table a primary key, and run caddy redis-cache postgres check.';
       ELSIF t.identity <> 'f' AND NOT t.has_virtual THEN

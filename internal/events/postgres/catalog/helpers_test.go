@@ -38,6 +38,8 @@ func isAtLeast(t *testing.T, db *rig.Postgres, major string) bool {
 	return db.SQL(t, "SELECT current_setting('server_version_num')::int / 10000 >= "+major) == "t"
 }
 
-func install(t *testing.T, db *rig.Postgres) { db.SQL(t, strings.Join(installTrigger(), "\n")) }
+func install(t *testing.T, db *rig.Postgres) {
+	db.SQL(t, strings.Join(installTrigger(publication), "\n"))
+}
 
 func lines(text string) []string { return strings.Split(strings.TrimSpace(text), "\n") }

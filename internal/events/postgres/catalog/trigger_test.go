@@ -109,6 +109,27 @@ func TestTheEventTrigger(t *testing.T) {
 		db.SQL(t, deleteFromEach)
 	})
 
+	t.Run("a later publication ends an identity which it refuses", func(t *testing.T) {
+		if !isAtLeast(t, server, "15") {
+			t.Skip("column lists came with version 15")
+		}
+		db := newDatabase(t, "restored")
+		db.SQL(t, `CREATE TABLE users (id int, secret text); CREATE TABLE staff (LIKE users);
+			ALTER TABLE users ADD PRIMARY KEY (id); ALTER TABLE staff ADD PRIMARY KEY (id)`)
+		db.SQL(t, "CREATE PUBLICATION other FOR TABLE users (id);"+deleteFromEach)
+		db.SQL(t, "ALTER PUBLICATION other ADD TABLE staff (id);"+deleteFromEach)
+	})
+
+	t.Run("a role that has made the function first does not keep it", func(t *testing.T) {
+		db := server.NewDatabase(t, "taken", "OWNER app")
+		db.SQL(t, `SET ROLE app; CREATE SCHEMA redis_cache;
+			CREATE FUNCTION redis_cache.after_ddl() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END'`)
+		install(t, db)
+		const owned = `SELECT count(*) FROM pg_proc JOIN pg_namespace n ON n.oid = pronamespace
+			WHERE nspname = 'redis_cache' AND 'app'::regrole IN (proowner, nspowner)`
+		rig.WantEqual(t, "functions that the role can replace", db.SQL(t, owned), "0")
+	})
+
 	t.Run("virtual columns", func(t *testing.T) {
 		if !isAtLeast(t, server, "18") {
 			t.Skip("virtual columns came with version 18")
@@ -123,13 +144,18 @@ func TestTheEventTrigger(t *testing.T) {
 		db.SQL(t, "CREATE TABLE keyless (n int); ALTER TABLE keyless ADD twice int GENERATED ALWAYS AS (2 * n) VIRTUAL")
 		db.SQL(t, deleteFromEach)
 		rig.WantSame(t, "omitted for a table without one", omitted(), []string{"update", "delete"})
+
+		const other = `it's \ $$`
+		db.SQL(t, "DROP TABLE keyless; CREATE PUBLICATION "+quote(other)+" FOR ALL TABLES;"+
+			strings.Join(installTrigger(other), ""))
+		db.SQL(t, "CREATE TABLE later (n int, twice int GENERATED ALWAYS AS (2 * n) VIRTUAL);"+deleteFromEach)
 	})
 
 	t.Run("it is found, replaced and removed", func(t *testing.T) {
 		db := newDatabase(t, "removed")
 		reader := connect(t, db.URL())
 		isMissed := func() bool {
-			found, err := CheckTrigger(t.Context(), reader)
+			found, err := CheckTrigger(t.Context(), reader, publication)
 			rig.Must(t, err)
 			return len(found) > 0
 		}
