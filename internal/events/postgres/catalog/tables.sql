@@ -19,9 +19,10 @@ WITH server AS (
 SELECT json_build_object(
   'ChecksGenerated', (SELECT checks_generated FROM server),
   'RelationDigest', (
-    -- These are the columns that DDL changes, and that TRUNCATE, REFRESH and VACUUM FULL do not.
+    -- These are the columns that DDL changes, and that TRUNCATE, REFRESH and VACUUM FULL do not. A new TOAST table is
+    -- the only trace of a table that was made unlogged, loaded and made logged again between two readings.
     SELECT sum(hashtext((oid, relname, relnamespace, relowner, relacl, relpersistence, relrowsecurity,
-      relforcerowsecurity, reloptions)::text))
+      relforcerowsecurity, reloptions, CASE relkind WHEN 'r' THEN reltoastrelid END)::text))
     FROM pg_class
     WHERE relkind NOT IN ('i', 'I', 't') AND relpersistence <> 't'),
   'Publications', (
