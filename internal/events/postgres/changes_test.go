@@ -15,6 +15,7 @@ func TestChanges(t *testing.T) {
 		"values as text":       testValuesAsText,
 		"lists":                testLists,
 		"not utf8":             testBytesThatAreNotUTF8,
+		"no conversion":        testByteThatCannotBeConverted,
 		"out of line values":   testOutOfLineValues,
 		"partitions":           testPartitions,
 		"dropped partition":    testDroppedPartition,

@@ -16,7 +16,11 @@ var errOtherServer = errors.New("the URL leads to more than one server: give the
 type control struct {
 	mu   sync.Mutex
 	conn *pgx.Conn
+	// sampled hands the activity in each new sample to a harmWatch that waits for it.
+	sampled chan activity
 }
+
+func newControl(conn *pgx.Conn) *control { return &control{conn: conn, sampled: make(chan activity)} }
 
 // use gives one goroutine at a time the connection, for longestSilence at most.
 func (c *control) use(ctx context.Context, query func(context.Context, *pgx.Conn) error) error {
@@ -27,7 +31,8 @@ func (c *control) use(ctx context.Context, query func(context.Context, *pgx.Conn
 	return query(ctx, c.conn)
 }
 
-// scan runs a query that returns one row.
+// scan runs a query that returns one row. Each function and operator in it must take exactly the types that it is
+// given, or the server may pick another role's from the search path. Any other query needs catalog.QueryJSON.
 func (c *control) scan(ctx context.Context, query string, args []any, into ...any) error {
 	return c.use(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, query, args...).Scan(into...)
@@ -39,18 +44,31 @@ type sample struct {
 	visible snapshot
 	// written is the end of the log. Each visible commit lies before it.
 	written pglogrepl.LSN
+	activity
+}
+
+// activity is the part of a sample that says whether the slot or the standbys need another look.
+type activity struct {
 	// flushed is how much of the log is on disk. The stream carries only that part.
 	flushed pglogrepl.LSN
+	// senders lists the processes that send the log to a standby or a reader.
+	senders      string
+	standbyNames string
 }
 
 // sample asks for the state of the database, and writes nothing. The server takes a statement's snapshot before it
 // calls any function, so the positions are never older than the snapshot.
 func (c *control) sample(ctx context.Context) (s sample, err error) {
 	const query = `SELECT pg_current_snapshot()::text,
-		pg_current_wal_insert_lsn()::text, pg_current_wal_flush_lsn()::text`
+		pg_current_wal_insert_lsn()::text, pg_current_wal_flush_lsn()::text,
+		ARRAY(SELECT pid FROM pg_stat_get_wal_senders())::text, current_setting('synchronous_standby_names')`
 	var visible string
-	if err := c.scan(ctx, query, nil, &visible, &s.written, &s.flushed); err != nil {
+	if err := c.scan(ctx, query, nil, &visible, &s.written, &s.flushed, &s.senders, &s.standbyNames); err != nil {
 		return s, fmt.Errorf("asking for the position of the log: %w", err)
+	}
+	select {
+	case c.sampled <- s.activity:
+	default:
 	}
 	s.visible, err = parseSnapshot(visible)
 	return s, err
@@ -70,11 +88,11 @@ func (c *control) flush(ctx context.Context) error {
 // openTransactions lists this database's transactions that have written something and are not visible yet.
 // A snapshot would not do, since it leaves out those that began after the latest commit.
 func (c *control) openTransactions(ctx context.Context) (xids []uint32, err error) {
-	const query = `SELECT array_agg(xid::text::bigint) FROM (
+	const query = `SELECT ARRAY(SELECT xid::text::bigint FROM (
 			SELECT backend_xid, datname FROM pg_stat_activity
 			UNION ALL SELECT transaction, database FROM pg_prepared_xacts
 		) AS transactions (xid, database)
-		WHERE xid IS NOT NULL AND database = current_database()`
+		WHERE xid IS NOT NULL AND database = current_database())`
 	if err := c.scan(ctx, query, nil, &xids); err != nil {
 		return nil, fmt.Errorf("listing the open transactions: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
@@ -17,6 +18,8 @@ func TestTheReaderHarmsNoServer(t *testing.T) {
 		"idle transaction":    testIdleTransaction,
 		"large row":           testLargeRow,
 		"savepoints":          testSavepoints,
+		"foreign functions":   testFunctionsOfOtherRoles,
+		"idle queries":        testIdleQueries,
 	})
 }
 
@@ -56,6 +59,42 @@ func TestWhichStandbyNamesTakeInTheReader(t *testing.T) {
 		server := catalog.Server{StandbyNames: names, Application: "my cache"}
 		rig.WantEqual(t, names, server.CheckStandbyNames() != nil, want)
 	}
+}
+
+// The server prefers a function or an operator whose types match exactly to its own, wherever that is in the search
+// path. It would run with the rights of the cache's role.
+func testFunctionsOfOtherRoles(t *testing.T, db *rig.Postgres) {
+	for _, signature := range []string{
+		"to_jsonb(pg_publication)", "json_agg(name)", "json_agg(text)", "array_agg(bigint)", "unnest(oid[])",
+		"compare(numeric, bigint)",
+	} {
+		db.SQL(t, "CREATE FUNCTION "+signature+" RETURNS bool LANGUAGE plpgsql AS 'BEGIN RAISE ''called''; END'")
+	}
+	db.SQL(t, "CREATE OPERATOR > (function = compare, leftarg = numeric, rightarg = bigint);"+products+publishAll)
+	sink := needing("products id")
+	check(t, db, sink.needs)
+	n := startReader(t, db.URL(), sink)
+	db.SQL(t, "DELETE FROM products WHERE id = 1")
+	n.wantPurged(t, "delete public.products 1")
+	rig.Must(t, n.reading.Load().control.checkHarm(t.Context(), strings.TrimSuffix(slots(t, db), "|t")))
+}
+
+// While nothing happens, the reader sends only its samples. It still notices a setting that makes it a standby.
+func testIdleQueries(t *testing.T, db *rig.Postgres) {
+	db.SQL(t, products+publishAll)
+	n := startReader(t, db.URL(), needing("products id"))
+	const lastQueries = `SELECT bool_and(query LIKE 'SELECT pg_current_snapshot()%') FROM pg_stat_activity
+		WHERE datname = current_database() AND usename = 'cache' AND backend_type = 'client backend'`
+	quietSince := time.Now()
+	rig.Eventually(t, "only samples are sent", func() bool {
+		if db.SQL(t, lastQueries) != "t" {
+			quietSince = time.Now()
+		}
+		return time.Since(quietSince) > 3*pingInterval
+	})
+	setStandbyNames(t, db, "*")
+	n.awaitError(t, "synchronous standby")
+	setStandbyNames(t, db, "")
 }
 
 func testIdleTransaction(t *testing.T, db *rig.Postgres) {

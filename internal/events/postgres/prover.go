@@ -100,7 +100,7 @@ func (p *prover) round(ctx context.Context) error {
 		}
 	}
 	p.answer(work.position)
-	return p.repeats.poll(ctx, p.control, rules, p.target)
+	return p.repeats.poll(ctx, p.control, rules, p.latest.senders, p.target)
 }
 
 // purge purges a batch, or for nil all routes with table rules, and has that repeated for the standbys.

@@ -50,7 +50,7 @@ func (f *Feed) read(ctx context.Context) error {
 	defer f.reading.Store(nil)
 
 	tasks, ctx := errgroup.WithContext(ctx)
-	r := &reading{feed: f, control: &control{conn: conn}, watch: watch, inbox: newInbox(f.rules.Load()), tasks: tasks}
+	r := &reading{feed: f, control: newControl(conn), watch: watch, inbox: newInbox(f.rules.Load()), tasks: tasks}
 	r.start(ctx, claim.keep)
 	r.start(ctx, r.follow)
 	return tasks.Wait()

@@ -45,9 +45,9 @@ func (r *loggedRow) appendTags(tags []readset.Tag, table string) []readset.Tag {
 
 // isHashed reports whether the log spells the values of a type as a read set does before it hashes them.
 func isHashed(t valueType) bool {
-	switch t.base {
+	switch t.Base {
 	case pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.UUIDOID, pgtype.TextOID, pgtype.VarcharOID:
-		return t.arrays == 0
+		return t.Arrays == 0
 	}
 	return false
 }

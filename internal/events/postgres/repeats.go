@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	// The reader looks at the standbys every busyStandbyPoll while a repeat waits, and else every idleStandbyPoll.
-	busyStandbyPoll = 100 * time.Millisecond
-	idleStandbyPoll = time.Second
+	// standbyPoll is how often the reader looks at the standbys while a repeat waits.
+	standbyPoll = 100 * time.Millisecond
 	// mostRepeats bounds the memory for a standby that is far behind. Past it, neighbouring repeats are joined.
 	mostRepeats = 64
 )
@@ -25,6 +24,7 @@ const (
 // standby can refill an entry with the old row. Only the prover's goroutine uses it.
 type repeats struct {
 	standbys []catalog.Standby // as of the latest poll
+	senders  string            // those of the sample before that poll
 	polled   time.Time
 	waiting  []*repeat // the oldest first
 }
@@ -78,20 +78,23 @@ func (r *repeats) underLag(schema string) string {
 	return schema + "-" + strconv.FormatUint(lag, 36)
 }
 
-// untilPoll is how long it is until the standbys should be looked at again.
+// untilPoll is how long it is until the standbys should be looked at again. While no repeat waits, that is never.
 func (r *repeats) untilPoll() time.Duration {
-	if len(r.waiting) > 0 {
-		return busyStandbyPoll - time.Since(r.polled)
+	if len(r.waiting) == 0 {
+		return math.MaxInt64
 	}
-	return idleStandbyPoll - time.Since(r.polled)
+	return standbyPoll - time.Since(r.polled)
 }
 
-// poll looks at the standbys if it is time to, and sends the repeats that are due. All purges so far were for commits
-// before the given position.
-func (r *repeats) poll(ctx context.Context, control *control, rules *rules, position pglogrepl.LSN) error {
-	if r.untilPoll() > 0 {
+// poll looks at the standbys if it is time to, or if one may have come or gone, and sends the repeats that are due.
+// All purges so far were for commits before the given position.
+func (r *repeats) poll(
+	ctx context.Context, control *control, rules *rules, senders string, position pglogrepl.LSN,
+) error {
+	if r.untilPoll() > 0 && senders == r.senders {
 		return nil
 	}
+	r.senders = senders
 	var standbys []catalog.Standby
 	err := control.use(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		standbys, err = catalog.ReadStandbys(ctx, conn)

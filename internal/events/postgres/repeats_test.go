@@ -82,7 +82,7 @@ func TestAStandbyWithALongDelayGetsEachRepeatSoonAfterItsReplay(t *testing.T) {
 	var repeated []string
 	for step := range 3 * delay {
 		r.purged(fmt.Sprint(step), pglogrepl.LSN(delay+1+step))
-		repeated = append(repeated, r.poll(busyStandbyPoll, pglogrepl.LSN(1+step))...)
+		repeated = append(repeated, r.poll(standbyPoll, pglogrepl.LSN(1+step))...)
 		replayed := step - delay
 		if len(repeated) > max(0, replayed+1) || len(repeated) < replayed-slack {
 			t.Fatalf("%d commits are replayed, and %d repeated", replayed+1, len(repeated))

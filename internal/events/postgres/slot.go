@@ -96,11 +96,12 @@ func (s *slot) stream(ctx context.Context, publication string) error {
 // is a broken one. It closes the connection when it returns.
 func (s *slot) confirmUntilClosed(ctx context.Context, control *control) error {
 	defer s.conn.Conn().Close()
+	harm := harmWatch{control: control, slotName: s.name}
 	for s.confirmSoon.wait(ctx, pingInterval) {
 		// The check comes after the position is read and before it is sent. So a commit that waits for a synchronous
 		// standby is not confirmed, even if the setting has only just changed.
 		position := max(s.start, pglogrepl.LSN(s.received.Load()))
-		if err := control.checkHarm(ctx, s.name); err != nil {
+		if err := harm.check(ctx, position); err != nil {
 			return err
 		}
 		if err := s.conn.Conn().SetWriteDeadline(time.Now().Add(longestSilence)); err != nil {

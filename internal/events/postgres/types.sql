@@ -7,7 +7,5 @@ WITH RECURSIVE layers (id, type, arrays, depth) AS (
   JOIN pg_type ON oid = type
   WHERE typtype = 'd' OR typinput = 'pg_catalog.array_in'::regproc
 )
-SELECT DISTINCT ON (id) id, type, arrays
-FROM layers
-JOIN pg_type ON oid = type
-ORDER BY id, depth DESC
+SELECT coalesce(json_object_agg(id, json_build_object('Base', type::bigint, 'Arrays', arrays)), '{}')
+FROM (SELECT DISTINCT ON (id) id, type, arrays FROM layers JOIN pg_type ON oid = type ORDER BY id, depth DESC) innermost

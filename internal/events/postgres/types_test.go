@@ -59,12 +59,25 @@ func testBytesThatAreNotUTF8(t *testing.T, server *rig.Postgres) {
 	rig.Must(t, err)
 }
 
+// WIN1252 has no character for the byte 0x81, so the server ends the stream at that row.
+func testByteThatCannotBeConverted(t *testing.T, server *rig.Postgres) {
+	db := server.NewDatabase(t, "windows", "ENCODING WIN1252 LOCALE 'C' TEMPLATE template0")
+	db.SQL(t, "CREATE TABLE names (name text);"+publishAll)
+	n := startReader(t, db.URL(), needing("names name"))
+	db.SQL(t, `INSERT INTO names VALUES (E'\x81')`)
+	rig.Eventually(t, "the gap is purged", func() bool { return n.Status().Gaps == 2 })
+	n.awaitServing(t)
+	n.wantPurged(t, purgedAll)
+	db.SQL(t, `INSERT INTO names VALUES (E'caf\xe9')`)
+	n.wantPurged(t, "insert public.names café")
+}
+
 func FuzzArrayValue(f *testing.F) {
 	f.Add(`{a,"b\"",NULL}`)
 	f.Add(`[0:1]={"{1}","{}"}`)
 	types := newTypes()
-	types.known[1] = valueType{base: pgtype.TextOID, arrays: 1}
-	types.known[2] = valueType{base: pgtype.TextOID, arrays: 2}
+	types.known[1] = valueType{Base: pgtype.TextOID, Arrays: 1}
+	types.known[2] = valueType{Base: pgtype.TextOID, Arrays: 2}
 	f.Fuzz(func(t *testing.T, text string) {
 		for id := range types.known {
 			if value := types.value(id, []byte(text)); value.State != keys.Unknown && !gjson.Valid(value.JSON) {

@@ -5,7 +5,6 @@ package catalog
 import (
 	"context"
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -150,29 +149,31 @@ const generatedStored = "s"
 // If an earlier reading is given and the catalog has not changed, Read returns that one, which costs the server less.
 func Read(ctx context.Context, conn *pgx.Conn, publication string, earlier *Catalog) (*Catalog, error) {
 	// The version comes first. DDL between the two queries then makes the next reading differ from this one.
-	c := new(Catalog)
-	if err := queryJSON(ctx, conn, versionQuery, &c.version); err != nil {
+	var current version
+	if err := QueryJSON(ctx, conn, versionQuery, &current); err != nil {
 		return nil, fmt.Errorf("looking for changes to the catalog: %w", err)
 	}
-	if earlier != nil && earlier.version == c.version {
+	if earlier != nil && earlier.version == current {
 		return earlier, nil
 	}
-	if err := queryJSON(ctx, conn, tablesQuery, c); err != nil {
+	c := new(Catalog)
+	if err := QueryJSON(ctx, conn, tablesQuery, c); err != nil {
 		return nil, fmt.Errorf("reading the publication and its tables: %w", err)
 	}
+	c.version = current
 	c.link(publication)
 	return c, nil
 }
 
-// queryJSON runs a query that scans the catalog. On a large catalog the server would compile it and start workers
-// for it, which costs more than the scan.
-func queryJSON(ctx context.Context, conn *pgx.Conn, query string, into any) error {
-	const settings = "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;\n"
-	results, err := conn.PgConn().Exec(ctx, settings+query).ReadAll()
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(results[len(results)-1].Rows[0][0], into)
+// QueryJSON runs a query that returns one JSON value, under settings that last for that query alone, as a pooler needs.
+// The search path keeps other roles' functions and operators from being picked in place of the server's own. On a large
+// catalog the server would also compile the query and start workers for it, which costs more than the scan.
+func QueryJSON(ctx context.Context, conn *pgx.Conn, query string, into any, args ...any) error {
+	batch := new(pgx.Batch)
+	batch.Queue(`SELECT set_config('search_path', 'pg_catalog', true), set_config('jit', 'off', true),
+		set_config('max_parallel_workers_per_gather', '0', true)`)
+	batch.Queue(query, args...).QueryRow(func(row pgx.Row) error { return row.Scan(into) })
+	return conn.SendBatch(ctx, batch).Close()
 }
 
 // link picks the feed's publication, and connects each table to its ancestors.
@@ -203,7 +204,7 @@ func (c *Catalog) lineageOf(table *Table) []*Table {
 // ReadColumns adds each table's columns to the catalog. Only Findings needs them.
 func (c *Catalog) ReadColumns(ctx context.Context, conn *pgx.Conn) error {
 	var columns map[uint32][]Column
-	if err := queryJSON(ctx, conn, columnsQuery, &columns); err != nil {
+	if err := QueryJSON(ctx, conn, columnsQuery, &columns); err != nil {
 		return fmt.Errorf("reading the columns: %w", err)
 	}
 	for _, table := range c.Tables {
@@ -226,7 +227,7 @@ type Lineage struct {
 
 // ReadLineage looks up a table by its oid.
 func ReadLineage(ctx context.Context, conn *pgx.Conn, id uint32) (lineage Lineage, _ error) {
-	if err := conn.QueryRow(ctx, lineageQuery, id).Scan(&lineage); err != nil {
+	if err := QueryJSON(ctx, conn, lineageQuery, &lineage, id); err != nil {
 		return lineage, fmt.Errorf("reading what a table is a partition of: %w", err)
 	}
 	return lineage, nil

@@ -48,7 +48,7 @@ type Server struct {
 // ReadServer asks the server about itself.
 func ReadServer(ctx context.Context, conn *pgx.Conn, publication string) (*Server, error) {
 	server := new(Server)
-	if err := conn.QueryRow(ctx, serverQuery, publication).Scan(server); err != nil {
+	if err := QueryJSON(ctx, conn, serverQuery, server, publication); err != nil {
 		return nil, fmt.Errorf("reading the server's settings: %w", err)
 	}
 	var err error
