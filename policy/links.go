@@ -61,8 +61,8 @@ func (r *Rules) LimitToLinks(terms Terms, header http.Header, body []byte, now t
 // timeLeftOfLinks is the least time that a presigned link in a text has left, or Unlimited.
 func timeLeftOfLinks(text []byte, now time.Time) time.Duration {
 	least := Unlimited
-	for _, mark := range []string{"ignature", "sig"} {
-		for link := range linksWith(text, mark) {
+	for _, separator := range []byte(`=\%&`) { // an equals sign, or the start of its escape
+		for link := range linksWith(text, separator) {
 			if end, signed := endOfLink(link, now); signed && end.Sub(now) > -longDead {
 				least = min(least, end.Sub(now))
 			}
@@ -71,16 +71,18 @@ func timeLeftOfLinks(text []byte, now time.Time) time.Duration {
 	return least
 }
 
-// linksWith yields each word of a text in which a mark is followed by an equals sign, or by the start of an escape.
-func linksWith(text []byte, mark string) func(yield func(link string) bool) {
+// linksWith yields each word of a text in which a separator follows the name of a signature.
+// It looks for the separator, since the search for one byte is many times as fast as that for a name.
+func linksWith(text []byte, separator byte) func(yield func(link string) bool) {
 	return func(yield func(string) bool) {
 		for from := 0; ; {
-			found := bytes.Index(text[from:], []byte(mark))
+			found := bytes.IndexByte(text[from:], separator)
 			if found < 0 {
 				return
 			}
-			from += found + len(mark)
-			if from == len(text) || strings.IndexByte(`=\%&`, text[from]) < 0 {
+			name := text[:from+found]
+			from += found + 1
+			if !bytes.HasSuffix(name, []byte("ignature")) && !bytes.HasSuffix(name, []byte("sig")) {
 				continue
 			}
 			start := bytes.LastIndexAny(text[:from], linkEnds) + 1
