@@ -17,30 +17,56 @@ import (
 // would let it into a sibling of the block that it is in.
 const routeGroups = caddy.CtxKey("route_group")
 
-// forkRequest copies a request, with the state that Caddy keeps for it, so that the
+// Saved is a request as it was before the next handler had it. It costs far less than the copy that can be made of it.
+type Saved struct {
+	request  *http.Request
+	url      url.URL
+	replacer *caddy.Replacer // nil outside Caddy
+	vars     map[string]any
+	groups   map[string]struct{}
+}
+
+// Save notes what the next handler may change of a request if it gets a shallow copy with a header of its own.
+func Save(r *http.Request) Saved {
+	ctx := r.Context()
+	vars, _ := ctx.Value(caddyhttp.VarsCtxKey).(map[string]any)
+	groups, _ := ctx.Value(routeGroups).(map[string]struct{})
+	saved := Saved{request: r, url: *r.URL, vars: maps.Clone(vars), groups: maps.Clone(groups)}
+	if outer, ok := ctx.Value(caddy.ReplacerCtxKey).(*caddy.Replacer); ok {
+		saved.replacer = new(*outer) // its request may add providers while a fork reads them
+	}
+	return saved
+}
+
+// fork copies the request, with the state that Caddy keeps for it, so that the
 // next handler can serve the copy beside the original or after it has ended.
 // With a ctx that does not descend from the request's, the copy is detached.
-func forkRequest(ctx context.Context, r *http.Request, body []byte) *http.Request {
-	parent := r.Context()
-	server, _ := parent.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+func (s Saved) fork(ctx context.Context, body []byte) *http.Request {
+	clone := WithBody(s.request.Clone(ctx), body)
+	*clone.URL = s.url
+	server, _ := s.request.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	replacer := caddy.NewReplacer()
-	fork := caddyhttp.PrepareRequest(WithBody(r.Clone(ctx), body), replacer, Discard{}, server)
-	if outer, ok := parent.Value(caddy.ReplacerCtxKey).(*caddy.Replacer); ok {
-		snapshot := *outer // its request may add providers while the fork reads them
-		replacer.Map(snapshot.Get)
+	fork := caddyhttp.PrepareRequest(clone, replacer, Discard{}, server)
+	if s.replacer != nil {
+		replacer.Map(s.replacer.Get)
 	}
-	inherit[map[string]any](parent, fork, caddyhttp.VarsCtxKey)
-	inherit[map[string]struct{}](parent, fork, routeGroups)
+	inherit(s.vars, fork, caddyhttp.VarsCtxKey)
+	inherit(s.groups, fork, routeGroups)
 	return fork
 }
 
-// Again is forkRequest for asking the backend the same thing once more, as first received.
-func Again(ctx context.Context, r *http.Request, body []byte) *http.Request {
-	fork := forkRequest(ctx, r, body)
-	original := r.Context().Value(caddyhttp.OriginalRequestCtxKey)
+// Again is a fork for asking the backend the same thing once more, as first received.
+func (s Saved) Again(ctx context.Context, body []byte) *http.Request {
+	fork := s.fork(ctx, body)
+	original := s.request.Context().Value(caddyhttp.OriginalRequestCtxKey)
 	ctx = context.WithValue(fork.Context(), caddyhttp.OriginalRequestCtxKey, original)
 	*fork = *fork.WithContext(ctx) // in place, since the fork's replacer is bound to it
 	return fork
+}
+
+// Again is Saved.Again for a request as it is now.
+func Again(ctx context.Context, r *http.Request, body []byte) *http.Request {
+	return Save(r).Again(ctx, body)
 }
 
 // Get is a GET of another URL on behalf of a request, with only the given header.
@@ -53,11 +79,10 @@ func Get(r *http.Request, target *url.URL, header http.Header) *http.Request {
 	get.ContentLength = 0
 	get.TransferEncoding = nil
 	get.Trailer = nil
-	return forkRequest(r.Context(), &get, nil)
+	return Save(&get).fork(r.Context(), nil)
 }
 
-func inherit[M ~map[string]V, V any](parent context.Context, fork *http.Request, key caddy.CtxKey) {
-	from, _ := parent.Value(key).(M)
+func inherit[M ~map[string]V, V any](from M, fork *http.Request, key caddy.CtxKey) {
 	if into, ok := fork.Context().Value(key).(M); ok {
 		maps.Copy(into, from)
 	}

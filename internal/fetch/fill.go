@@ -20,7 +20,7 @@ func (r *Read) fill(states slotStates) Result {
 	defer states.release()
 	r.leaseRest(states)
 	began := time.Now()
-	unused := backend.Again(r.Request.Context(), r.Request, r.Body)
+	unused := backend.Save(r.Request)
 	response := r.askOrRevalidate(states)
 	if r.streams(response, states) && !r.isUnreadable(response) {
 		return r.startStream(response, states, began)
@@ -41,7 +41,7 @@ func (r *Read) fill(states slotStates) Result {
 	result := r.conclude(response, states, response.Arrived.Sub(began), failed)
 	if r.isUnreadable(response) {
 		result = passOn(cachestatus.Bypassed(cachestatus.Encoding))
-		result.Request = unused
+		result.Request = unused.Again(r.Request.Context(), r.Body)
 		return result
 	}
 	result.Status.Forward = forwardOf(states, result.Status.Detail)
