@@ -26,7 +26,7 @@ const (
 	bytesPerScript = 1 << 10
 )
 
-// Request is the calls that go to Redis in one round trip. On a Cluster they run in no certain order.
+// Request is the calls that go to Redis in one round trip. On a Cluster, only those of one slot keep their order.
 type Request struct {
 	Kind Kind
 	// Size is the bytes of the body that a Commit carries, or that a Read expects.

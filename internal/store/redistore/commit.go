@@ -14,7 +14,7 @@ func (l *redisLease) Commit(keep time.Duration, puts ...store.Put) error {
 	if !l.end() {
 		return store.ErrPurged
 	}
-	defer close(l.settled) // the lease is renewed until here, since a large body may have to wait for its turn
+	defer l.stopRenewing() // the lease is renewed until here, since a large body may have to wait for its turn
 	err := l.commit(max(keep, time.Millisecond), puts)
 	if err != nil {
 		l.giveBack()
@@ -45,15 +45,15 @@ func (l *redisLease) commit(keep time.Duration, puts []store.Put) error {
 	}
 	defer s.room.committed(reserved)
 
-	stored := l.commitCall(home, member, keep, pairs)
+	calls := l.commitCalls(home, member, keep, pairs)
 	marks := l.marksToJoin(member, puts, keep)
-	request := redisconn.Request{Kind: redisconn.Commit, Size: size, Calls: []*redisconn.Call{stored}, Shared: marks}
+	request := redisconn.Request{Kind: redisconn.Commit, Size: size, Calls: calls, Shared: marks}
 	if err := s.conn.Send(request); err != nil {
 		return err
 	}
 
 	// If a mark has changed since the lookup, the entry is in Redis now, but its seal makes it void.
-	evicted, _ := stored.Int64()
+	evicted, _ := calls[len(calls)-1].Int64()
 	if evicted < 0 || !l.stands(marks) {
 		return store.ErrPurged
 	}
@@ -62,21 +62,28 @@ func (l *redisLease) commit(keep time.Duration, puts []store.Put) error {
 	return nil
 }
 
-// encode seals each entry, and returns the field and value pairs for the commit script, with the values' size.
-func (l *redisLease) encode(puts []store.Put, member string, keep time.Duration) (pairs []any, size int, _ error) {
+// pair is a field of an entry's hash with its value, whose first scriptBytes are still to be written.
+type pair struct {
+	field string
+	value []byte
+}
+
+// encode seals each entry, and returns what to store, with the values' size.
+func (l *redisLease) encode(puts []store.Put, member string, keep time.Duration) (pairs []pair, size int, _ error) {
 	for _, put := range puts {
 		sealed, err := l.store.sealGroups(put.Entry.Groups, l.began, member, keep)
 		if err != nil {
 			return nil, 0, err
 		}
 		value := encode(put.Entry, sealed)
-		pairs = append(pairs, fieldOf(put.Variant), value)
+		pairs = append(pairs, pair{fieldOf(put.Variant), value})
 		size += len(value)
 	}
 	return pairs, size, nil
 }
 
-func (l *redisLease) commitCall(home home, member string, keep time.Duration, pairs []any) *redisconn.Call {
+// commitCalls ends with the commit script. Only the last value may be staged, since any before it is a signpost.
+func (l *redisLease) commitCalls(home home, member string, keep time.Duration, pairs []pair) (calls []*redisconn.Call) {
 	s := l.store
 	names := []string{home.entry}
 	if home.owner != "" {
@@ -90,5 +97,15 @@ func (l *redisLease) commitCall(home home, member string, keep time.Duration, pa
 		fieldOf(l.slot.Variant), l.id, keep.Milliseconds(), l.slot.MaxVariants,
 		s.conn.Own("replaced"), home.owner, listedAs, maxMembers,
 	}
-	return redisconn.Script(commitScript, names, append(args, pairs...)...)
+	for i, p := range pairs {
+		if i < len(pairs)-1 || len(p.value) < leastStaged || !hasRoomBeside(l.slot.Key) {
+			args = append(args, p.field, p.value[scriptBytes:])
+			continue
+		}
+		var stage string
+		calls, stage = l.stage(p)
+		names = append(names, stage)
+		args = append(args, p.field, "")
+	}
+	return append(calls, redisconn.Script(commitScript, names, args...))
 }

@@ -1,6 +1,7 @@
 package redistore
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -14,13 +15,14 @@ import (
 
 // The stored format, version 1, as docs/stored-format.md describes it. A value is
 //
-//	version(1) stored-at(6) soft-count(4)  written by the commit script
+//	version(1) stored-at(6) soft-count(4)  written by the commit script, unless the value is staged
 //	lasts(6)                               read by the lookup script
 //	checksum(4) packing(1) record          read here
 const (
 	formatVersion = 1
 	scriptBytes   = 11
 	lastsBytes    = 6
+	checked       = scriptBytes + lastsBytes + 4 // where the bytes under the checksum begin
 	signpostLasts = 1<<48 - 1
 
 	packedPlain = 0
@@ -60,7 +62,7 @@ type scratch struct{ record, packed []byte }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
-// encode makes the part of a value that follows what the commit script writes.
+// encode makes a value. It leaves the first scriptBytes empty.
 func encode(e *store.Entry, s seal) []byte {
 	room := scratches.Get().(*scratch)
 	defer scratches.Put(room)
@@ -76,10 +78,11 @@ func encode(e *store.Entry, s seal) []byte {
 	if e.IsSignpost() {
 		lasts = signpostLasts
 	}
-	value := binary.BigEndian.AppendUint64(make([]byte, 0, 13+len(record)), lasts)[8-lastsBytes:]
-	value = append(value, 0, 0, 0, 0, packing) // the checksum follows below
-	value = append(value, record...)
-	binary.BigEndian.PutUint32(value[lastsBytes:], crc32.Checksum(value[lastsBytes+4:], castagnoli))
+	var head [checked + 1]byte
+	binary.BigEndian.PutUint64(head[scriptBytes+lastsBytes-8:], lasts)
+	head[checked] = packing
+	value := bytes.Join([][]byte{head[:], record}, nil) // unlike make, it does not clear the memory first
+	binary.BigEndian.PutUint32(value[checked-4:], crc32.Checksum(value[checked:], castagnoli))
 	return value
 }
 
@@ -168,7 +171,6 @@ func (w *writer) fields(fields store.Fields) {
 
 // decode reads a whole value, whose bytes the entry goes on using. Its Stamp is Redis's time of the commit, in ms.
 func decode(value []byte) (*store.Entry, seal, error) {
-	const checked = scriptBytes + lastsBytes + 4
 	if len(value) <= checked || value[0] != formatVersion ||
 		binary.BigEndian.Uint32(value[checked-4:]) != crc32.Checksum(value[checked:], castagnoli) {
 		return nil, seal{}, errUnreadable

@@ -75,7 +75,7 @@ func golden(t testing.TB, name string) []byte {
 // valueOf puts in front what the commit script does.
 func valueOf(e *store.Entry, s seal) []byte {
 	head := binary.BigEndian.AppendUint64(nil, formatVersion<<48|e.Stamp)[1:]
-	return slices.Concat(head, []byte{0, 0, 0, 0}, encode(e, s))
+	return slices.Concat(head, []byte{0, 0, 0, 0}, encode(e, s)[scriptBytes:])
 }
 
 func wantDecoded(t *testing.T, value []byte, want *store.Entry, wantSeal seal) {

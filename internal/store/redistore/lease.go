@@ -31,11 +31,12 @@ type redisLease struct {
 	id    string
 	began marking
 	apart bool // the entries go to the owner's own hash, not to the key's
+	head  scriptHead
 
 	ended atomic.Bool
-	// Whoever ends the lease closes one of these, which stops its renewal.
-	settled chan struct{}
-	voided  chan struct{}
+	// firstRenewal starts keepAlive. Most fills end sooner, and so need no goroutine.
+	firstRenewal *time.Timer
+	renewalsEnd  chan struct{}
 }
 
 // newLeaseID is unique in the fleet, and tells each node when the fill began.
@@ -53,22 +54,24 @@ func (s *Store) ageOf(id string) time.Duration {
 	return max(s.Clock(time.Now()).Sub(time.UnixMilli(began)), 0)
 }
 
-func (s *Store) lead(slot *store.Slot, id string, began marking, apart bool) *redisLease {
+func (s *Store) lead(slot *store.Slot, reply *lookupReply, began marking) *redisLease {
 	l := &redisLease{
-		store:   s,
-		slot:    slot,
-		id:      id,
-		began:   began,
-		apart:   apart,
-		settled: make(chan struct{}),
-		voided:  make(chan struct{}),
+		store: s,
+		slot:  slot,
+		id:    reply.holder,
+		began: began,
+		apart: reply.fillApart,
+		head:  reply.head,
+
+		renewalsEnd: make(chan struct{}),
 	}
-	s.fills.Lead(id, slot, func() {
+	l.firstRenewal = time.AfterFunc(fillRenewal, func() { s.tasks.Go(l.keepAlive) })
+	s.fills.Lead(l.id, slot, func() {
 		if l.end() {
-			close(l.voided)
+			l.stopRenewing()
+			s.tasks.Go(l.giveBack)
 		}
 	})
-	s.tasks.Go(l.keepAlive)
 	s.noteRoute(slot)
 	return l
 }
@@ -80,35 +83,36 @@ func (s *Store) leaseCall(slot *store.Slot, id string, ms int64) *redisconn.Call
 // end marks the lease as ended. It reports true to the first caller only.
 func (l *redisLease) end() bool { return !l.ended.Swap(true) }
 
-// keepAlive renews the lease while its leader needs it, and gives it back if a purge voids it.
+// keepAlive renews the lease while its leader needs it, and gives it back if a purge has voided it.
 func (l *redisLease) keepAlive() {
 	renewals := time.NewTicker(fillRenewal)
 	defer renewals.Stop()
-	for {
+	for l.renew() {
 		select {
 		case <-renewals.C:
-			l.renew()
-		case <-l.voided:
-			l.giveBack()
-			return
-		case <-l.settled:
+		case <-l.renewalsEnd:
 			return
 		case <-l.store.tasks.Context().Done():
 			return
 		}
 	}
+	if l.end() {
+		l.abandon(store.Voided)
+	}
 }
 
-func (l *redisLease) renew() {
+// stopRenewing is for the one who has ended the lease.
+func (l *redisLease) stopRenewing() {
+	l.firstRenewal.Stop()
+	close(l.renewalsEnd)
+}
+
+// renew reports false if Redis shows that the fill is void.
+func (l *redisLease) renew() bool {
 	s := l.store
 	call := s.leaseCall(l.slot, l.id, fillLease.Milliseconds())
 	marks := s.marksOf(l.slot)
-	if s.read(0, call, marks) != nil {
-		return
-	}
-	if call.Val() == int64(-1) || !l.stands(marks) {
-		l.abandon(store.Voided)
-	}
+	return s.read(0, call, marks) != nil || call.Val() != int64(-1) && l.stands(marks)
 }
 
 // stands reports whether the marks are as they were before the fetch.
@@ -118,14 +122,16 @@ func (l *redisLease) stands(marks []redisconn.Shared) bool {
 }
 
 // Release implements store.Lease.
-func (l *redisLease) Release() { l.abandon(store.Finished) }
+func (l *redisLease) Release() {
+	if l.end() {
+		l.stopRenewing()
+		l.abandon(store.Finished)
+	}
+}
 
 func (l *redisLease) abandon(end store.FillEnd) {
-	if l.end() {
-		close(l.settled)
-		l.giveBack()
-		l.store.fills.End(l.id, end)
-	}
+	l.giveBack()
+	l.store.fills.End(l.id, end)
 }
 
 func (l *redisLease) giveBack() {

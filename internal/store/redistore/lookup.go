@@ -70,7 +70,7 @@ func (s *Store) lookup(slot *store.Slot, maxAge time.Duration) (store.Found, err
 		s.noteHint(slot, found.Entry, &reply, began)
 	}
 	if reply.holder == id || reply.holder != "" && s.fills.TakeVacancy(reply.holder) {
-		found.Lease = s.lead(slot, reply.holder, marked, reply.fillApart)
+		found.Lease = s.lead(slot, &reply, marked)
 	} else {
 		found.Busy = reply.holder
 	}
@@ -91,6 +91,7 @@ type lookupReply struct {
 	soft       bool
 	holder     string
 	fillApart  bool
+	head       scriptHead
 
 	marks []redisconn.Shared
 }
@@ -131,7 +132,7 @@ func (s *Store) lookupCall(slot *store.Slot, maxAge time.Duration, id string, si
 }
 
 func readLookupReply(given []any, marks []redisconn.Shared) lookupReply {
-	var parts [7]any // the script leaves out the empty ones at the end
+	var parts [9]any // the script leaves out the empty ones at the end
 	copy(parts[:], given)
 	age, _ := parts[0].(int64)
 	reply := lookupReply{
@@ -144,6 +145,10 @@ func readLookupReply(given []any, marks []redisconn.Shared) lookupReply {
 	reply.value, _ = parts[1].(string)
 	reply.generation, _ = parts[2].(string)
 	reply.holder, _ = parts[5].(string)
+	if now, leased := parts[7].(int64); leased {
+		softPurges, _ := parts[8].(int64)
+		reply.head = scriptHead{redisTime: time.UnixMilli(now), received: time.Now(), softPurges: uint32(softPurges)}
+	}
 	return reply
 }
 

@@ -12,7 +12,7 @@ var sources embed.FS
 var (
 	lookupScript           = script("shared", "lookup")
 	leaseScript            = script("shared", "lease")
-	commitScript           = script("shared", "state", "commit")
+	commitScript           = script("shared", "state", "stage", "commit")
 	purgeKeyScript         = script("shared", "purge_key")
 	sweepScript            = script("shared", "state", "sweep")
 	unlistScript           = script("unlist")

@@ -1,5 +1,6 @@
 -- Stores variants, but only if their lease is still there. A purge or a plain DEL removes it with the hash.
 -- KEYS: the entry, and if the slot has an owner that owner's hash and the key's list of such hashes.
+-- If the last value is empty, it is staged, and its stage is a further key.
 -- ARGV: leased field, lease id, ms to keep, max variants, the channel for replaced variants, owner, the name under
 -- which to list the owner's hash (empty to store in the entry's own), the most to list, then field and value pairs.
 -- Returns how many variants it evicted, or -1 without the lease.
@@ -7,8 +8,10 @@ local key = KEYS[1]
 local keep = tonumber(ARGV[3])
 local apart = ARGV[7] ~= ''
 local home = apart and KEYS[2] or key
-local otherHome = apart and key or KEYS[2]
+local otherHome = apart and key or ARGV[6] ~= '' and KEYS[2]
+local stage = ARGV[#ARGV] == '' and KEYS[#KEYS]
 local firstPair = 9
+local puts = (#ARGV - firstPair + 1) / 2
 local now = clock()
 
 local smallHash = 64 -- a hash with up to so many fields has its variants counted anew at each commit
@@ -23,8 +26,8 @@ local function countVariants(hash)
   return count
 end
 
-local function newState(hash, generation, owner)
-  return { generation = generation, owner = owner, crowded = false, variants = countVariants(hash), committed = now }
+local function newState(generation, owner)
+  return { generation = generation, owner = owner, crowded = false, variants = 0, committed = now }
 end
 
 -- An owner's hash counts only in the generation of the key that it was written in.
@@ -32,7 +35,7 @@ local function openOwnersHash(generation)
   local state = readState(home)
   if state and state.generation == generation then return state end
   redis.call('UNLINK', home)
-  return newState(home, generation, ARGV[6])
+  return newState(generation, ARGV[6])
 end
 
 -- Each fill of a response with Vary writes the same signpost again. The nodes may keep their copies of it.
@@ -41,16 +44,13 @@ local function isSameSignpost(field, value)
   return string.sub(redis.call('HGET', home, field) or '', 12) == value
 end
 
-local function headOf(softPurges)
-  return struct.pack('>BI6I4', 1, now, softPurges)
-end
-
 local function writeVariants(state)
-  local head = headOf(tonumber(redis.call('HGET', key, '~')) or 0)
+  local head = struct.pack('>BI6I4', 1, now, tonumber(redis.call('HGET', key, '~')) or 0)
   for i = firstPair, #ARGV, 2 do
     local field = ARGV[i]
-    local same = isSameSignpost(field, ARGV[i + 1])
-    local added = redis.call('HSET', home, field, head .. ARGV[i + 1])
+    local value = ARGV[i + 1]
+    local same = value ~= '' and isSameSignpost(field, value)
+    local added = value == '' and unstage(home, stage, field, keep) or redis.call('HSET', home, field, head .. value)
     local moved = otherHome and redis.call('HDEL', otherHome, field) == 1
     if moved or added == 0 and not same then replaced[#replaced + 1] = field end
     state.variants = state.variants + added
@@ -107,35 +107,34 @@ local function dropDeadLeases()
   end
 end
 
-if leaseOf(key, ARGV[1], now) ~= ARGV[2] then return -1 end
-
--- Most fills find a key that holds only their lease, with nothing to count, replace or evict.
-if #KEYS == 1 and #ARGV == firstPair + 1 and redis.call('HLEN', key) == 1 then
-  redis.call('HSET', key, ARGV[firstPair], headOf(0) .. ARGV[firstPair + 1])
-  writeState(key, { generation = ARGV[2], owner = '', crowded = false, variants = 1, committed = now })
-  redis.call('HDEL', key, '~' .. ARGV[1])
-  redis.call('PEXPIRE', key, keep)
-  return 0
+-- A stage has two fields: the one that it was made with, and the value, unless Redis has refused or evicted that.
+if leaseOf(key, ARGV[1], now) ~= ARGV[2] or stage and redis.call('HLEN', stage) ~= 2 then
+  if stage then redis.call('UNLINK', stage) end
+  return -1
 end
 
-local keyState = readState(key) or newState(key, ARGV[2], apart and '' or ARGV[6])
-keyState.crowded = keyState.crowded or apart
--- A full Redis refuses only a script's first write. This one comes before any removal, so that it can be refused.
-writeState(key, keyState)
-redis.call('HDEL', key, '~' .. ARGV[1])
-
+-- A full Redis refuses only a script's first write. So a write that it can refuse comes before any removal, unless it
+-- has accepted the value already, in a stage.
+if stage then redis.call('HDEL', stage, '~') end
+local known = readState(key)
+local keyState = known or newState(ARGV[2], apart and '' or ARGV[6])
 local state = keyState
 if apart then
+  if not known then keyState.variants = countVariants(key) end
+  keyState.crowded = true
+  writeState(key, keyState)
   state = openOwnersHash(keyState.generation)
   enlist(KEYS[3], ARGV[7], keep, tonumber(ARGV[8]), 0)
 end
 writeVariants(state)
+redis.call('HDEL', key, '~' .. ARGV[1])
 local size = redis.call('HLEN', home)
-state.variants = size <= smallHash and countVariants(home) or math.min(state.variants, size)
+if size > puts and (size <= smallHash or not known) then state.variants = countVariants(home) end
+state.variants = math.min(state.variants, size)
 local evicted = evictExcess(state)
-writeState(home, state)
+local fields = size - evicted + writeState(home, state)
 
-local onlyThese = redis.call('HLEN', home) == (#ARGV - firstPair + 1) / 2 + 1
+local onlyThese = fields == puts + 1
 if onlyThese and not state.crowded then
   redis.call('PEXPIRE', home, keep)
 else

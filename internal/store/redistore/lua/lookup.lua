@@ -1,9 +1,9 @@
 -- Finds a variant, and leases it if it needs a fill.
 -- KEYS: the entry, and if the slot has an owner that owner's hash.
 -- ARGV: variant field, max age in ms (-1: never lease), lease id, lease ms, the most bytes to return, owner.
--- Returns {age in ms, value, generation, found apart, soft, lease holder, fill apart}, without the empty ones at the
--- end. "Apart" means in the owner's hash. It returns 0 instead for a key that the cache did not write, and only the
--- size for a value that is too large.
+-- Returns {age in ms, value, generation, found apart, soft, lease holder, fill apart, time in ms, soft purges},
+-- without the empty ones at the end. "Apart" means in the owner's hash. It returns 0 instead for a key that the cache
+-- did not write, and only the size for a value that is too large.
 local key = KEYS[1]
 local field = ARGV[1]
 local maxAge = tonumber(ARGV[2])
@@ -36,6 +36,7 @@ end
 local now = clock()
 local age = 0
 local soft = 0
+local softPurges = tonumber(found[2]) or 0
 if value and #value > 17 and string.byte(value) == 1 then
   if #value > tonumber(ARGV[5]) then return #value end
   local stored, softCount, lasts = struct.unpack('>I6I4I6', value, 2)
@@ -43,7 +44,7 @@ if value and #value > 17 and string.byte(value) == 1 then
   age = now >= stored and now - stored or 2 ^ 41
   if lasts == 2 ^ 48 - 1 then -- a signpost, which never goes stale
     if maxAge ~= 0 then return { 0, value, generation, foundApart } end
-  elseif softCount ~= (tonumber(found[2]) or 0) then
+  elseif softCount ~= softPurges then
     soft = 1
   elseif age < maxAge and age < lasts then
     return { age, value, generation, foundApart }
@@ -67,4 +68,4 @@ if KEYS[2] and generation == '' then
 elseif KEYS[2] then
   fillApart = string.match(found[3], '^[^:]+:([^:]*)') ~= ARGV[6]
 end
-return { age, value, generation, foundApart, soft, holder, fillApart and 1 or 0 }
+return { age, value, generation, foundApart, soft, holder, fillApart and 1 or 0, now, softPurges }

@@ -30,8 +30,9 @@ end
 local function enlist(list, member, keep, most, first)
   local now = clock()
   redis.call('ZADD', list, 'GT', now + keep, member)
-  -- It drops only a few at a time, so that no single fill pays for many.
-  local excess = math.max(redis.call('ZCOUNT', list, 0, now), redis.call('ZCARD', list) - first - most)
+  local count = redis.call('ZCARD', list) - first
+  -- It looks for expired members at each 16th, and drops only a few at a time, so that no single fill pays for many.
+  local excess = math.max(count % 16 == 0 and redis.call('ZCOUNT', list, 0, now) or 0, count - most)
   if excess > 0 then redis.call('ZREMRANGEBYRANK', list, first, first + math.min(excess, 64) - 1) end
   keepFor(list, keep)
 end

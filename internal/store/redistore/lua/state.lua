@@ -24,10 +24,11 @@ end
 -- The state ends like a lease that never runs out. Stored data has this form, and older nodes expect it.
 ---@param key string
 ---@param state State
+---@return integer # 1 if the hash had none
 local function writeState(key, state)
   local crowded = state.crowded and 1 or 0
   local form = '%s:%s:%d:%d:%d 99999999999999'
   local text = string.format(form, state.generation, state.owner, crowded, state.variants, state.committed)
-  redis.call('HSET', key, '~~', text)
+  return redis.call('HSET', key, '~~', text)
 end
 
