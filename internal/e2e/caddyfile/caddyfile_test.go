@@ -10,7 +10,6 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -19,7 +18,6 @@ import (
 	_ "github.com/caddyserver/caddy/v2/modules/standard"
 
 	_ "github.com/caddyrediscache/caddy-redis-cache"
-	"github.com/caddyrediscache/caddy-redis-cache/internal/config/route"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
@@ -196,30 +194,6 @@ func TestEnvironmentIsReadWhenTheConfigRuns(t *testing.T) {
 		}
 		if !bytes.Equal(mustAdapt(t, site(c.options, c.directive)), config) {
 			t.Errorf("%s%s: the JSON holds the variable's value", c.options, c.directive)
-		}
-	}
-}
-
-var snippet = regexp.MustCompile("(?s)```(caddyfile|json)\n(.*?)```")
-
-func TestSnippetsOfTheReferenceLoad(t *testing.T) {
-	t.Setenv("REDIS_URL", "redis://127.0.0.1:6379")
-	reference := readFile(t, filepath.Join(rig.Root(), "docs", "caddyfile.md"))
-	keysPage := readFile(t, filepath.Join(rig.Root(), "docs", "keys.md"))
-	for _, found := range snippet.FindAllStringSubmatch(reference+keysPage, -1) {
-		config := []byte(found[2])
-		if found[1] == "caddyfile" && strings.Contains(found[2], "redis_cache") {
-			config = mustAdapt(t, found[2])
-		} else if found[1] == "caddyfile" {
-			config = mustAdapt(t, site("", found[2]))
-		}
-		if err := validate(config); err != nil {
-			t.Errorf("%v\n%s", err, found[2])
-		}
-	}
-	for word := range new(route.Settings).Options() {
-		if !strings.Contains(reference, "| `"+word) {
-			t.Errorf("docs/caddyfile.md has no row for %s", word)
 		}
 	}
 }

@@ -18,7 +18,7 @@ var (
 )
 
 func TestLinksLeadToFilesAndHeadings(t *testing.T) {
-	for _, page := range pages(t, "README.md", "docs/*.md", "examples/*/README.md") {
+	for _, page := range rig.Pages(t) {
 		for _, found := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			checkLink(t, page, found[1])
 		}
@@ -27,7 +27,7 @@ func TestLinksLeadToFilesAndHeadings(t *testing.T) {
 
 func TestTheReadmeListsEveryPage(t *testing.T) {
 	readme := prose(t, filepath.Join(rig.Root(), "README.md"))
-	for _, page := range pages(t, "docs/*.md") {
+	for _, page := range rig.Pages(t, "docs/*.md") {
 		if name := filepath.Base(page); !strings.Contains(readme, "(docs/"+name+")") {
 			t.Errorf("the README has no link to %s", name)
 		}
@@ -65,17 +65,4 @@ func anchors(t *testing.T, page string) []string {
 // prose is a page without its code blocks.
 func prose(t *testing.T, page string) string {
 	return codeBlock.ReplaceAllString(readFile(t, page), "")
-}
-
-func pages(t *testing.T, patterns ...string) []string {
-	var all []string
-	for _, pattern := range patterns {
-		found, err := filepath.Glob(filepath.Join(rig.Root(), pattern))
-		rig.Must(t, err)
-		if len(found) == 0 {
-			t.Fatalf("no page matches %s", pattern)
-		}
-		all = append(all, found...)
-	}
-	return all
 }

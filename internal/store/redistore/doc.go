@@ -1,5 +1,5 @@
 // Package redistore keeps entries in Redis, with copies in this process's memory. Package fleet tells the other nodes
-// of each purge, and docs/stored-format.md has the keys and values.
+// of each purge, and docs/internals/stored-format.md has the keys and values.
 //
 // It promises that once a purge has reached Redis, no lookup finds what it named, and no fill that began before it
 // can store a response that counts. Each check compares something that was read before the fetch with what Redis

@@ -13,7 +13,7 @@ import (
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 )
 
-// The stored format, version 1, as docs/stored-format.md describes it. A value is
+// The stored format, version 1, as docs/internals/stored-format.md describes it. A value is
 //
 //	version(1) stored-at(6) soft-count(4)  written by the commit script, unless the value is staged
 //	lasts(6)                               read by the lookup script
