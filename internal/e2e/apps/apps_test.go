@@ -15,8 +15,18 @@ import (
 func TestNoHitDiffersFromDirectussOwnAnswer(t *testing.T) {
 	rig.NeedApps(t)
 	// Several processes of Directus need a Redis, by which they tell each other to forget permissions and the schema.
-	f := startFleet(t, "directus", NewDirectus, "REDIS="+rig.StartRedis(t).URL(), "SYNCHRONIZATION_STORE=redis")
+	redis := rig.StartRedis(t)
+	f := startFleet(t, "directus", NewDirectus, "REDIS="+redis.URL(), "SYNCHRONIZATION_STORE=redis")
 	f.run(t, "authors")
+	// Directus forgets a permission only after the commit, by a write to that Redis. A refill in between is stale.
+	t.Run("a permission that Directus is slow to forget", func(t *testing.T) {
+		f.bothWays(t, func(t *testing.T, send func(Call)) {
+			f.loseAndRegain(t, func(call Call) {
+				redis.Do(t, "CLIENT", "PAUSE", 700, "WRITE")
+				send(call)
+			})
+		})
+	})
 	t.Run("a new field", func(t *testing.T) {
 		field := fields{"field": "subtitle", "type": "string", "schema": fields{"default_value": "None yet"}}
 		add := Call{http.MethodPost, "/fields/articles", field, f.App.(*directus).admin, http.StatusOK}
@@ -34,7 +44,7 @@ func (f *fleet) run(t *testing.T, authorsTable string) {
 	t.Run("an edit spares other entries", f.testSparing)
 	t.Run("each kind of write", f.testWrites)
 	t.Run("many writes at once", f.testConcurrentWrites)
-	t.Run("a lost permission", f.testPermission)
+	t.Run("a lost permission", func(t *testing.T) { f.bothWays(t, f.loseAndRegain) })
 	t.Run("a logout", f.testLogout)
 	t.Run("a migration", func(t *testing.T) {
 		// This rewrites each name, and puts no row in the log.
@@ -116,19 +126,15 @@ func (f *fleet) testConcurrentWrites(t *testing.T) {
 	})
 }
 
-// The clients read only what the permission guards, so that they refill it the moment that it is purged.
-func (f *fleet) testPermission(t *testing.T) {
+// loseAndRegain has the clients read only what the permission guards, so that they refill it as soon as it is purged.
+func (f *fleet) loseAndRegain(t *testing.T, send func(Call)) {
 	guarded := slices.DeleteFunc(slices.Concat(f.Reads()...), func(read Read) bool { return !read.ForMembers })
 	var views []view
 	for _, read := range guarded[:readers] {
 		views = append(views, view{read.Path, f.member})
 	}
-	f.bothWays(t, func(t *testing.T, send func(Call)) {
-		for range 3 {
-			f.change(t, views, func() { send(f.AdmitMembers(false)) })
-			f.change(t, views, func() { send(f.AdmitMembers(true)) })
-		}
-	})
+	f.change(t, views, func() { send(f.AdmitMembers(false)) })
+	f.change(t, views, func() { send(f.AdmitMembers(true)) })
 }
 
 func (f *fleet) testLogout(t *testing.T) {

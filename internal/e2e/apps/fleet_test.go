@@ -3,6 +3,7 @@ package apps
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"sync"
 	"testing"
@@ -63,11 +64,11 @@ func (f *fleet) signIn(t *testing.T) {
 }
 
 // change makes a change while clients read, and then holds each node's answers against the application's own.
-// Some view must have changed, or there would be nothing to get wrong.
+// Some view must have changed, and some must have been a hit, or there would be nothing to get wrong.
 func (f *fleet) change(t *testing.T, views []view, do func()) {
 	t.Helper()
-	before := answers(t, f.nodes[0].Client, views)
-	answers(t, f.nodes[1].Client, views)
+	answers(t, f.nodes[0].Client, views)
+	before := answers(t, f.nodes[1].Client, views)
 
 	stop := f.keepReading(t, views)
 	do()
@@ -79,13 +80,16 @@ func (f *fleet) change(t *testing.T, views []view, do func()) {
 	own := answers(t, f.servers[0].Client, views)
 	for i, want := range own {
 		for _, got := range []*rig.Reply{atOnce[i], later[i]} {
-			if got.Has("hit") && !same(got, want) {
+			if isHit(got) && !same(got, want) {
 				t.Errorf("a hit differs, signed in: %t\ncache: %s\napp:   %s", views[i].user != nil, got, want)
 			}
 		}
 	}
 	if slices.EqualFunc(before, own, same) {
 		t.Error("the application's answers have not changed")
+	}
+	if !slices.ContainsFunc(slices.Concat(before, later), isHit) {
+		t.Error("nothing was a hit, before the change or after it")
 	}
 }
 
@@ -97,7 +101,8 @@ func (f *fleet) keepReading(t *testing.T, views []view) (stop func()) {
 		clients.Go(func() {
 			for running.Err() == nil {
 				v := views[rand.IntN(len(views))]
-				if _, err := f.nodes[n%2].Try(context.Background(), "GET", v.path, nil, v.user...); err != nil {
+				_, err := f.nodes[n%2].Try(context.Background(), http.MethodGet, v.path, nil, v.user...)
+				if err != nil {
 					t.Error(err)
 					return
 				}
@@ -121,5 +126,7 @@ func answers(t *testing.T, client rig.Client, views []view) []*rig.Reply {
 	}
 	return replies
 }
+
+func isHit(reply *rig.Reply) bool { return reply.Has("hit") }
 
 func same(a, b *rig.Reply) bool { return a.Status == b.Status && a.Body == b.Body }

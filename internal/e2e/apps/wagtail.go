@@ -45,14 +45,17 @@ func (w *wagtail) Reads() [][]Read {
 		each(Articles, func(n int) Read { return Read{Path: fmt.Sprintf("/blog/article-%d/", n), CommentsOf: n} }),
 		numbered(Products, "/products/product-%d/"),
 		each(membersArticles, func(n int) Read {
-			return Read{Path: fmt.Sprintf("/members/article-%d/", Articles+n), ForMembers: true}
+			if n%2 == 1 {
+				return Read{Path: w.inAPI(Articles + n), ForMembers: true}
+			}
+			return Read{Path: "/members/" + articleSlug(Articles+n) + "/", ForMembers: true}
 		}),
 		numbered(25, "/blog/?page=%d"),
 		numbered(Authors, "/blog/?author=%d"),
 		numbered(categories, "/blog/?category=%d"),
 		numbered(12, "/products/?page=%d"),
 		numbered(categories, "/products/?category=%d"),
-		each(60, func(n int) Read { return Read{Path: "/api/v2/pages/" + w.pages[articleSlug(n)] + "/"} }),
+		each(60, func(n int) Read { return Read{Path: w.inAPI(n)} }),
 		numbered(categories, list+"&category=%d"),
 		numbered(12, list+"&offset=%d0"),
 		{
@@ -61,6 +64,10 @@ func (w *wagtail) Reads() [][]Read {
 			{Path: "/"},
 		},
 	}
+}
+
+func (w *wagtail) inAPI(article int) string {
+	return "/api/v2/pages/" + w.pages[articleSlug(article)] + "/"
 }
 
 func (*wagtail) LogIn(user string) Call {
