@@ -21,6 +21,8 @@ type Conn struct {
 	mode    Mode
 	client  redis.UniversalClient
 	timeout atomic.Int64
+	// hasSlots says that Redis refuses a script whose keys lie in several slots, though it is not given as a Cluster.
+	hasSlots atomic.Bool
 
 	lanes     lanes
 	bodyBytes atomic.Int64 // of the requests that are in a lane now

@@ -27,8 +27,17 @@ func servesCopies(m member) time.Duration { return time.Duration(m.permit) * tim
 // usesTheCache is how long a node that missed a fence may still use the cache, with or without a memory tier.
 func usesTheCache(member) time.Duration { return memoryPermit }
 
+// sender sends a call that publishes a message.
+type sender func(*redisconn.Call) error
+
+func (f *Fleet) sendAlone(call *redisconn.Call) error {
+	return f.conn.Send(redisconn.Request{Kind: redisconn.Purge, Calls: []*redisconn.Call{call}})
+}
+
 // announce runs a call that publishes a message with an id. The caller must wait for the confirmation.
-func (f *Fleet) announce(id string, call *redisconn.Call, lag func(member) time.Duration) (*confirmation, error) {
+func (f *Fleet) announce(
+	id string, call *redisconn.Call, send sender, lag func(member) time.Duration,
+) (*confirmation, error) {
 	c := &confirmation{
 		lag:     lag,
 		forget:  func() { f.confirmations.Delete(id) },
@@ -36,7 +45,7 @@ func (f *Fleet) announce(id string, call *redisconn.Call, lag func(member) time.
 		changed: make(chan struct{}, 1),
 	}
 	f.confirmations.Store(id, c)
-	if err := f.conn.Send(redisconn.Request{Kind: redisconn.Purge, Calls: []*redisconn.Call{call}}); err != nil {
+	if err := send(call); err != nil {
 		c.forget()
 		return nil, err
 	}

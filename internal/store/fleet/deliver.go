@@ -73,12 +73,12 @@ func (f *Fleet) deliver(purge *invalidate.Purge) (confirmed func(), _ error) {
 	if purge.Credentials {
 		return f.deliverEndOfCredentials(purge)
 	}
-	sweep, err := f.cache.Erase(purge)
-	f.cache.Apply(purge)
-	if err != nil {
-		return nil, err
-	}
-	c, err := f.publish(purge)
+	var sweep func()
+	c, err := f.publish(purge, func(announce *redisconn.Call) (err error) {
+		sweep, err = f.cache.Erase(purge, announce)
+		return err
+	})
+	f.cache.Apply(purge) // after Redis has changed, or a read could copy the old entry again
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (f *Fleet) deliverEndOfCredentials(purge *invalidate.Purge) (confirmed func
 	}
 	ended := &invalidate.Purge{Keys: filled, Cause: purge.Cause}
 	f.cache.Apply(ended)
-	c, err := f.publish(ended)
+	c, err := f.publish(ended, f.sendAlone)
 	if err != nil {
 		return nil, err
 	}
@@ -105,10 +105,10 @@ func (f *Fleet) deliverEndOfCredentials(purge *invalidate.Purge) (confirmed func
 }
 
 // publish sends a purge's notice to all nodes. The caller must wait for the confirmation.
-func (f *Fleet) publish(purge *invalidate.Purge) (*confirmation, error) {
+func (f *Fleet) publish(purge *invalidate.Purge, send sender) (*confirmation, error) {
 	notice := purge.Notice()
 	notice.Node = f.node
 	notice.ID = f.NewID()
 	message, _ := json.Marshal(notice)
-	return f.announce(notice.ID, f.call(announceScript, nil, f.purgeChannel(), message), servesCopies)
+	return f.announce(notice.ID, f.call(announceScript, nil, f.purgeChannel(), message), send, servesCopies)
 }

@@ -32,10 +32,13 @@
 //
 // # A purge
 //
-//  1. The writer erases the keys and marks in Redis, and applies the purge to its own memory.
+//  1. The writer erases the keys and marks in Redis.
 //  2. One script publishes the purge and returns the register.
-//  3. Each other node applies the purge, and publishes a receipt on the writer's channel.
+//  3. The writer applies the purge to its own memory. Each other node does too, and publishes a receipt on the
+//     writer's channel.
 //  4. The writer waits until each node in the register has sent its receipt or its permit is over: 1 s at most.
+//
+// Steps 1 and 2 are one script and one round trip, unless the purge is long or Redis is a Cluster.
 //
 // If Redis does not take the purge within 1.5 s (longestDelivery), the purge is owed. It waits in the outbox, and the
 // node is not Trusted until a heartbeat has delivered it.

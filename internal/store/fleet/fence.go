@@ -82,7 +82,7 @@ func (f *Fleet) tellOfFence(kind string, wait time.Duration, fence ...string) er
 	for _, word := range fence {
 		args = append(args, word)
 	}
-	c, err := f.announce(messageID, f.call(fenceScript, []string{f.fencesKey()}, args...), usesTheCache)
+	c, err := f.announce(messageID, f.call(fenceScript, []string{f.fencesKey()}, args...), f.sendAlone, usesTheCache)
 	if err != nil {
 		return err
 	}

@@ -22,8 +22,8 @@ const (
 
 // Cache is what the fleet needs of this node's store.
 type Cache interface {
-	// Erase applies a purge to Redis. sweep frees the entries, and is called once the nodes have been told.
-	Erase(purge *invalidate.Purge) (sweep func(), err error)
+	// Erase applies a purge to Redis and, only if that succeeds, sends announce after it. sweep frees the entries.
+	Erase(purge *invalidate.Purge, announce *redisconn.Call) (sweep func(), err error)
 	// EndCredentials voids in Redis the entries of sets of credentials, and returns the keys of those that had any.
 	// told is called once all nodes have dropped their copies.
 	EndCredentials(keys []string) (filled []string, told func(), err error)

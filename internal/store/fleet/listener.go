@@ -139,7 +139,7 @@ func (f *Fleet) receiveChanges(names []string) {
 
 func (f *Fleet) receivePurge(l *listener, notice *invalidate.Notice) {
 	if notice.Node == f.node {
-		return // this node applied it before publishing it
+		return // deliver applies it
 	}
 	f.cache.Apply(notice.Purge())
 	if notice.Node != "" {

@@ -23,7 +23,10 @@ var (
 	//go:embed lua/record_routes.lua
 	recordRoutesSource string
 
-	announceScript = redis.NewScript(sharedSource + announceSource)
+	// AnnounceSource is the script of the call that Cache.Erase is given, for a redisconn.Chain.
+	AnnounceSource = sharedSource + announceSource
+
+	announceScript = redis.NewScript(AnnounceSource)
 	renewScript    = redis.NewScript(sharedSource + renewSource)
 	fenceScript    = redis.NewScript(sharedSource + fenceSource)
 

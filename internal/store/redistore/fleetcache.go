@@ -1,12 +1,16 @@
 package redistore
 
-import "github.com/caddyrediscache/caddy-redis-cache/invalidate"
+import (
+	"github.com/caddyrediscache/caddy-redis-cache/internal/redisconn"
+	"github.com/caddyrediscache/caddy-redis-cache/invalidate"
+)
 
 // fleetCache is the store as a fleet.Cache.
 type fleetCache struct{ store *Store }
 
-func (c fleetCache) Erase(purge *invalidate.Purge) (sweep func(), _ error) {
-	sweeps, err := c.store.erase(purge)
+func (c fleetCache) Erase(purge *invalidate.Purge, announce *redisconn.Call) (sweep func(), _ error) {
+	c.store.memory.void(purge) // a subscriber may hear of the purge, and fetch again, before Apply has run
+	sweeps, err := c.store.erase(purge, announce)
 	return func() { c.store.sweep(sweeps) }, err
 }
 
@@ -15,7 +19,7 @@ func (c fleetCache) EndCredentials(keys []string) (filled []string, told func(),
 }
 
 func (c fleetCache) Apply(purge *invalidate.Purge) {
-	c.store.memory.purges.Record(purge)
+	c.store.memory.void(purge)
 	c.store.fills.Void(purge)
 	c.store.conn.Report.Advice.ReadSets.Purged(purge)
 }

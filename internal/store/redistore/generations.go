@@ -102,6 +102,17 @@ func (gs *generations) end(g *generation) {
 	}
 }
 
+// endKeys ends the generations of keys, and so voids their copies.
+func (gs *generations) endKeys(keys []string) {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	for _, key := range keys {
+		if g := gs.byKey[key]; g != nil {
+			gs.end(g)
+		}
+	}
+}
+
 // doubt queues the generations of changed keys for a check.
 func (gs *generations) doubt(keys []string) {
 	gs.mu.Lock()

@@ -69,23 +69,21 @@ func (s *Store) groupStanding(groups []string, sealed seal, now marking) (standi
 	return worst, nil
 }
 
-// logGroups adds the groups among a purge's marks to the log. It must run before those marks are changed.
-func (s *Store) logGroups(marks []invalidate.Mark) error {
+// logGroups returns the calls that add the groups among a purge's marks to the log.
+// They must run before those marks are changed.
+func (s *Store) logGroups(marks []invalidate.Mark) (calls []*redisconn.Call) {
 	var groups []string
 	for _, mark := range marks {
 		if mark.Kind == invalidate.OfGroup {
 			groups = append(groups, mark.String())
 		}
 	}
-	root := []string{s.conn.Own(rootMark)}
 	for step := range slices.Chunk(groups, callsAtOnce) {
 		args := []any{maxLoggedGroups}
 		for _, group := range step {
 			args = append(args, group)
 		}
-		if err := s.conn.Send(redisconn.Control(redisconn.Script(logGroupsScript, root, args...))); err != nil {
-			return err
-		}
+		calls = append(calls, redisconn.Script(logGroupsScript, []string{s.conn.Own(rootMark)}, args...))
 	}
-	return nil
+	return calls
 }

@@ -149,6 +149,12 @@ func (m *memory) variantsReplaced(list string) {
 	}
 }
 
+// void voids the copies that a purge names. Redis will report its keys as changed, and that then needs no check.
+func (m *memory) void(purge *invalidate.Purge) {
+	m.purges.Record(purge)
+	m.generations.endKeys(purge.Keys)
+}
+
 func (m *memory) dropAll() { m.purges.Record(&invalidate.Purge{All: true}) }
 
 // dropReplaced drops the copies that this node's own commit has replaced, without waiting for Redis's report of it.

@@ -30,14 +30,16 @@ var (
 )
 
 // script joins files into one script.
-func script(files ...string) *redis.Script {
+func script(files ...string) *redis.Script { return redis.NewScript(source(files...)) }
+
+func source(files ...string) string {
 	var text []byte
 	for _, file := range files {
-		source, err := sources.ReadFile("lua/" + file + ".lua")
+		part, err := sources.ReadFile("lua/" + file + ".lua")
 		if err != nil {
 			panic(err)
 		}
-		text = append(text, source...)
+		text = append(text, part...)
 	}
-	return redis.NewScript(string(text))
+	return string(text)
 }
