@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -32,24 +33,42 @@ const (
 
 var ofRedis = []string{commands, published, sent, sentBytes, redisCPU}
 
-// measurePurge takes two sizes of a fleet, so that a larger one can be extrapolated.
+var fleetSizes = []int{3, 10, 30}
+
+// measureIdle lets one fleet grow, and reports what it costs with no request at all.
+func measureIdle(b *bench) {
+	f := fleet{redis: rig.StartRedis(b)}
+	var smallest float64
+	for _, size := range fleetSizes {
+		f.nodes = append(f.nodes, b.startFleet(rig.Site{Directive: itemRoute}, f.redis, size-len(f.nodes))...)
+		time.Sleep(time.Second) // Each node learns of the new ones.
+		var idle []usage
+		for range b.rounds {
+			idle = append(idle, f.idleSecond(b))
+		}
+		cpu := median(figures(idle, func(u usage) float64 { return u[redisCPU] }))
+		smallest = cmp.Or(smallest, cpu)
+		at := fmt.Sprintf("%d nodes: ", size)
+		b.report(at+"Redis, for an idle second", "%.1f x the CPU for %d nodes; %s",
+			cpu/smallest, fleetSizes[0], listUsage(idle, ofRedis...))
+		b.report(at+"Caddy, for an idle second", "%s", listUsage(idle, otherCPU))
+	}
+}
+
 func measurePurge(b *bench) {
-	for _, size := range []int{3, 10} {
+	for _, size := range fleetSizes {
 		f := fleet{redis: rig.StartRedis(b)}
 		f.nodes = b.startFleet(rig.Site{Directive: itemRoute}, f.redis, size)
 		var added []float64
-		var idle, purges []usage
-		for round := range b.rounds {
+		var purges []usage
+		for range b.rounds {
 			added = append(added, inMillis(b.purgeCost(f.nodes...)))
-			idle = append(idle, f.idleSecond(b))
-			purges = append(purges, f.onePurge(b, idle[round]))
+			purges = append(purges, f.onePurge(b, f.idleSecond(b)))
 		}
 		at := fmt.Sprintf("%d nodes: ", size)
 		b.report(at+"exact purge", "%s ms added to the write", spread(added, 2))
-		b.report(at+"Redis, for a purge", "%s", listUsage(purges, 1, ofRedis...))
-		b.report(at+"Caddy, for a write with a purge", "%s", listUsage(purges, 1, writerCPU, otherCPU))
-		b.report(at+"Redis, for an idle node's second", "%s", listUsage(idle, size, ofRedis...))
-		b.report(at+"Caddy, for an idle second", "%s", listUsage(idle, 1, otherCPU))
+		b.report(at+"Redis, for a purge", "%s", listUsage(purges, ofRedis...))
+		b.report(at+"Caddy, for a write with a purge", "%s", listUsage(purges, writerCPU, otherCPU))
 		b.cleanUp()
 	}
 }
@@ -121,11 +140,10 @@ func (f fleet) cpuTimes(b *bench) usage {
 	return times
 }
 
-// listUsage gives each of the nodes its share.
-func listUsage(rounds []usage, nodes int, names ...string) string {
+func listUsage(rounds []usage, names ...string) string {
 	var parts []string
 	for _, name := range names {
-		values := figures(rounds, func(u usage) float64 { return u[name] / float64(nodes) })
+		values := figures(rounds, func(u usage) float64 { return u[name] })
 		decimals := 0
 		if median(values) < 100 {
 			decimals = 1

@@ -62,6 +62,7 @@ var scenarios = []scenario{
 	{name: "allocs", measure: measureAllocations},
 	{name: "trips", measure: measureRoundTrips},
 	{name: "cpu", measure: measureCPU},
+	{name: "idle", measure: measureIdle},
 	{name: "purge", measure: measurePurge},
 	{name: "writes", measure: measureWrites},
 	{name: "fence", measure: measureFence},

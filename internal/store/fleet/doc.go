@@ -28,6 +28,8 @@
 //  2. Any other heartbeat reads them only if the digest has changed since its node last did.
 //  3. A node that is not Trusted, or that waits for the writes of others, reads them in each heartbeat.
 //
+// All nodes send their heartbeats at the same moments, for the same reason: see nextBeat.
+//
 // Purges and fences do not rely on the digest. Each reads the register in the script that publishes it.
 //
 // # A purge

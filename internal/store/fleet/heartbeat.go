@@ -70,7 +70,14 @@ func (f *Fleet) pauseAfter(began time.Time, failures int) time.Duration {
 	case f.settling != nil:
 		return retryInterval
 	}
-	return max(beatInterval-time.Since(began), retryInterval)
+	return max(f.nextBeat(began).Sub(f.Clock(time.Now())), retryInterval)
+}
+
+// nextBeat is the next multiple of beatInterval on Redis's clock, so that all nodes beat together. Redis reports each
+// change of the register to each node, as it does for any key under the prefix, but only once for changes that come
+// together. The margin keeps a beat that began a little early from being followed by another at once.
+func (f *Fleet) nextBeat(began time.Time) time.Time {
+	return f.Clock(began).Add(retryInterval + beatInterval).Truncate(beatInterval)
 }
 
 // beat checks Redis's history, renews this node's line in the register, catches up with

@@ -117,7 +117,7 @@ func (f *Fleet) receive(l *listener, message *redis.Message) {
 	case trackingChannel:
 		f.receiveChanges(message.PayloadSlice)
 	case f.purgeChannel():
-		f.receivePurge(l, invalidate.ParseNotice(message.Payload))
+		f.receivePurge(l, message.Payload)
 	case f.replacedChannel():
 		f.cache.VariantsReplaced(message.Payload)
 	default:
@@ -137,10 +137,12 @@ func (f *Fleet) receiveChanges(names []string) {
 	f.cache.KeysChanged(changed)
 }
 
-func (f *Fleet) receivePurge(l *listener, notice *invalidate.Notice) {
-	if notice.Node == f.node {
-		return // deliver applies it
+func (f *Fleet) receivePurge(l *listener, message string) {
+	// deliver applies this node's own purges, so they need no parsing. In a key's name, the quotes would be escaped.
+	if strings.Contains(message, `"node":"`+f.node+`"`) {
+		return
 	}
+	notice := invalidate.ParseNotice(message)
 	f.cache.Apply(notice.Purge())
 	if notice.Node != "" {
 		l.confirm(notice.Node, notice.ID)
