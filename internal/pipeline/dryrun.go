@@ -149,7 +149,7 @@ func (x *exchange) forecastRead(f *Forecast) {
 func (x *exchange) forecastWrite(f *Forecast, assumed Assumptions) {
 	effects := x.matchRules()
 	if effects.purges.Fenced() {
-		f.Fence = x.expectedPurge(effects)
+		f.Fence = expectedPurge(effects.purges, x.requestForRules(committed))
 	}
 	x.request.Response = assumed.Response
 	x.request.ResponseHeader = assumed.ResponseHeader

@@ -39,6 +39,11 @@ func (e *effects) sources() (sources []keys.Source) {
 	for _, firing := range e.all {
 		sources = slices.AppendSeq(sources, maps.Values(firing.Sources()))
 	}
+	for _, match := range e.purges.All() { // the implied purge fires in place of a rule that does not
+		if implied := match.Target.OwnPath(); implied != nil {
+			sources = slices.AppendSeq(sources, maps.Values(implied.Sources()))
+		}
+	}
 	return sources
 }
 

@@ -11,29 +11,40 @@ import (
 // raiseFence keeps reads of what the write could purge away from the cache, if a route asks for that.
 // It returns once the fence stands, unless that must wait for the end of a large or duplex body.
 func (x *exchange) raiseFence(open *store.OpenWrite, effects *effects) {
-	fenced := effects.purges.Fenced()
-	if !fenced && !x.Verifies {
+	if !effects.purges.Fenced() {
 		return
 	}
 	// A slow upload must hold no fence, so the body is read first. That of a duplex call may wait for an answer.
-	if fenced && !backend.MayBeDuplex(x.r) {
+	if !backend.MayBeDuplex(x.r) {
 		x.load(keys.FromBody, x.MaxBody)
 	}
-	open.Expect(x.expectedPurge(effects))
+	open.Expect(expectedPurge(effects.purges, x.requestForRules(committed)))
 	raise := func() { open.Fence(x.purgeExpired) }
-	switch {
-	case !fenced:
-	case x.bodyWhole || x.r.ContentLength == 0:
+	if x.bodyWhole || x.r.ContentLength == 0 {
 		raise()
-	default:
+	} else {
 		backend.BeforeLastByte(x.r, raise)
 	}
 }
 
+// expectForVerify lets a comparison with the backend ask what a write without a fence could purge.
+// The request must be frozen, since another goroutine may read the copy.
+func (x *exchange) expectForVerify(open *store.OpenWrite, effects *effects) {
+	if !x.Verifies || effects.purges.Fenced() {
+		return
+	}
+	request := *x.requestForRules(committed)
+	report := x.node.Telemetry
+	open.ExpectLazily(func() *invalidate.Purge {
+		defer report.Recover()
+		return expectedPurge(effects.purges, &request)
+	})
+}
+
 // expectedPurge is all that a write could purge: a value that only its response will give counts as any.
-func (x *exchange) expectedPurge(effects *effects) *invalidate.Purge {
+func expectedPurge(matches *rules.Matches, request *keys.Request) *invalidate.Purge {
 	plan := invalidate.Plan{}
-	effects.purges.Fire(plan, rules.Cause{Request: x.requestForRules(committed), Ahead: true})
+	matches.Fire(plan, rules.Cause{Request: request, Ahead: true})
 	return plan.Whole("fence", false)
 }
 

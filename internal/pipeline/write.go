@@ -64,6 +64,7 @@ func (x *exchange) callBackend(open *store.OpenWrite, effects *effects) *backend
 	}
 	x.request.Freeze(effects.sources())
 	x.r = x.request.HTTP
+	x.expectForVerify(open, effects)
 	return call.Run()
 }
 

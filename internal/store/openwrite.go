@@ -17,7 +17,7 @@ type OpenWrite struct {
 	writes   *Writes
 	name     string
 	began    time.Time
-	expected atomic.Pointer[invalidate.Purge] // nil if it is not known
+	expected atomic.Pointer[func() *invalidate.Purge] // nil if it is not known
 
 	mu     sync.Mutex // guards the fence, and is held while that is raised or lifted
 	lifted bool
@@ -29,7 +29,23 @@ type OpenWrite struct {
 func (w *OpenWrite) Name() string { return w.name }
 
 // Expect says what the write could purge. The purge must not change afterwards.
-func (w *OpenWrite) Expect(purge *invalidate.Purge) { w.expected.Store(purge) }
+func (w *OpenWrite) Expect(purge *invalidate.Purge) {
+	w.ExpectLazily(func() *invalidate.Purge { return purge })
+}
+
+// ExpectLazily is Expect for a purge that is worked out when it is first needed, on any goroutine.
+// Without a fence, only a write that lasts for seconds needs it.
+func (w *OpenWrite) ExpectLazily(workOut func() *invalidate.Purge) {
+	w.expected.Store(new(sync.OnceValue(workOut)))
+}
+
+// expectedPurge is nil if it is not known.
+func (w *OpenWrite) expectedPurge() *invalidate.Purge {
+	if get := w.expected.Load(); get != nil {
+		return (*get)()
+	}
+	return nil
+}
 
 // Fence keeps reads of what the write is expected to purge away from the cache, on all nodes, until Lift or End.
 // It does nothing after those. A fence that has stood for LongestFence is lifted anyway; the write may have
@@ -37,7 +53,7 @@ func (w *OpenWrite) Expect(purge *invalidate.Purge) { w.expected.Store(purge) }
 func (w *OpenWrite) Fence(expire func(expected *invalidate.Purge)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	expected := w.expected.Load()
+	expected := w.expectedPurge()
 	if w.lifted || w.lift != nil || expected == nil || expected.Size() == 0 {
 		return
 	}

@@ -83,7 +83,10 @@ func (w *Writes) Expected(before time.Time) *invalidate.Purge {
 	defer w.mu.Unlock()
 	expected := new(invalidate.Purge)
 	for write := range w.open {
-		if purge := write.expected.Load(); purge != nil && write.began.Before(before) {
+		if !write.began.Before(before) {
+			continue
+		}
+		if purge := write.expectedPurge(); purge != nil {
 			expected.Merge(purge)
 		}
 	}

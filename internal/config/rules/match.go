@@ -38,7 +38,7 @@ type Matches struct {
 func (l *List) MatchWrite(r *http.Request, overrides override.Methods) *Matches {
 	m := &Matches{
 		list:          l,
-		url:           r.URL,
+		url:           new(*r.URL), // the next handlers rewrite it in place
 		ownFallBack:   l.ownFallBack,
 		pathInDoubt:   !keys.Canonical(r.URL) || keys.HidesHeaders(r.Header),
 		methodInDoubt: overrides.Any || overrides.Contradicts(r.Method),
