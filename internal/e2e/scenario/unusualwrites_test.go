@@ -9,6 +9,25 @@ import (
 
 func TestUnusualWrites(t *testing.T) { everywhere(t, unusualWriteScenarios) }
 
+func TestTheImpliedPurgeReadsThePathFromBeforeARewrite(t *testing.T) {
+	t.Parallel()
+	backend := rig.StartBackend(t)
+	node := rig.StartNode(t, rig.Site{Before: `route {
+		redis_cache {
+			ttl 1h
+			` + jwtBlock + `
+			route /docs/:doc {
+				purge_on PUT /docs/:doc doc={jwt.sub}
+			}
+		}
+		rewrite * /v2{path}
+		reverse_proxy ` + backend.Addr + `
+	}`})
+	node.Warm(t, "/docs/1")
+	node.Send(t, http.MethodPut, "/docs/1", nil) // it has no token, so the route's rule does not fire
+	node.Get(t, "/docs/1").Want(t, "!hit")
+}
+
 // answered is a write that the backend answers with a status.
 func (s *stage) answered(method, target string, status int, header ...string) write {
 	s.backend.Handle(method+" "+target, rig.Respond(status, nil))

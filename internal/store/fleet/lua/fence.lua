@@ -2,6 +2,7 @@
 -- Further KEYS: the fences.
 -- Further ARGV: a node's channel up to its id, this node's id, the message, the fence's id, and to raise it what it covers.
 -- Returns the register.
+keepRegister()
 if ARGV[7] then
   redis.call('HSET', KEYS[2], ARGV[6], ARGV[7])
 else

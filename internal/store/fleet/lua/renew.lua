@@ -6,6 +6,7 @@
 -- and its will if that has changed ("" withdraws it).
 -- Returns {the time, ids of the standing fences}, followed after a whole read by the register, the digest, the epoch
 -- and the nodes that have a will.
+keepRegister()
 redis.call('HSET', register, ARGV[5], string.format('%d ', now) .. ARGV[6])
 redis.call('PUBLISH', ARGV[3], ARGV[4])
 

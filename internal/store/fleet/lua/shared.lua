@@ -8,12 +8,17 @@ local keep = tonumber(ARGV[2])
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
--- Once a script has written, Redis lets it go on when out of memory; so this comes first.
-redis.call('PEXPIRE', register, keep)
+-- Once a script has written, Redis lets it go on when out of memory. So a script that stores anything calls this first.
+-- A purge stores nothing and leaves it out, since Redis would report the register to each node as changed.
+local function keepRegister()
+  redis.call('PEXPIRE', register, ARGV[2])
+end
+
 local storedHistory, storedDigest = unpack(redis.call('HMGET', register, 'epoch', 'digest'))
 if storedHistory ~= history then
+  keepRegister()
   redis.call('HSET', register, 'epoch', history, 'born', string.format('%d', now))
-  redis.call('PEXPIRE', register, keep)
+  keepRegister() -- it may be new
 end
 
 -- readRegister also drops the nodes that have been silent for too long.
