@@ -58,5 +58,7 @@ func (p *Purge) widenToRoutes() {
 		Soft:   p.Soft,
 		Cause:  p.Cause,
 		Spared: p.Spared,
+
+		TableFallBack: p.TableFallBack,
 	}
 }

@@ -19,6 +19,8 @@ type Notice struct {
 	Marks  []string `json:"marks,omitempty"`
 	// Spared are the carriers that the marks of their class do not reach.
 	Spared []string `json:"spared,omitempty"`
+	// TableFallBack is as in Purge.
+	TableFallBack bool `json:"table_fall_back,omitempty"`
 	// Node waits for each other node to confirm ID.
 	Node string `json:"node,omitempty"`
 	ID   string `json:"id,omitempty"`
@@ -39,6 +41,8 @@ func (p *Purge) Notice() *Notice {
 		All:     p.All,
 		Marks:   Spell(marks),
 		Spared:  p.Spared,
+
+		TableFallBack: p.TableFallBack,
 	}
 }
 
@@ -54,6 +58,7 @@ func ParseNotice(message string) *Notice {
 // Purge is the purge that the notice spells.
 func (n *Notice) Purge() *Purge {
 	purge := &Purge{Keys: n.Keys, All: n.All, Soft: n.Soft, Cause: n.Cause, Spared: n.Spared}
+	purge.TableFallBack = n.TableFallBack
 	if n.Marks == nil { // a backend that publishes a notice need not spell the marks
 		purge.AddGroups(n.Groups...)
 		purge.AddRoutes(n.Routes...)

@@ -16,6 +16,8 @@ type Purge struct {
 	// Soft leaves the entries to serve stale_if_error and nothing else.
 	Soft  bool
 	Cause string
+	// TableFallBack says that the fall-back for tables has fired. A write that is open meanwhile repeats the purge.
+	TableFallBack bool
 	// Spared are the carriers, as CLASS/NAME, that the marks of their class do not reach.
 	Spared []string
 	// Credentials says that each of the Keys is that of a set of credentials, and stands for their private entries.
@@ -88,6 +90,7 @@ func (p *Purge) Merge(other *Purge) {
 	p.Keys = append(p.Keys, other.Keys...)
 	p.Marks = append(p.Marks, other.Marks...)
 	p.All = p.All || other.All
+	p.TableFallBack = p.TableFallBack || other.TableFallBack
 	p.routedKeys += other.routedKeys
 	p.addKeyRoutes(other.keyRoutes...)
 }

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"net/http"
 
+	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
 )
 
@@ -12,10 +13,14 @@ func (x *exchange) feedDown(tables []string) bool {
 }
 
 // awaitFeed is the barrier: it lets a client read what its write has committed.
-func (x *exchange) awaitFeed(effects *effects, outcome writeOutcome) {
-	if effects.changesTables && outcome != refused {
-		x.node.AwaitFeed()
+func (x *exchange) awaitFeed(open *store.OpenWrite, effects *effects, outcome writeOutcome) {
+	if !effects.changesTables || outcome == refused {
+		return
 	}
+	early := open.TakePurgedEarly()
+	early.Cause = "write " + open.Name()
+	_ = x.node.Purger.Purge(early) // one that fails is owed
+	x.node.AwaitFeed()
 }
 
 // awaitFeedIfWritten is the barrier for a GET that may have written, such as the link in a confirmation mail.

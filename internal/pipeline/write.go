@@ -31,14 +31,14 @@ func (x *exchange) write() error {
 	x.destroySessions(effects, outcome)
 	sent.endIfOver(x.r, response.EffectiveStatus(), response.Header)
 	x.purge(effects, response, outcome)
-	x.awaitFeed(effects, outcome)
+	x.awaitFeed(open, effects, outcome)
 	x.enqueue(effects, outcome) // last, so that the workers read nothing old
 
 	if outcome == refused || response.Spilled == cachestatus.Upgrade {
 		open.Lift() // nothing has changed, or the connection now lasts as long as its client likes
 	}
 	if response.Spilled != "" {
-		x.stream(effects, response)
+		x.stream(open, effects, response)
 	}
 	open.Lift()
 	return x.relay(effects, response)
@@ -104,7 +104,7 @@ func (x *exchange) relay(effects *effects, response *backend.Response) error {
 
 // stream sends a response that could not be held back, and purges again at its end. The backend may commit, or save
 // the session, only then.
-func (x *exchange) stream(effects *effects, response *backend.Response) {
+func (x *exchange) stream(open *store.OpenWrite, effects *effects, response *backend.Response) {
 	if status, has := x.writeStatus(effects); has {
 		status.AddTo(response.Header)
 	}
@@ -112,7 +112,7 @@ func (x *exchange) stream(effects *effects, response *backend.Response) {
 	if effects.any() {
 		outcome := x.judge(effects, response)
 		x.purge(effects, response, outcome)
-		x.awaitFeed(effects, outcome)
+		x.awaitFeed(open, effects, outcome)
 	}
 }
 

@@ -18,6 +18,8 @@ type OpenWrite struct {
 	name     string
 	began    time.Time
 	expected atomic.Pointer[func() *invalidate.Purge] // nil if it is not known
+	// purgedEarly is for TakePurgedEarly. It is guarded by writes.mu.
+	purgedEarly invalidate.Purge
 
 	mu     sync.Mutex // guards the fence, and is held while that is raised or lifted
 	lifted bool

@@ -104,6 +104,7 @@ func (f *firing) fire(match invalidate.Match) bool {
 	purge := plan.Repeated(target.Again)
 	fired := Fired{Rule: nameOf(match), Code: target.Code}
 	fired.FallBack = isAnyFallBack(match.Trigger)
+	purge.TableFallBack = isAnyTable(match.Trigger)
 	if c := f.list.classOf[target]; c != nil && target == &c.Target {
 		f.purgeOtherIDs(purge, c, c, match.Trigger)
 		fired.Spared = f.servedIn(c)

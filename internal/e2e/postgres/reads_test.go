@@ -119,6 +119,7 @@ func TestAChangePurgesOnlyWhatReadIt(t *testing.T) {
 			b := startBlog(t, start(t), blogRules)
 			t.Run("changes", b.testChanges)
 			t.Run("a slow fill loses only to what it read", b.testSlowFills)
+			t.Run("a write purges again what the feed purged before its end", b.testCopyDroppedLate)
 			t.Run("a gate", b.testGate)
 			t.Run("the commands", b.testCommands)
 			t.Run("the headers", b.testHeaders) // last, since its DDL purges twice, and the second may come late
@@ -160,6 +161,27 @@ func (b *blog) testSlowFills(t *testing.T) {
 	}
 	fills[0].Reply(t).Want(t, "!stored")
 	fills[1].Reply(t).Want(t, "stored")
+}
+
+// The backend keeps a copy of its settings, and drops that only some time after the commit.
+func (b *blog) testCopyDroppedLate(t *testing.T) {
+	b.other.Warm(t, "/posts")
+	committed := b.backend.NewBarrier()
+	defer committed.Release()
+	b.backend.Handle("POST /settings", func(http.ResponseWriter, *http.Request) {
+		b.db.SQL(t, "INSERT INTO settings VALUES (2)")
+		committed.Wait()
+		b.backend.Version.Add(1)
+	})
+	b.writer.WarmMemory(t, "/ready")
+	write := b.writer.Begin(http.MethodPost, "/settings", nil)
+	committed.AwaitReached(t)
+	b.writer.GetUntil(t, "stored", "/ready") // so the writer has heard of the purge
+	old := b.other.Warm(t, "/posts").Version()
+
+	committed.Release()
+	write.Reply(t)
+	b.other.Get(t, "/posts").WantVersion(t, old+1)
 }
 
 func (b *blog) testGate(t *testing.T) {

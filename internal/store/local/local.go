@@ -115,6 +115,7 @@ func (s *Store) Purge(purge *invalidate.Purge) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.fills.Void(purge)
+	s.NotePurge(purge)
 	s.report.Advice.ReadSets.Purged(purge)
 	if purge.Credentials {
 		s.report.Purges.WithLabelValues("credentials").Add(float64(s.index.endCredentials(purge.Keys)))

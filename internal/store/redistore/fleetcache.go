@@ -21,6 +21,7 @@ func (c fleetCache) EndCredentials(keys []string) (filled []string, told func(),
 func (c fleetCache) Apply(purge *invalidate.Purge) {
 	c.store.memory.void(purge)
 	c.store.fills.Void(purge)
+	c.store.NotePurge(purge)
 	c.store.conn.Report.Advice.ReadSets.Purged(purge)
 }
 
