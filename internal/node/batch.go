@@ -17,6 +17,10 @@ const (
 	maxBatchRows  = 40_000 // rows cost time even if they all purge the same few names
 )
 
+// maxBatchTags takes the place of maxBatchNames in a batch with read sets. A row has a tag for each of its columns, and
+// the store drops those that nobody reads. So this holds the commits of a busy table for as long as max_lag.
+const maxBatchTags = 100_000
+
 // maxBatchKinds bounds the sets of changed columns that a batch tells apart. Past it, no column is harmless.
 const maxBatchKinds = 1000
 
@@ -26,6 +30,7 @@ type batch struct {
 	plan  invalidate.Plan
 	kinds map[changeKind]*changeRules
 	rows  int
+	limit int  // of its names
 	wide  bool // see widen
 	noted bool // the status has counted its rules
 }
@@ -50,7 +55,7 @@ type changeRules struct {
 }
 
 func newBatch(n *Node) *batch {
-	return &batch{node: n, plan: invalidate.Plan{}, kinds: map[changeKind]*changeRules{}}
+	return &batch{node: n, plan: invalidate.Plan{}, kinds: map[changeKind]*changeRules{}, limit: maxBatchNames}
 }
 
 func (b *batch) Add(change *postgres.Change) {
@@ -98,6 +103,7 @@ func (b *batch) match(change *postgres.Change, described rules.Change) *changeRu
 		if matches.ByReadSets {
 			matched.table = &postgres.Change{Table: change.Table, Ancestors: change.Ancestors}
 			matched.readsRows = true
+			b.limit = maxBatchTags
 		}
 		matched.matches = append(matched.matches, matches)
 		for _, match := range matches.All() {
@@ -122,13 +128,13 @@ func (b *batch) fire(matched *changeRules, row postgres.Row) {
 
 // hasTooManyNames removes duplicates before it counts. It waits for twice the limit, so that few rows pay for that.
 func (b *batch) hasTooManyNames() bool {
-	if b.size() <= 2*maxBatchNames {
+	if b.size() <= 2*b.limit {
 		return false
 	}
 	for _, purge := range b.plan {
 		purge.Tidy()
 	}
-	return b.size() > maxBatchNames
+	return b.size() > b.limit
 }
 
 func (b *batch) widen() {
@@ -148,8 +154,9 @@ func (b *batch) size() (names int) {
 
 // Merge leaves out the other batch's purge_again delays, since that batch has scheduled those repeats itself.
 func (b *batch) Merge(other postgres.Batch) {
+	b.limit = max(b.limit, other.(*batch).limit)
 	for _, purge := range other.(*batch).plan {
-		b.plan.Repeated(0).Collect(purge, maxBatchNames)
+		b.plan.Repeated(0).Collect(purge, b.limit)
 	}
 }
 
