@@ -92,7 +92,8 @@ type nameSpace [64]byte
 
 // lower spells a name in lower case. The result is valid until the next call.
 func (s *nameSpace) lower(name string) string {
-	lower := append(s[:0], name...)
+	lower := s[:0]
+	lower = append(lower, name...)
 	for i, c := range lower {
 		if 'A' <= c && c <= 'Z' {
 			lower[i] += 'a' - 'A'

@@ -55,7 +55,7 @@ type Store interface {
 	Close() []*invalidate.Purge
 }
 
-// NoLease, given as a Lookup's maxAge, asks only for the entry and never takes the lease.
+// NoLease as a Lookup's maxAge asks only for the entry, and never takes the lease.
 const NoLease time.Duration = -1
 
 // Slot is the place of one response.

@@ -106,6 +106,7 @@ func TestAMessageOnAWebSocketOverHTTP2Purges(t *testing.T) {
 	dial := func(_ context.Context, network, address string, _ *tls.Config) (net.Conn, error) {
 		return net.Dial(network, address)
 	}
+	//nolint:staticcheck // net/http refuses the pseudo-header :protocol
 	response, err := (&http2.Transport{AllowHTTP: true, DialTLSContext: dial}).RoundTrip(request)
 	rig.Must(t, err)
 	defer response.Body.Close()

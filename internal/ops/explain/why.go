@@ -107,11 +107,12 @@ func verdictOf(d *directive.Directive, r *pipeline.Forecast, now time.Time) Verd
 	v.MaxAge = r.Route.Fetch.Rules.HeedsMaxAge
 	v.ReadSet = r.Route.Fetch.Readers != nil
 	v.Verify = verifyArguments(r.Route.Config.Verify)
-	if r.Route.Config.Observe {
+	switch {
+	case r.Route.Config.Observe:
 		v.Note = "the route is only observed, so the backend answers"
-	} else if r.Credentialed {
+	case r.Credentialed:
 		v.Note = "the request has credentials, so it stores and uses only what the backend marks public or s-maxage"
-	} else if r.Head {
+	case r.Head:
 		v.Note = "a HEAD uses the entry of a GET; if there is none, it goes to the backend and stores nothing"
 	}
 	return v

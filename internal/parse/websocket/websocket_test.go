@@ -91,11 +91,11 @@ func TestOpens(t *testing.T) {
 		request http.Request
 		want    bool
 	}{
-		"HTTP/1.1": {http.Request{Method: "GET", Header: http.Header{"Upgrade": {"WebSocket"}}}, true},
-		"HTTP/2":   {http.Request{Method: "CONNECT", Header: http.Header{":protocol": {"websocket"}}}, true},
-		"HTTP/3":   {http.Request{Method: "CONNECT", Proto: "websocket"}, true},
-		"h2c":      {http.Request{Method: "GET", Header: http.Header{"Upgrade": {"h2c"}}}, false},
-		"a tunnel": {http.Request{Method: "CONNECT", Proto: "HTTP/1.1"}, false},
+		"HTTP/1.1": {http.Request{Method: http.MethodGet, Header: http.Header{"Upgrade": {"WebSocket"}}}, true},
+		"HTTP/2":   {http.Request{Method: http.MethodConnect, Header: http.Header{":protocol": {"websocket"}}}, true},
+		"HTTP/3":   {http.Request{Method: http.MethodConnect, Proto: "websocket"}, true},
+		"h2c":      {http.Request{Method: http.MethodGet, Header: http.Header{"Upgrade": {"h2c"}}}, false},
+		"a tunnel": {http.Request{Method: http.MethodConnect, Proto: "HTTP/1.1"}, false},
 	} {
 		if got := Opens(&c.request); got != c.want {
 			t.Errorf("%s: got %t, want %t", name, got, c.want)

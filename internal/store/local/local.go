@@ -40,7 +40,7 @@ func New(now func() time.Time, report *telemetry.Telemetry) *Store {
 		index:  index{buckets: map[string]*bucket{}, credentials: map[string]*credentials{}},
 		leases: map[keys.Variant]*lease{},
 	}
-	s.Writes.Fence = s.Raise
+	s.Fence = s.Raise
 	s.entries = memcache.ByDigestNotifying(1, (*held).weight, s.index.remove)
 	return s
 }

@@ -48,7 +48,7 @@ func New(conn *redisconn.Conn) *Store {
 		tasks:   background.NewGroup(conn.Report),
 	}
 	s.fleet = fleet.New(conn, fleetCache{s}, &s.Writes)
-	s.Writes.Fence = s.fleet.Fence
+	s.Fence = s.fleet.Fence
 	s.fills.Elect = s.elect
 	s.lookups.running = map[question]*sharedLookup{}
 	s.makeRootRead = func(string) *redisconn.Call { return s.readRoot(markFloor) }
