@@ -37,6 +37,18 @@ func (p *Purge) Collect(other *Purge, limit int) {
 	}
 }
 
+// maxRows is how many groups of a bulk change are purged one by one. More would crowd out of the group log, and out of
+// each node's record of purges, what the other entries need in order to go on hitting.
+const maxRows = 10_000
+
+// WithFewRows is the purge, or if that is very large, a copy with the wider groups in place of those Within them.
+func (p *Purge) WithFewRows() *Purge {
+	if len(p.Marks) <= maxRows {
+		return p
+	}
+	return p.Widened(func(string) bool { return true })
+}
+
 // Widened is a copy of the purge, in which each chosen group takes the place of those that are Within it.
 func (p *Purge) Widened(chosen func(group string) bool) *Purge {
 	widened := *p

@@ -140,7 +140,9 @@ func (b *blog) testChanges(t *testing.T) {
 	b.wantPurged(t, "DELETE FROM comments", silent, own, "/post/2")
 	b.wantPurged(t, "INSERT INTO comments VALUES (2, NULL)", silent, own)
 	b.wantPurged(t, "INSERT INTO visits VALUES (1, 1)", silent, own, "/visits")
-	b.wantPurged(t, "INSERT INTO comments SELECT generate_series(100, 30000)", silent, own, "/post/1", "/post/2")
+	b.wantPurged(t, "INSERT INTO comments SELECT generate_series(100, 41000)", silent, own, "/post/1", "/post/2")
+	b.wantPurged(t, "INSERT INTO comments SELECT n, n FROM generate_series(50000, 61000) n",
+		silent, own, "/post/1", "/post/2")
 	b.wantPurged(t, "TRUNCATE comments", silent, own, "/post/1", "/post/2")
 	b.wantPurged(t, "INSERT INTO settings VALUES (1)", slices.Collect(maps.Keys(readSets))...)
 }

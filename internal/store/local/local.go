@@ -112,6 +112,7 @@ func needsFill(found store.Found, maxAge time.Duration, now time.Time) bool {
 
 // Purge implements store.Store.
 func (s *Store) Purge(purge *invalidate.Purge) error {
+	purge = purge.WithFewRows()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.fills.Void(purge)

@@ -14,7 +14,7 @@ func (s *Store) Purge(purge *invalidate.Purge) error {
 	if purge.Credentials {
 		return s.purgeCredentials(purge)
 	}
-	return s.fleet.Purge(s.withoutUnreadRows(purge))
+	return s.fleet.Purge(s.withoutUnreadRows(purge).WithFewRows())
 }
 
 // AwaitWritesTo implements store.WriteTracker.

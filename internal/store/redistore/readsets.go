@@ -33,9 +33,5 @@ func (s *Store) withoutUnreadRows(purge *invalidate.Purge) *invalidate.Purge {
 	if len(exists) == 0 || s.sendInSteps(redisconn.Purge, slices.Collect(maps.Values(exists))) != nil {
 		return purge
 	}
-	purge = purge.Widened(func(column string) bool { return exists[column].Val() == int64(0) })
-	if purge.Size() > maxLoggedGroups { // a bulk change
-		return purge.Widened(func(string) bool { return true })
-	}
-	return purge
+	return purge.Widened(func(column string) bool { return exists[column].Val() == int64(0) })
 }
