@@ -49,7 +49,8 @@ func (c *Catalog) checkPublication(needs Needs, found *findings) {
 		found.warn("with publish_via_partition_root, the truncation of one partition is not in the log, "+
 			"so a write that truncates one is not read back at once", c.publishAsPartitions())
 	}
-	if !publication.needsIdentities() {
+	// The SQL that creates a missing publication gives its tables an identity first.
+	if !publication.Exists || !publication.needsIdentities() {
 		return
 	}
 	for _, table := range c.Tables {

@@ -28,3 +28,17 @@ func TestAHarmlessColumnNeedsTheOldRow(t *testing.T) {
 	rig.WantEqual(t, "findings after the cure", len(findingsFor("seen")), 0)
 	rig.WantText(t, findingsFor("Seen")[0].Text, "no such column")
 }
+
+func TestNoTableIsCalledPublishedWithoutAPublication(t *testing.T) {
+	t.Parallel()
+	visits := &Table{ID: 1, Name: Name{"public", "visits"}, Kind: kindTable, Identity: identityDefault}
+	c := &Catalog{Tables: []*Table{visits}}
+	c.link(publication)
+
+	found := c.Findings(Needs{All: true})
+	rig.WantEqual(t, "findings", len(found), 1)
+	rig.WantSame(t, "the cure", found[0].SQL, []string{
+		LogWholeRows(visits.Name),
+		`CREATE PUBLICATION "redis_cache" FOR ALL TABLES;`,
+	})
+}
