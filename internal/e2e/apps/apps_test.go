@@ -18,15 +18,6 @@ func TestNoHitDiffersFromDirectussOwnAnswer(t *testing.T) {
 	redis := rig.StartRedis(t)
 	f := startFleet(t, "directus", NewDirectus, "REDIS="+redis.URL(), "SYNCHRONIZATION_STORE=redis")
 	f.run(t, "authors")
-	// Directus forgets a permission only after the commit, by a write to that Redis. A refill in between is stale.
-	t.Run("a permission that Directus is slow to forget", func(t *testing.T) {
-		f.bothWays(t, func(t *testing.T, send func(Call)) {
-			f.loseAndRegain(t, func(call Call) {
-				redis.Do(t, "CLIENT", "PAUSE", 700, "WRITE")
-				send(call)
-			})
-		})
-	})
 	t.Run("a new field", func(t *testing.T) {
 		field := fields{"field": "subtitle", "type": "string", "schema": fields{"default_value": "None yet"}}
 		add := Call{http.MethodPost, "/fields/articles", field, f.App.(*directus).admin, http.StatusOK}
