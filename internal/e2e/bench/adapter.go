@@ -5,17 +5,25 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
 // measureAdapter compares the CPU time of a server and of Postgres, with an adapter that is asked and with none.
 func (b *bench) measureAdapter(s *shop, name, env string) {
-	b.server(s, env)
+	// Both servers are new, since Node gets quicker for thousands of requests, and the others have had unlike shares.
+	running := len(b.cleanups)
+	defer b.cleanUpTo(running)
+	s.servers = map[string]*rig.Server{}
 	order := []string{withoutAdapter, env}
+	for _, side := range order {
+		b.server(s, side)
+	}
 	costs := map[string][]float64{}
 	for round := range b.rounds {
-		// The adapter meets each statement of the round first, as in a server that has run for long.
-		b.readDirectly(s, env, round, b.adapterRequests)
 		for _, side := range order {
+			// Each side meets the round's statements first, as a server that has run for long has.
+			b.readDirectly(s, side, round, b.adapterRequests)
 			before := b.cpuTimeOfShop(s, side)
 			b.readDirectly(s, side, round, b.adapterRequests)
 			costs[side] = append(costs[side], inMillis(b.cpuTimeOfShop(s, side)-before)/float64(b.adapterRequests))

@@ -23,8 +23,9 @@ const (
 )
 
 const (
-	// A new server is slow until it has loaded and compiled its code, and its adapter has met the statements.
-	serverWarmUp = 600
+	// A new server is slow until it has loaded its code, and its adapter has met the statements. Node also compiles.
+	wagtailWarmUp  = 200
+	directusWarmUp = 1500
 	// A proxy whose entries end with each write needs only its connections.
 	shortWarmUp = 50
 	// Each round's warm-up has a series of its own.
@@ -39,18 +40,19 @@ type shop struct {
 	title   string
 	example *rig.Example
 	servers map[string]*rig.Server // by environment
+	warmUp  int                    // the requests that a new server gets
 	members []apps.Session
 	reads   []apps.Read // the most popular first
 	texts   *texts
 }
 
 func measureDirectus(b *bench) {
-	b.measureShop(b.startShop("Directus", apps.NewDirectus), b.proxies)
+	b.measureShop(b.startShop("Directus", apps.NewDirectus, directusWarmUp), b.proxies)
 }
 
 func measureWagtail(b *bench) {
 	words := slices.DeleteFunc(slices.Clone(b.proxies), func(w string) bool { return slices.Contains(onlyDirectus, w) })
-	b.measureShop(b.startShop("Wagtail", apps.NewWagtail), words)
+	b.measureShop(b.startShop("Wagtail", apps.NewWagtail, wagtailWarmUp), words)
 }
 
 // measureShop is the headline: a real application with many URLs, whose users are signed in and write.
@@ -93,11 +95,12 @@ func (b *bench) shopContest(s *shop, proxies []*proxy, percent float64) contest 
 	}
 }
 
-func (b *bench) startShop(title string, newApp apps.NewApp) *shop {
+func (b *bench) startShop(title string, newApp apps.NewApp, warmUp int) *shop {
 	s := &shop{
 		title:   title,
 		example: rig.InstallExample(b, strings.ToLower(title), "autovacuum=on", "shared_buffers=128MB"),
 		texts:   newTexts(),
+		warmUp:  warmUp,
 	}
 	first := s.example.Serve(b, withoutAdapter)
 	s.App = newApp(b, s.example, first)
@@ -106,7 +109,7 @@ func (b *bench) startShop(title string, newApp apps.NewApp) *shop {
 		s.members = append(s.members, apps.SignIn(b, s, first.Client, apps.Member(n+1)))
 	}
 	s.servers = map[string]*rig.Server{withoutAdapter: first}
-	b.readDirectly(s, withoutAdapter, warmUpSeeds, serverWarmUp)
+	b.readDirectly(s, withoutAdapter, warmUpSeeds, s.warmUp)
 	return s
 }
 
@@ -115,7 +118,7 @@ func (b *bench) server(s *shop, env string, more ...string) *rig.Server {
 	if s.servers[env] == nil {
 		log.Printf("starting %s with %q", s.title, env)
 		s.servers[env] = s.example.Serve(b, append(strings.Fields(env), more...)...)
-		b.readDirectly(s, env, warmUpSeeds, serverWarmUp)
+		b.readDirectly(s, env, warmUpSeeds, s.warmUp)
 	}
 	return s.servers[env]
 }
