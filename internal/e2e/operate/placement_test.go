@@ -39,6 +39,7 @@ http://pick.test:$PORT {
 	bind 127.0.0.1
 	redis_cache {
 		ttl 1h
+		ignore header X-Role
 	}
 	@staff header X-Role staff
 	reverse_proxy @staff $STAFF
@@ -49,6 +50,7 @@ http://response.test:$PORT {
 	@staff header X-Role staff
 	redis_cache {
 		ttl 1h
+		ignore header X-Role
 	}
 	reverse_proxy $PUBLIC {
 		handle_response {
