@@ -43,7 +43,7 @@ const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
  * @property {string} [join]
  */
 /** @typedef {{everything?: string, reads: Read[]}} Analysis The SQL function's answer. */
-/** @typedef {{table: string, column?: string, values?: string[]}} Rows What a scan read; with no values, its table. */
+/** @typedef {{table: string, column?: string, hashes?: string[]}} Rows What a scan read; with no hashes, its table. */
 
 // ---- The read set of one request ----
 
@@ -67,14 +67,14 @@ class ReadSet {
 	}
 
 	/** @param {Rows} rows */
-	add({ table, column, values }) {
-		if (!column || !values) return this.widen(table);
-		if (values.length === 0 || this.isEverything || this.tables.has(table)) return;
+	add({ table, column, hashes }) {
+		if (!column || !hashes) return this.widen(table);
+		if (hashes.length === 0 || this.isEverything || this.tables.has(table)) return;
 		const columns = this.hashes.get(table) ?? new Map();
-		const hashes = columns.get(column) ?? new Set();
-		this.hashes.set(table, columns.set(column, hashes));
-		for (const value of values) hashes.add(createHash('sha256').update(value).digest('hex').slice(0, 8));
-		if (hashes.size > MAX_VALUES) this.widen(table);
+		const known = columns.get(column) ?? new Set();
+		this.hashes.set(table, columns.set(column, known));
+		for (const hash of hashes) known.add(hash);
+		if (known.size > MAX_VALUES) this.widen(table);
 	}
 
 	/** @param {string} table */
@@ -195,6 +195,9 @@ function valuesOf({ type, constants = [], parameters = [], arrays = [] }, given)
 	return certain.length === values.length && values.length <= MAX_VALUES ? [...constants, ...certain] : undefined;
 }
 
+/** @param {string} value */
+const hashOf = (value) => createHash('sha256').update(value).digest('hex').slice(0, 8);
+
 /** What the adapter keeps for one client of pg. */
 class Connection {
 	inTransaction = false;
@@ -263,9 +266,10 @@ class Connection {
 	async rowsOf(read, parameters) {
 		const { table, column, join } = read;
 		const values = valuesOf(read, parameters);
-		if (!join || !values) return { table, column, values };
+		if (!join || !values) return { table, column, hashes: values?.map(hashOf) };
 		const joined = await this.ask(`${join} LIMIT ${MAX_VALUES + 1}`, read.type ? [values] : []);
-		return joined.length > MAX_VALUES ? { table } : { table, column, values: joined.filter((v) => v !== null) };
+		if (joined.length > MAX_VALUES) return { table };
+		return { table, column, hashes: joined.filter((value) => value !== null).map(hashOf) };
 	}
 }
 

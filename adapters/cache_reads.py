@@ -293,6 +293,12 @@ def reads_of(connection: Any, sql: str, parameters: Sequence[Any] | None, versio
     return [rows_of(read, parameters or (), connection) for read in analysis["reads"]]
 
 
+def sets_a_setting(sql: str) -> bool:
+    """Searches only where a match can lie past the start, since that is slow on the long statements of an ORM."""
+    find = SETS_A_SETTING.search if ";" in sql or "set_config" in sql.lower() else SETS_A_SETTING.match
+    return find(sql) is not None
+
+
 @contextlib.contextmanager
 def counted(cursor: Any, sql: Any, parameters: Any) -> Iterator[None]:
     """Counts a statement when its result arrives, since a request that has opened meanwhile may share that result."""
@@ -302,7 +308,7 @@ def counted(cursor: Any, sql: Any, parameters: Any) -> Iterator[None]:
         connection = cursor.db.__dict__["connection"]
         if not isinstance(sql, str):
             sql = sql.as_string(connection)  # psycopg has composed it
-        if SETS_A_SETTING.search(sql) and GIVES_NAMES_MEANING.search(f"{sql} {parameters}"):
+        if sets_a_setting(sql) and GIVES_NAMES_MEANING.search(f"{sql} {parameters}"):
             changed_connections.add(connection)
         reads_nothing = READS_NOTHING.match(sql) is not None
         if not reads_nothing and cursor.db.vendor == "postgresql" and (asking := readers()):
