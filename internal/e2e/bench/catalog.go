@@ -61,7 +61,8 @@ func measureCatalog(b *bench) {
 
 // catalogWatcher is the process id of the server's session that scans the catalog.
 func (b *bench) catalogWatcher(db *rig.Postgres) (pid int) {
-	const query = "SELECT pid FROM pg_stat_activity WHERE application_name = 'redis_cache' AND query LIKE 'SET LOCAL%'"
+	const query = `SELECT pid FROM pg_stat_activity
+		WHERE application_name = 'redis_cache' AND query LIKE '%FROM pg_namespace%'`
 	rig.Eventually(b, "the catalog is scanned", func() bool {
 		var err error
 		pid, err = strconv.Atoi(db.SQL(b, query))
