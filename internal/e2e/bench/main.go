@@ -123,7 +123,7 @@ func parseFlags() options {
 		"save a CPU profile of each Caddy under load in this `folder`, from a run that is not counted")
 	flag.StringVar(&o.charts, "charts", "", "save SVG charts of directus, wagtail and gitea in this `folder`")
 	flag.IntVar(&o.clients, "connections", 20, "connections in the scenarios directus, wagtail and gitea")
-	o.shopOptions.defineFlags()
+	o.defineShopFlags()
 	flag.StringVar(&o.release, "release", "", "the `binary` of an earlier release, for the release scenario")
 	caddyfiles := flag.String("caddyfiles", "examples/gitea/Caddyfile,examples/gitea/Caddyfile.narrowed",
 		"our `files` in the gitea scenario")

@@ -22,7 +22,7 @@ type shopOptions struct {
 	adapterRequests  int
 }
 
-func (o *shopOptions) defineFlags() {
+func (o *shopOptions) defineShopFlags() {
 	const where = "in the scenarios directus and wagtail, "
 	o.proxies = proxyWords
 	o.writes = []float64{2, 0.2}
