@@ -53,21 +53,38 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-var addrsHandedOut sync.Map
+// The ports of servers lie below the ephemeral range, so no outgoing connection takes one while its server is down.
+const (
+	firstPort = 10000
+	portCount = 22000
+)
 
-// FreeAddr returns an unused loopback address. Its port lies below the
-// ephemeral range, so no outgoing connection takes it while its server is down.
+// portLocks keeps the sockets of lockPort from the garbage collector, which would close them.
+var portLocks sync.Map
+
+// FreeAddr returns an unused loopback address that no other test gets.
 func FreeAddr() string {
 	for {
-		addr := "127.0.0.1:" + strconv.Itoa(10000+rand.IntN(22000))
-		if _, taken := addrsHandedOut.LoadOrStore(addr, true); taken {
+		port := firstPort + rand.IntN(portCount)
+		if !lockPort(port) {
 			continue
 		}
+		addr := "127.0.0.1:" + strconv.Itoa(port)
 		if listener, err := net.Listen("tcp", addr); err == nil {
 			listener.Close()
 			return addr
 		}
 	}
+}
+
+// lockPort keeps a port from the tests of all packages, each of which is a process, until this one ends.
+// The lock is a UDP socket. It has a port above those of the servers, since Caddy needs theirs for HTTP/3.
+func lockPort(port int) bool {
+	lock, err := net.ListenPacket("udp", "127.0.0.1:"+strconv.Itoa(port+portCount))
+	if err == nil {
+		portLocks.Store(port, lock)
+	}
+	return err == nil
 }
 
 func portOf(addr string) string {
