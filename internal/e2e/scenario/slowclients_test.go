@@ -36,7 +36,9 @@ func readHeader(t *testing.T, conn net.Conn) *http.Response {
 
 func TestSlowClients(t *testing.T) {
 	t.Parallel()
-	large := `[{"a":"` + strings.Repeat("x", 12<<20) + `","b":1}]` // more than the sockets hold
+	// The field is more than the sockets hold. One copy of it may overdraw the buffers, and two may not.
+	field := strings.Repeat("x", 6<<20)
+	large := `[{"a":"` + field + `","b":"` + strings.Repeat("y", 7<<20) + `"}]`
 	venue{options: "buffers 16MiB"}.play(t, []scenario{{
 		name:   "a stalled gRPC upload holds no fence until it ends",
 		routes: "fence\nroute /call",
@@ -83,8 +85,10 @@ func TestSlowClients(t *testing.T) {
 
 			overdrawn := readHeader(t, s.stall(t, "GET /export?fields=a"))
 			time.Sleep(300 * time.Millisecond) // it is slow by now
-			if got := len(s.Get(t, "/export?fields=a").Body); got != len(large)-len(`,"b":1`) {
-				t.Errorf("a quick client got %d bytes", got)
+			later := readHeader(t, s.stall(t, "GET /export?fields=a"))
+			time.Sleep(300 * time.Millisecond) // and so is this one
+			if got, err := io.Copy(io.Discard, later.Body); int(got) != len(`[{"a":""}]`)+len(field) {
+				t.Errorf("the later client got %d bytes: %v", got, err)
 			}
 			if _, err := io.Copy(io.Discard, overdrawn.Body); err == nil {
 				t.Error("the slow client of a copy without room was not cut off")
