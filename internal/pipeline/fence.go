@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"slices"
+
 	"github.com/caddyrediscache/caddy-redis-cache/internal/backend"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/config/rules"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/store"
@@ -65,11 +67,19 @@ func (x *exchange) isFenced() bool {
 			return true
 		}
 	}
-	x.query.Fence = groupFence{x.node.Store}
+	x.query.Fence = groupFence{x.node.Store, x.node.Store.Standing()}
 	return false
 }
 
 // groupFence lets a read check an entry's groups against the fences, since it knows them only once it has the entry.
-type groupFence struct{ store.Fencer }
+type groupFence struct {
+	store.Fencer
+	// atStart has the fences under which the read began. A write may purge the entry and lift its fence between the
+	// read's lookup and this check.
+	atStart []*invalidate.Purge
+}
 
-func (f groupFence) Covers(groups []string) bool { return f.Fenced("", groups) }
+func (f groupFence) Covers(groups []string) bool {
+	covers := func(fence *invalidate.Purge) bool { return fence.Covers("", groups) }
+	return slices.ContainsFunc(f.atStart, covers) || f.Fenced("", groups)
+}

@@ -18,6 +18,8 @@ type Fencer interface {
 	Fencing() bool
 	// Fenced reports whether a standing fence names the key or one of the marks. It does no I/O.
 	Fenced(key string, marks ...[]string) bool
+	// Standing lists the fences that stand now. The list does not change when one is raised or lifted.
+	Standing() []*invalidate.Purge
 }
 
 // Fences are the fences that this process knows to stand. Each is the purge that its write is expected to make.
@@ -29,6 +31,8 @@ type Fences struct {
 	keys  fencesByName
 	marks fencesByName
 	all   int
+	// list has all fences. Reads keep it, so no element is overwritten.
+	list []*invalidate.Purge
 }
 
 type fencesByName map[string][]*invalidate.Purge
@@ -62,6 +66,7 @@ func (f *Fences) Raise(fence *invalidate.Purge) (lift func()) {
 	if fence.All {
 		f.all++
 	}
+	f.list = append(f.list, fence)
 	f.standing.Add(1)
 	return sync.OnceFunc(func() { f.lift(fence) })
 }
@@ -74,6 +79,8 @@ func (f *Fences) lift(fence *invalidate.Purge) {
 	if fence.All {
 		f.all--
 	}
+	at := slices.Index(f.list, fence)
+	f.list = slices.Concat(f.list[:at], f.list[at+1:])
 	f.standing.Add(-1)
 }
 
@@ -82,6 +89,13 @@ func (*Fences) KnowsFences(time.Time) bool { return true }
 
 // Fencing implements Fencer.
 func (f *Fences) Fencing() bool { return f.standing.Load() > 0 }
+
+// Standing implements Fencer.
+func (f *Fences) Standing() []*invalidate.Purge {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.list
+}
 
 // Fenced implements Fencer.
 func (f *Fences) Fenced(key string, marks ...[]string) bool {

@@ -37,6 +37,9 @@ func (s *Store) KnowsFences(now time.Time) bool { return s.fleet.Trusted(now) }
 // Fencing implements store.Fencer.
 func (s *Store) Fencing() bool { return s.fleet.Fences().Fencing() }
 
+// Standing implements store.Fencer.
+func (s *Store) Standing() []*invalidate.Purge { return s.fleet.Fences().Standing() }
+
 // Fenced implements store.Fencer.
 func (s *Store) Fenced(key string, marks ...[]string) bool {
 	return s.fleet.Fences().Fenced(key, marks...)
