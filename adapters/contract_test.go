@@ -84,7 +84,7 @@ func upTo(n int) (numbers []int) {
 	return numbers
 }
 
-// testContract checks what docs/adapters.md asks of each adapter.
+// testContract checks what docs/internals/adapters.md asks of each adapter.
 func (s *server) testContract(t *testing.T) {
 	t.Run("values", s.testValues)
 	t.Run("doubts", s.testDoubts)
