@@ -17,6 +17,7 @@ func testLists(t *testing.T, db *rig.Postgres) {
 		CREATE DOMAIN document AS jsonb; CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE TYPE _plain AS ENUM ('{a}');
 		CREATE TABLE things (id int);`+publishAll)
 	n := startReader(t, db.URL(), needing("things k"))
+	stallCatalog(t, db)
 	for _, c := range []struct{ column, value, want string }{
 		{"text[]", `{tea,"a,\"b\"",NULL,"NULL",<é>}`, `tea|a,"b"|NULL|<é>`},
 		{"int[]", "[0:1][1:2]={{1,2},{3,4}}", "1|2|3|4"},
