@@ -50,7 +50,7 @@ type Query struct {
 	Narrowing string
 	// Coverage is nil for a gate.
 	Coverage Coverage
-	// Fence is nil unless one stands. What it covers is not served, replaced or stored.
+	// Fence is nil unless one stood when the read began. What it covers is not served, replaced or stored.
 	Fence Fence
 }
 

@@ -67,19 +67,14 @@ func (x *exchange) isFenced() bool {
 			return true
 		}
 	}
-	x.query.Fence = groupFence{x.node.Store, x.node.Store.Standing()}
+	x.query.Fence = groupFences(x.node.Store.Standing())
 	return false
 }
 
-// groupFence lets a read check an entry's groups against the fences, since it knows them only once it has the entry.
-type groupFence struct {
-	store.Fencer
-	// atStart has the fences under which the read began. A write may purge the entry and lift its fence between the
-	// read's lookup and this check.
-	atStart []*invalidate.Purge
-}
+// groupFences are the fences under which a read began. It knows an entry's groups only once it has the entry, and by
+// then a write may have purged that entry and lifted its fence.
+type groupFences []*invalidate.Purge
 
-func (f groupFence) Covers(groups []string) bool {
-	covers := func(fence *invalidate.Purge) bool { return fence.Covers("", groups) }
-	return slices.ContainsFunc(f.atStart, covers) || f.Fenced("", groups)
+func (f groupFences) Covers(groups []string) bool {
+	return slices.ContainsFunc(f, func(fence *invalidate.Purge) bool { return fence.Covers("", groups) })
 }
