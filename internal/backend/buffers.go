@@ -19,6 +19,8 @@ var buffers = struct {
 	limit    int64
 	used     int64
 	uploaded int64 // the part of used that request bodies hold
+	// essential is what requests have claimed for bodies that cannot be refused, and are not being sent yet.
+	essential int64
 
 	bodies     map[*byte]*sentBody
 	overdrafts []overdraft // the oldest first
@@ -35,10 +37,11 @@ func SetBuffers(size, largestBody int64) {
 // Share is what one request holds of the buffers. Its zero value holds nothing.
 // It must be released once the response has been sent, however long the client takes.
 type Share struct {
-	taken    int64
-	uploaded int64
-	refused  bool
-	body     *sentBody
+	taken     int64
+	uploaded  int64
+	essential int64
+	refused   bool
+	body      *sentBody
 }
 
 // purpose is what room in the buffers is for.
@@ -48,7 +51,7 @@ const (
 	// forUpload gets half of the buffers at most, so that stalled uploads leave room for fills.
 	forUpload purpose = iota
 	forResponse
-	// forEssential is counted but never refused: the client would get a wrong answer without it.
+	// forEssential may have to wait, but is never refused: the client would get a wrong answer without it.
 	forEssential
 )
 
@@ -66,6 +69,9 @@ func (s *Share) take(size int64, use purpose) bool {
 	}
 	buffers.Lock()
 	defer buffers.Unlock()
+	if use == forEssential {
+		s.claimEssential(size)
+	}
 	full := buffers.used+size > buffers.limit
 	if use == forUpload {
 		full = full || buffers.uploaded+size > buffers.limit/2
@@ -110,6 +116,7 @@ func (s *Share) giveBack(buffer []byte) {
 	defer buffers.Unlock()
 	buffers.used -= size
 	s.taken -= size
+	s.dropEssential()
 }
 
 // TakeUpload reports whether there is room for a further copy of the request's body, such as the decoded one.
@@ -127,6 +134,7 @@ func (s *Share) Release() {
 	defer buffers.Unlock()
 	buffers.used -= s.taken
 	buffers.uploaded -= s.uploaded
+	s.dropEssential()
 	s.dropBody()
 	*s = Share{}
 }

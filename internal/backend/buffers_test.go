@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"sync"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
@@ -21,7 +22,7 @@ func withBuffers(t *testing.T, size int64) {
 	SetBuffers(size, 0)
 	t.Cleanup(func() {
 		SetBuffers(0, 0)
-		if buffers.used != 0 || buffers.uploaded != 0 || len(buffers.bodies)+len(buffers.overdrafts) != 0 {
+		if buffers.used+buffers.uploaded+buffers.essential != 0 || len(buffers.bodies)+len(buffers.overdrafts) != 0 {
 			t.Errorf("%d bytes are still in use, %d by uploads", buffers.used, buffers.uploaded)
 		}
 	})
@@ -194,4 +195,29 @@ func TestOnlySlowClientsFarOverTheBudgetAreCutOff(t *testing.T) {
 			wantCutOff("....xx..")
 		})
 	}
+}
+
+func TestCopiesForACrowdOfStalledClientsAreMadeAFewAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const budget = 4 * large
+		withBuffers(t, budget)
+		var crowd sync.WaitGroup
+		for range 50 {
+			share := newShare(t)
+			crowd.Go(func() {
+				share.TakeEssential(large)
+				client := &stalledClient{}
+				share.BeginSending(make([]byte, large), large, client)
+				buffers.Lock()
+				used := buffers.used
+				buffers.Unlock()
+				if used > 4*budget { // with those that are cut off, and have not ended yet
+					t.Errorf("%d bytes are in use, with a budget of %d", used, budget)
+				}
+				time.Sleep(slowClient + time.Millisecond) // its write fails by then, or else it has room
+				share.Release()
+			})
+		}
+		crowd.Wait()
+	})
 }

@@ -55,6 +55,7 @@ func (s *Share) BeginSending(body []byte, size int, client http.ResponseWriter) 
 	defer buffers.Unlock()
 	buffers.used -= s.taken - s.uploaded
 	s.taken = s.uploaded
+	s.dropEssential()
 	if room == 0 {
 		s.dropBody()
 		return
@@ -97,21 +98,25 @@ func (s *Share) dropBody() {
 	}
 }
 
+// overdrawn is the room that the overdrafts take.
+func overdrawn() (room int64) {
+	for _, o := range buffers.overdrafts {
+		room += o.share.body.room / int64(o.share.body.senders)
+	}
+	return room
+}
+
 // cutOffSlowClients fails the oldest overdrafts' writes until the rest fit in half of the buffers.
 // If the oldest is too young to be slow, it looks again later, since no further request may come.
 func cutOffSlowClients() {
-	var overdrawn int64
-	for _, o := range buffers.overdrafts {
-		overdrawn += o.share.body.room / int64(o.share.body.senders)
-	}
-	for overdrawn > buffers.limit/2 {
+	for room := overdrawn(); room > buffers.limit/2; {
 		oldest := buffers.overdrafts[0]
 		if left := slowClient - time.Since(oldest.since); left > 0 {
 			cutOffLater(left)
 			return
 		}
 		_ = http.NewResponseController(oldest.client).SetWriteDeadline(oldest.since) // all Caddy's protocols have it
-		overdrawn -= oldest.share.body.room / int64(oldest.share.body.senders)
+		room -= oldest.share.body.room / int64(oldest.share.body.senders)
 		buffers.overdrafts = slices.Delete(buffers.overdrafts, 0, 1)
 	}
 }

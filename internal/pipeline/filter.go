@@ -34,6 +34,7 @@ func (x *exchange) applyFilter(p *reply.Reply) {
 	switch {
 	case x.route.Filter == nil || entry.Status >= http.StatusMultipleChoices:
 	case x.cut != nil:
+		x.share.TakeEssential(2 * len(entry.Body)) // for the text that is parsed, and for what is cut from it
 		coding := http.Header{"Content-Encoding": entry.Header.Values("Content-Encoding")}
 		if body, ok := backend.Decoded(coding, entry.Body, x.route.Config.MaxBody); ok {
 			p.Entry = reply.WithBody(entry, x.cut.Apply(body))

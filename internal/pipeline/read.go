@@ -69,6 +69,7 @@ func (x *exchange) bypass(reason cachestatus.Detail) error {
 // forward passes the request on as it came, less the names that a filter takes.
 func (x *exchange) forward(status cachestatus.Status) error {
 	x.count(&status)
+	x.share.DropResponse() // one that was too large to hold must take no room while a slow client reads
 	request := x.query.Request
 	if x.body != nil {
 		backend.WithBody(request, x.body)

@@ -74,6 +74,21 @@ func TestSlowClients(t *testing.T) {
 			}
 		},
 	}, {
+		name:   "the slow clients of a body that is too large to filter keep no other from its turn",
+		routes: "route /log {\nmax_body 128KiB\nfilter {\nfields fields\n}\n}",
+		play: func(t *testing.T, s *stage) {
+			s.backend.Handle("GET /log", func(w http.ResponseWriter, _ *http.Request) {
+				for err := error(nil); err == nil; {
+					_, err = w.Write(bytes.Repeat([]byte("x"), 64<<10))
+				}
+			})
+			for range 8 {
+				conn := s.stall(t, "GET /log?fields=a")
+				rig.Must(t, conn.SetReadDeadline(time.Now().Add(rig.Patience)))
+				readHeader(t, conn)
+			}
+		},
+	}, {
 		name:   "a purged entry takes room while it is read, and filtered copies cut off their slow clients",
 		routes: "route /export {\nmax_body 16MiB\nfilter {\nfields fields\n}\n}",
 		play: func(t *testing.T, s *stage) {
