@@ -47,7 +47,7 @@ func (x *exchange) classify() (Intent, error) {
 
 func isGet(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
-// isHarmlessGet reports whether a harmless GET line names a request, as the backend gets it.
+// isHarmlessGet reports whether a harmless GET line names a request, as it reaches the directive.
 func (p *Pipeline) isHarmlessGet(r *http.Request) bool {
 	return p.Rules.IsHarmlessGet(p.asPatternsSee(r))
 }

@@ -24,10 +24,12 @@ func (x *exchange) readBackend() *readBackend {
 // It may run after the client's request has ended, so it must not use the exchange.
 func (b *readBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) error {
 	sent := b.credentialsOf(r)
+	asked := *r // a later rewrite, as that of php_fastcgi, changes the request in place
+	asked.URL = new(*r.URL)
 	respond := func(w http.ResponseWriter) error { return b.next.ServeHTTP(w, r) }
 	return headerhook.Run(w, respond, func(status int) {
 		hideReadSet(r, w.Header())
-		sent.endIfOver(r, status, w.Header())
-		b.awaitFeedIfWritten(r, status, w.Header())
+		sent.endIfOver(&asked, status, w.Header())
+		b.awaitFeedIfWritten(&asked, status, w.Header())
 	})
 }

@@ -54,6 +54,23 @@ func signOutSite(t *testing.T) rig.Site {
 	return rig.Site{Backend: backend, Directive: signOutDirective, Before: fmt.Sprintf(handledRefusal, backend.Addr)}
 }
 
+func TestHarmlessGetNamesThePathBeforeALaterRewrite(t *testing.T) {
+	t.Parallel()
+	backend := rig.StartBackend(t)
+	backend.Handle("/index.php", rig.Respond(http.StatusFound, "", "Location", "/elsewhere"))
+	node := rig.StartNode(t, rig.Site{
+		Backend:   backend,
+		Global:    "order redis_cache before rewrite", // php_fastcgi too rewrites after the directive
+		Before:    "rewrite /links/* /index.php",
+		Directive: "ttl 1h\nscope private\nharmless GET /links/short\nharmless GET /index.php",
+	})
+	node.Warm(t, "/inbox", user(t)...)
+	node.Get(t, "/links/short", user(t)...).WantStatus(t, http.StatusFound)
+	node.Get(t, "/inbox", user(t)...).Want(t, "hit")
+	node.Get(t, "/links/sign-out", user(t)...).WantStatus(t, http.StatusFound)
+	node.Get(t, "/inbox", user(t)...).Want(t, "!hit")
+}
+
 // user is a request's header with a new session.
 func user(t *testing.T) []string {
 	return []string{"Cookie", "_ga=1; sid=" + t.Name(), "X-Customer", "c"}
