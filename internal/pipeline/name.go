@@ -21,9 +21,6 @@ func (x *exchange) name() cachestatus.Detail {
 	r := x.route
 	x.query = fetch.Query{Reader: r.reader, Request: x.r, Coverage: r}
 	x.request.HTTP = x.r // the variant covers the path that the backend gets
-	if x.hasBadToken() {
-		return cachestatus.Token
-	}
 	if upgrade := x.r.Header["Upgrade"]; upgrade != nil && !slices.Contains(upgrade, "h2c") {
 		return cachestatus.Upgrade
 	}
@@ -35,6 +32,9 @@ func (x *exchange) name() cachestatus.Detail {
 		return x.whyNoBody()
 	}
 	x.takeFilter()
+	if x.hasBadToken() {
+		return cachestatus.Token
+	}
 	if x.ungated {
 		return cachestatus.Gate
 	}

@@ -17,6 +17,13 @@ const jwtBlock = "jwt {\nsecret " + jwttest.Secret + "\n}\nscope shared\n"
 func signedIn(t *testing.T, c claims) []string { return jwttest.Bearer(jwttest.Token(t, c)) }
 
 var claimScenarios = []scenario{{
+	name:   "a request whose token is not taken is filtered as any other bypass",
+	routes: jwtBlock + "route /rows {\nfilter {\nwhere kind\n}\n}",
+	play: func(t *testing.T, s *stage) {
+		s.backend.Handle("/rows", rig.Respond(http.StatusOK, `[{"kind":1},{"kind":2}]`))
+		s.Get(t, "/rows?kind=2", "Authorization", "Bearer opaque").Want(t, "detail=token").WantBody(t, `[{"kind":2}]`)
+	},
+}, {
 	name: "a tenant's users share, and a bad token gets nothing on any route",
 	routes: jwtBlock + `route /plan {
 			param org {jwt.[https://example.com/org].id} default=none
