@@ -30,6 +30,8 @@ const (
 	headerPrefix = "http.request.header."
 	cookiePrefix = "http.request.cookie."
 	varsPrefix   = "http.vars."
+	// answerHeaderPrefix is for the header of a proxy's response.
+	answerHeaderPrefix = "http.reverse_proxy.header."
 
 	// Matchers set the placeholders of these two families.
 	regexpFamily = "http.regexp"

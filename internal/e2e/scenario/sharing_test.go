@@ -101,6 +101,22 @@ var sharingScenarios = []scenario{{
 		s.Warm(t, "/set/other")
 	},
 }, {
+	name: "Vary cannot name a header that is set later from the answer to forward_auth",
+	site: "forward_auth $BACKEND {\nuri /who\n}",
+	routes: `scope shared
+		}
+		reverse_proxy /inbox $BACKEND {
+			header_up X-Viewer {rp.header.X-Viewer}`,
+	play: func(t *testing.T, s *stage) {
+		s.backend.Handle("/who", func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("X-Viewer", r.Header.Get("Authorization"))
+		})
+		s.backend.Handle("/inbox", repeating("X-Viewer", "Vary", "X-Viewer"))
+		for _, viewer := range []string{"ann", "bob"} {
+			s.Get(t, "/inbox", "Authorization", viewer).WantBody(t, viewer).Want(t, "detail=vary")
+		}
+	},
+}, {
 	name: "tokens for different purposes share nothing",
 	routes: jwtBlock + `gate user /gated {
 			check /check
