@@ -24,9 +24,10 @@ const (
 
 // unescapeLink undoes what JSON, HTML and an enclosing URL do to the separators in a link's query.
 var unescapeLink = strings.NewReplacer(
-	`\u0026amp;`, "&", `\u0026`, "&", "&amp;", "&", "&#38;", "&", "&#x26;", "&", "%26", "&", "?", "&", "%3F", "&",
-	`\u003d`, "=", `\u003D`, "=", "&#61;", "=", "&#x3D;", "=", "%3D", "=",
-	"%253A", ":", "%3A", ":", "%3a", ":", `\`, "&",
+	`\u0026amp;`, "&", `\u0026`, "&", "&amp;", "&", "&#38;", "&", "&#x26;", "&", "%26", "&",
+	"?", "&", "%3F", "&", "%3f", "&",
+	`\u003d`, "=", `\u003D`, "=", "&#61;", "=", "&#x3D;", "=", "%3D", "=", "%3d", "=",
+	"%253A", ":", "%253a", ":", "%3A", ":", "%3a", ":", `\`, "&",
 )
 
 // LimitToLinks ends an entry, stale use included, after half of the time that its presigned links have left.
@@ -82,7 +83,7 @@ func linksWith(text []byte, separator byte) func(yield func(link string) bool) {
 			}
 			name := text[:from+found]
 			from += found + 1
-			if !bytes.HasSuffix(name, []byte("ignature")) && !bytes.HasSuffix(name, []byte("sig")) {
+			if !endsWithFold(name, "signature") && !endsWithFold(name, "sig") {
 				continue
 			}
 			start := bytes.LastIndexAny(text[:from], linkEnds) + 1
@@ -96,6 +97,10 @@ func linksWith(text []byte, separator byte) func(yield func(link string) bool) {
 			}
 		}
 	}
+}
+
+func endsWithFold(text []byte, ending string) bool {
+	return bytes.EqualFold(text[max(len(text)-len(ending), 0):], []byte(ending))
 }
 
 // endOfLink reads when a link runs out. It reports false unless the link has both an end and a signature.

@@ -25,11 +25,13 @@ func TestAPresignedLinkHalvesTheLifeInAnyWrapping(t *testing.T) {
 		"X-Amz-Date=20260102T025000Z&X-Amz-Expires=1800&X-Amz-Signature=00",
 		"X-Goog-Signature=00&X-Goog-Date=20260102T030000Z&X-Goog-Expires=1200",
 		"X-Amz-Expires=1200&X-Amz-Signature=00",
+		"X-AMZ-EXPIRES=1200&X-AMZ-SIGNATURE=00",
 		fmt.Sprintf("Expires=%d&Signature=a%%3D&Key-Pair-Id=K", end),
 		fmt.Sprintf("signature=00&expires=%d", end),
 		fmt.Sprintf("expires=%d000&sig=00", end),
 		"sv=1&se=2026-01-02T03%3A20%3A00Z&rscd=a(1)&sig=a%3D",
 		"sig=a&se=2026-01-02T03:20Z",
+		"Sig=a&Se=2026-01-02T03:20Z",
 	} {
 		link := "https://files.test/a.png?" + query
 		inJSON, _ := json.Marshal([]string{"design", link})
@@ -40,6 +42,8 @@ func TestAPresignedLinkHalvesTheLifeInAnyWrapping(t *testing.T) {
 			`<img src='` + html.EscapeString(link) + `'>`,
 			"see [this](" + link + "), or not",
 			`"/image?url=` + url.QueryEscape(link) + `&w=64"`,
+			strings.NewReplacer("%3D", "%3d", "%3F", "%3f", "%3A", "%3a", "%253A", "%253a").
+				Replace("/image?url=" + url.QueryEscape(link)),
 			fmt.Sprintf(`"/a?Expires=%d&Signature=0" "%s"`, end+600, link),
 		} {
 			if life, reason := lifeWithLinks(r, nil, body); life != 10*time.Minute || reason != "" {
