@@ -6,6 +6,7 @@ package bearer
 import (
 	"encoding/base64"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -88,5 +89,9 @@ func expiry(payload string) (seconds float64, found bool) {
 	}
 	// gjson.GetBytes would copy what it finds. Only a number outlives the buffer.
 	exp := gjson.Get(unsafe.String(unsafe.SliceData(claims), len(claims)), "exp")
+	if exp.Type == gjson.String { // some issuers quote the number, and some verifiers accept that
+		seconds, err = strconv.ParseFloat(exp.Str, 64)
+		return seconds, err == nil
+	}
 	return exp.Num, exp.Type == gjson.Number
 }

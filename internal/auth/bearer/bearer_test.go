@@ -49,6 +49,8 @@ func TestWhichClaimsHaveExpired(t *testing.T) {
 		`{"exp":1000.5}`:                      false,
 		`{"exp":1001}`:                        false,
 		`{"exp":null}`:                        false,
+		`{"exp":"999"}`:                       true,
+		`{"exp":"1001"}`:                      false,
 		`{"exp":"soon"}`:                      false,
 		`{"sub":"exp","act":{"exp":1}}`:       false,
 		`[1]`:                                 false,
