@@ -16,3 +16,9 @@ func hideReadSet(r *http.Request, response http.Header) {
 		delete(response, readset.Header)
 	}
 }
+
+// hideTrailedReadSet takes a read set out of the trailer of a response that has ended. It does not count there.
+func hideTrailedReadSet(w http.ResponseWriter) {
+	delete(w.Header(), readset.Header)
+	delete(w.Header(), http.TrailerPrefix+readset.Header)
+}

@@ -26,6 +26,7 @@ func (b *readBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) error {
 	sent := b.credentialsOf(r)
 	asked := *r // a later rewrite, as that of php_fastcgi, changes the request in place
 	asked.URL = new(*r.URL)
+	defer hideTrailedReadSet(w)
 	respond := func(w http.ResponseWriter) error { return b.next.ServeHTTP(w, r) }
 	return headerhook.Run(w, respond, func(status int) {
 		hideReadSet(r, w.Header())

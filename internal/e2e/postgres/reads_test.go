@@ -211,6 +211,19 @@ func (b *blog) testHeaders(t *testing.T) {
 	b.other.Get(t, "/posts", "Want-Cache-Reads", "mine", "Cookie", "sid=1").WantHeader(t, "Cache-Reads", "")
 	rig.WantEqual(t, "what a bypass asks with", lastWant(), "")
 
+	b.backend.Handle("/trailed", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Trailer", "Cache-Reads")
+		b.backend.Echo(w, r)
+		w.Header().Set("Cache-Reads", "posts")
+	})
+	for _, what := range []string{"the trailer of a fill", "the trailer of a hit"} {
+		response, err := b.other.Open(t.Context(), http.MethodGet, "/trailed", nil)
+		rig.Must(t, err)
+		_, _ = io.Copy(io.Discard, response.Body)
+		response.Body.Close()
+		rig.WantEqual(t, what, response.Trailer.Get("Cache-Reads"), "")
+	}
+
 	b.write(t, "INSERT INTO posts VALUES (3)")
 	b.other.Get(t, "/posts").Want(t, "stored")
 	rig.WantEqual(t, "the version after a change of rows", lastWant(), version)
