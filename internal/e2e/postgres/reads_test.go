@@ -263,6 +263,16 @@ func TestASpotCheckNamesTheListedTableThatTheBackendHasACopyOf(t *testing.T) {
 	rig.WantText(t, b.other.CLI(t, "redis-cache", "status", "-c", b.other.ConfigPath).Stdout, "`except settings`")
 }
 
+func TestAListedNameWithoutASchemaDoesNotMatchTheSchema(t *testing.T) {
+	t.Parallel()
+	b := startBlog(t, nil, "ttl 1h\nverify off\npurge_on reads p* public.comm*\nroute /*")
+	b.other.Warm(t, "/post/1")
+	b.write(t, "INSERT INTO posts VALUES (3); INSERT INTO comments VALUES (3, 3)")
+	b.other.Get(t, "/post/1").Want(t, "hit")
+	b.write(t, "INSERT INTO settings VALUES (1)")
+	b.other.Get(t, "/post/1").Want(t, "!hit")
+}
+
 func TestRedisKeepsNothingOfRowsThatNoEntryRead(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/caddyrediscache/caddy-redis-cache/keys"
 )
@@ -34,6 +35,13 @@ func (l Listing) Check() error {
 // Lists reports whether one of the lines lists a table, which is given by all the names that a rule may call it.
 func Lists(listings []Listing, names []string) bool {
 	return slices.ContainsFunc(listings, func(l Listing) bool {
-		return slices.ContainsFunc(names, l.Names.Match) && !slices.ContainsFunc(names, l.Except.Match)
+		return slices.ContainsFunc(names, l.names) && !slices.ContainsFunc(names, l.Except.Match)
+	})
+}
+
+// names keeps a glob without a schema from matching one, or p* would list each table of the schema public.
+func (l Listing) names(table string) bool {
+	return slices.ContainsFunc(l.Names, func(glob string) bool {
+		return strings.Contains(glob, ".") == strings.Contains(table, ".") && keys.Globs{glob}.Match(table)
 	})
 }
