@@ -47,5 +47,6 @@ func (f *firing) fireReadSets() {
 		}
 		f.list.spare(purge, c, nil)
 		f.plan.Repeated(c.Again).Merge(purge)
+		f.fired = append(f.fired, Fired{Rule: "read sets", Code: c.Code, Spared: f.servedIn(c)})
 	}
 }

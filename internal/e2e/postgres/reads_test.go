@@ -273,6 +273,18 @@ func TestAListedNameWithoutASchemaDoesNotMatchTheSchema(t *testing.T) {
 	b.other.Get(t, "/post/1").Want(t, "!hit")
 }
 
+func TestStatusCountsThePurgesByReadSets(t *testing.T) {
+	t.Parallel()
+	b := startBlog(t, nil, "ttl 1h\nverify off\npurge_on reads *\nroute /*")
+	b.writer.Warm(t, "/posts")
+	for range 6 {
+		b.write(t, "UPDATE posts SET public = NOT public WHERE id = 1")
+		b.writer.Get(t, "/posts").Want(t, "stored")
+	}
+	status := b.writer.CLI(t, "redis-cache", "status", "-c", b.writer.ConfigPath).Stdout
+	rig.WantText(t, status, "read sets (6)", "refills 6 after a purge")
+}
+
 func TestRedisKeepsNothingOfRowsThatNoEntryRead(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t)
