@@ -79,6 +79,8 @@ type loggedRow struct {
 	tuple    *pglogrepl.TupleData // nil if the log has none
 	// keyOnly says that the tuple has this version's values only for the columns of the replica identity.
 	keyOnly bool
+	// isOld says that this is the row before an update or a delete.
+	isOld bool
 	// before is the same row before an update. The log omits a large value (TOAST) that an update did not change,
 	// but the old row may have it.
 	before *loggedRow
@@ -107,9 +109,9 @@ func (r *loggedRow) datum(name string) (*pglogrepl.TupleDataColumn, lack) {
 	}
 	datum := r.tuple.Columns[column.index]
 	switch {
-	// A key is never NULL. This one only looks so, because the partition's key has fewer columns than the key of
-	// the root table under whose name it is published.
-	case datum.DataType == pglogrepl.TupleDataTypeNull && r.keyOnly:
+	// A partition may log fewer old values than the identity of the root table under whose name it is published.
+	// The others then look like NULL.
+	case datum.DataType == pglogrepl.TupleDataTypeNull && r.isOld && r.relation.lineage.isPartitioned:
 		return nil, noOldValue
 	case datum.DataType != pglogrepl.TupleDataTypeToast:
 		return datum, ""

@@ -18,6 +18,7 @@ func TestChanges(t *testing.T) {
 		"no conversion":        testByteThatCannotBeConverted,
 		"out of line values":   testOutOfLineValues,
 		"partitions":           testPartitions,
+		"published as root":    testPublishedAsRoot,
 		"dropped partition":    testDroppedPartition,
 		"altered publication":  testAlteredPublication,
 		"locked table":         testLockedTable,
@@ -99,6 +100,17 @@ func testPartitions(t *testing.T, db *rig.Postgres) {
 	db.SQL(t, "ALTER TABLE orders ATTACH PARTITION loose FOR VALUES FROM (20) TO (30)")
 	db.SQL(t, "INSERT INTO orders VALUES (21); TRUNCATE high")
 	n.wantPurged(t, "insert public.loose 21", "truncate public.high ?")
+}
+
+// The root's identity is full and the partition's is not, so the log has NULL for the old values that it lacks.
+func testPublishedAsRoot(t *testing.T, db *rig.Postgres) {
+	db.SQL(t, `CREATE TABLE sales (id int PRIMARY KEY, shop int) PARTITION BY RANGE (id);
+		CREATE TABLE rest PARTITION OF sales DEFAULT; INSERT INTO sales VALUES (1, 7);
+		ALTER TABLE sales REPLICA IDENTITY FULL;
+		CREATE PUBLICATION redis_cache FOR ALL TABLES WITH (publish_via_partition_root)`)
+	n := startReader(t, db.URL(), needing("sales id shop"))
+	db.SQL(t, "UPDATE sales SET id = 2, shop = NULL; DELETE FROM sales")
+	n.wantPurged(t, "update public.sales 1,? > 2,NULL", "delete public.sales 2,?")
 }
 
 func testDroppedPartition(t *testing.T, db *rig.Postgres) {

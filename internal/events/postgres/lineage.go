@@ -18,6 +18,8 @@ type lineage struct {
 	ancestors []catalog.Name
 	schema    string   // which may have been renamed since the log named it
 	columns   []string // all that the table has
+	// isPartitioned says that the log has its partitions' changes under its name.
+	isPartitioned bool
 	// xid is the transaction that was being decoded.
 	xid uint32
 	// isFinal says that the transaction was visible, so that there is no need to ask again.
@@ -51,11 +53,12 @@ func (c *control) readLineage(ctx context.Context, table, xid uint32) (lineage, 
 	}
 	visible, err := parseSnapshot(found.Snapshot)
 	return lineage{
-		ancestors: found.Ancestors,
-		schema:    found.Schema,
-		columns:   found.Columns,
-		xid:       xid,
-		isFinal:   visible.sees(xid),
-		isHidden:  found.Schema == "",
+		ancestors:     found.Ancestors,
+		schema:        found.Schema,
+		columns:       found.Columns,
+		isPartitioned: found.IsPartitioned,
+		xid:           xid,
+		isFinal:       visible.sees(xid),
+		isHidden:      found.Schema == "",
 	}, err
 }

@@ -74,7 +74,8 @@ func (r *relation) inserted(m *pglogrepl.InsertMessage) []Row {
 }
 
 func (r *relation) updated(m *pglogrepl.UpdateMessage) []Row {
-	before := &loggedRow{relation: r, tuple: m.OldTuple, keyOnly: m.OldTupleType != pglogrepl.UpdateMessageTupleTypeOld}
+	keyOnly := m.OldTupleType != pglogrepl.UpdateMessageTupleTypeOld
+	before := &loggedRow{relation: r, tuple: m.OldTuple, keyOnly: keyOnly, isOld: true}
 	if m.OldTuple == nil && !r.logsWholeRow {
 		before.tuple = m.NewTuple // the log leaves out a key that has not changed
 	}
@@ -83,7 +84,7 @@ func (r *relation) updated(m *pglogrepl.UpdateMessage) []Row {
 
 func (r *relation) deleted(m *pglogrepl.DeleteMessage) []Row {
 	keyOnly := m.OldTupleType != pglogrepl.DeleteMessageTupleTypeOld
-	return []Row{&loggedRow{relation: r, tuple: m.OldTuple, keyOnly: keyOnly}}
+	return []Row{&loggedRow{relation: r, tuple: m.OldTuple, keyOnly: keyOnly, isOld: true}}
 }
 
 // reportLack logs, once for each column and reason, that a rule needs a value which the log does not carry.

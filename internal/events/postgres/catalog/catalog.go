@@ -219,6 +219,8 @@ type Lineage struct {
 	Schema string
 	// Ancestors are the tables that it is a partition or a child of, the nearest first.
 	Ancestors []Name
+	// IsPartitioned says that its partitions hold its rows.
+	IsPartitioned bool
 	// Columns are all of its columns, also those that the log does not carry.
 	Columns []string
 	// Snapshot says which transactions were visible to the query, as the text of a pg_snapshot.
