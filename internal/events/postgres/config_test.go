@@ -46,6 +46,9 @@ func TestOptionsOfOtherDriversAreDropped(t *testing.T) {
 		"map[application_name:shop client_encoding:UTF8 options:endpoint=ep]")
 	rig.WantEqual(t, "connect_timeout", config.ConnectTimeout, 7*time.Second)
 	rig.WantEqual(t, "uses TLS", config.TLSConfig != nil, true)
+
+	_, err = parseURL("postgresql://cache@127.0.0.1/shop?schema=public&ssl=false")
+	rig.Must(t, err)
 }
 
 func TestRefusalsNameTheLineAndNoPassword(t *testing.T) {

@@ -66,10 +66,13 @@ func hasStrayPassword(config *pgx.ConnConfig) bool {
 // losesTLSOption reports whether an option such as ssl=require would be dropped while pgx may still fall back to a
 // connection without TLS, as it does under its default sslmode.
 func losesTLSOption(config *pgx.ConnConfig) bool {
-	isForTLS := func(name string) bool { return strings.HasPrefix(strings.ToLower(name), "ssl") }
+	asksForTLS := func(name string) bool {
+		isOff := slices.Contains([]string{"false", "0", "disable"}, strings.ToLower(config.RuntimeParams[name]))
+		return strings.HasPrefix(strings.ToLower(name), "ssl") && !isOff
+	}
 	isPlain := func(fallback *pgconn.FallbackConfig) bool { return fallback.TLSConfig == nil }
 	mayFallBack := config.TLSConfig != nil && slices.ContainsFunc(config.Fallbacks, isPlain)
-	return mayFallBack && slices.ContainsFunc(slices.Collect(maps.Keys(config.RuntimeParams)), isForTLS)
+	return mayFallBack && slices.ContainsFunc(slices.Collect(maps.Keys(config.RuntimeParams)), asksForTLS)
 }
 
 // acceptAnyBytes has an SQL_ASCII database send its text as it is stored. Such a database may hold any bytes, and
