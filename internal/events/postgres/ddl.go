@@ -1,6 +1,8 @@
 package postgres
 
 import (
+	"strconv"
+
 	"github.com/jackc/pglogrepl"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/events/postgres/catalog"
@@ -19,8 +21,24 @@ func (d *decoder) addAnnounced(m *pglogrepl.LogicalDecodingMessage) {
 		d.inbox.addChange(d.xid, truncation(*announced.Refreshed, nil))
 		return
 	}
-	d.inbox.addChange(d.xid, nil)
+	d.inbox.addDDL(d.xid)
 	d.forgetLineages()
+}
+
+// schema is the version of the database's schema. DDL that the log has announced changes it before the catalog shows
+// that DDL. Otherwise an adapter would go on with its old analyses, and the next write might not purge what they name.
+func (p *prover) schema() string {
+	schema := p.coverage.Schema
+	var announced uint64
+	for _, xid := range p.announced {
+		if p.latest.visible.sees(xid) {
+			announced += uint64(xid)
+		}
+	}
+	if announced != 0 {
+		schema += "+" + strconv.FormatUint(announced, 36)
+	}
+	return p.repeats.underLag(schema)
 }
 
 // noticeDDL reports whether the catalog has shown DDL since the last call, and if so forgets the lineages.
@@ -44,7 +62,7 @@ func (d *decoder) forgetLineages() {
 
 // addChangesSince puts the purges for the difference between two readings of the catalog in the backlog.
 func (p *prover) addChangesSince(earlier *catalog.Catalog) {
-	xids := []uint32{p.catalog.visibleXID}
+	xids := []uint32{p.catalog.visible.anyVisible()}
 	if p.catalog.HasDDLSince(earlier) {
 		p.feed.report.Quiet().Info("DDL has changed the database, so the routes with table rules are purged")
 		p.backlog.add(&changes{xids: xids})

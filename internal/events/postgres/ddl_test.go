@@ -74,10 +74,14 @@ func testDDLInTheLog(t *testing.T, db *rig.Postgres) {
 
 	db.SQL(t, "REFRESH MATERIALIZED VIEW totals; INSERT INTO leaf VALUES (1)")
 	n.wantPurged(t, "truncate public.totals ")
+	schema := n.Schema()
 	db.SQL(t, "ALTER TABLE mid INHERIT root")
 	n.wantPurged(t, purgedAll)
+	rig.WantEqual(t, "the schema has changed", n.Schema() != schema, true)
+	schema = n.Schema()
 	db.SQL(t, "INSERT INTO leaf VALUES (2)")
 	n.wantPurged(t, "insert public.leaf ")
+	rig.WantEqual(t, "the schema after a row", n.Schema(), schema)
 }
 
 // stallCatalog locks a part of the catalog that few but the watch read, and waits until the watch is stuck on it.

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/jackc/pglogrepl"
@@ -21,6 +22,8 @@ type inbox struct {
 // work is what has come since the prover last looked.
 type work struct {
 	changes *changes // nil if there are none
+	// announced are the transactions in which the event trigger has seen DDL.
+	announced []uint32
 	// position is how far the log has been received. Each commit before it is in this work or an earlier one.
 	position pglogrepl.LSN
 	asked    questions
@@ -53,6 +56,14 @@ func (in *inbox) addChange(xid uint32, change *Change) {
 	} else if c.batch != nil {
 		c.batch.Add(change)
 	}
+}
+
+// addDDL notes a transaction's DDL, which could change any table.
+func (in *inbox) addDDL(xid uint32) {
+	in.addChange(xid, nil)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.pending.announced = slices.Compact(append(in.pending.announced, xid))
 }
 
 // commit notes the end of the transaction that is being received.

@@ -29,6 +29,8 @@ type prover struct {
 
 	catalog  checkedCatalog
 	coverage coverage
+	// announced are the transactions with DDL that the catalog does not show yet.
+	announced []uint32
 
 	latest sample
 	// target is a position in the log that is past each commit which the latest sample sees.
@@ -87,6 +89,7 @@ func (p *prover) round(ctx context.Context) error {
 	if err := p.adopt(rules, work.catalog); err != nil {
 		return fmt.Errorf("purging after a gap: %w", err)
 	}
+	p.announced = slices.DeleteFunc(append(p.announced, work.announced...), p.catalog.visible.sees)
 	if len(p.backlog) > 0 || len(work.asked) > 0 {
 		if err := p.takeSample(ctx); err != nil {
 			return err
@@ -166,7 +169,7 @@ func (p *prover) answer(position pglogrepl.LSN) {
 	}
 	if len(answered) > 0 {
 		coverage := p.coverage
-		coverage.Schema = p.repeats.underLag(coverage.Schema)
+		coverage.Schema = p.schema()
 		p.feed.tell(message{
 			Kind:       kindAnswer,
 			RuleSet:    p.rules.ruleSet,

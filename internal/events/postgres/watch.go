@@ -40,8 +40,8 @@ type catalogWatch struct {
 type checkedCatalog struct {
 	*catalog.Catalog
 	at time.Time
-	// visibleXID is a transaction that was visible then. The backlog files the catalog's purges under it.
-	visibleXID uint32
+	// visible are the transactions that it shows. The backlog files the catalog's purges under one of them.
+	visible snapshot
 }
 
 // openCatalogWatch connects, and fails if the server, the role or the publication keeps the feed from working.
@@ -119,7 +119,7 @@ func (w *catalogWatch) refresh(ctx context.Context, inbox *inbox) error {
 		}
 		w.latest, w.readAt = read, now
 	}
-	inbox.setCatalog(checkedCatalog{Catalog: w.latest, at: began, visibleXID: now.anyVisible()})
+	inbox.setCatalog(checkedCatalog{Catalog: w.latest, at: began, visible: now})
 	return nil
 }
 
