@@ -378,6 +378,16 @@ BEGIN
   );
 END $$;
 
+-- leads_an_index says whether the rows with one value of a column can be found without a scan of their table.
+CREATE OR REPLACE FUNCTION redis_cache_reads.leads_an_index(table_id oid, column_name name)
+RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN EXISTS (
+    SELECT FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0]
+    WHERE i.indrelid = table_id AND a.attname = column_name AND i.indisvalid AND i.indpred IS NULL
+  );
+END $$;
+
 -- joins lists the equalities between a column of one scan, the target, and a column of another, the source.
 -- The caller must be able to read the source itself, and see all its rows.
 CREATE OR REPLACE FUNCTION redis_cache_reads.joins(plan jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
@@ -401,6 +411,7 @@ BEGIN
       'target_column', target.column_name,
       'is_key', distinct_values(target.table_id, target.column_name) = 'infinity',
       'source', source.alias,
+      'source_id', source.table_id,
       'source_bytes', pg_relation_size(source.table_id),
       'select', format('SELECT %I FROM ONLY %s', source.column_name, source.table_id::regclass)
     )), '[]')
@@ -415,7 +426,8 @@ BEGIN
 END $$;
 
 -- follow_joins narrows the scans that would count whole. Each gets a query, "join", for the values that its source
--- holds. The source is narrowed itself, or else is tiny and joined to a key of the target.
+-- holds. The source is narrowed itself, or else is tiny and joined to a key of the target. That query runs with each
+-- request and has only one of the statement's conditions, so a source of over 1 MiB needs an index for it.
 CREATE OR REPLACE FUNCTION redis_cache_reads.follow_joins(reads jsonb, joins jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
   chosen jsonb;
@@ -431,6 +443,8 @@ BEGIN
     WHERE NOT reads->(candidate->>'target') ? 'column'
       AND candidate->>'target' <> ALL (sources)
       AND (narrowed OR (candidate->>'is_key')::boolean AND (candidate->>'source_bytes')::bigint <= 16384)
+      AND ((candidate->>'source_bytes')::bigint <= 1048576
+        OR leads_an_index((candidate->>'source_id')::oid, (reads->(candidate->>'source')->>'column')::name))
     ORDER BY narrowed DESC, candidate->'is_key' DESC, candidate->'source_bytes', candidate
     LIMIT 1;
     EXIT WHEN NOT FOUND;

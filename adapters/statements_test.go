@@ -36,6 +36,18 @@ func TestTrickyStatements(t *testing.T) {
 		rig.WantEqual(t, "the rows and a setting", string(after[0][0]), "1 on")
 		s.must(t, "COMMIT")
 	})
+	t.Run("a join's query scans no large table", func(t *testing.T) {
+		db.SQL(t, `CREATE TABLE pages (id int PRIMARY KEY, site int, slug text, x int, UNIQUE (site, slug));
+			INSERT INTO pages SELECT n, n % 2, n, n FROM generate_series(1, 30000) n;
+			ANALYZE pages; GRANT SELECT ON pages TO app`)
+		for filter, want := range map[string]string{
+			"pages.id = $1":           "b:id<pages pages:id=$1",
+			"site = $1 and slug = $2": "b pages:slug=$2",
+		} {
+			got := s.analyze(t, "select * from pages join b on b.id = pages.x where "+filter)
+			rig.WantEqual(t, filter, got.String(), want)
+		}
+	})
 	t.Run("with a collation that ignores letter case", func(t *testing.T) {
 		if db.SQL(t, "SELECT count(*) FROM pg_collation WHERE collprovider = 'i'") == "0" {
 			t.Skip("this Postgres was built without ICU, and so has no such collation")
