@@ -203,14 +203,36 @@ class Connection {
 	inTransaction = false;
 	/** Set for good once the application has set a role or a search_path. */
 	isChanged = false;
+	/** Set while a function may have done so unseen, for no longer than the transaction. */
+	isUnsure = false;
 	/** @type {Promise<unknown> | undefined} The last statement that waits for an analysis, its own or an earlier one. */
 	waiting;
 	/** @type {{version: string, context: string | null | undefined} | undefined} */
 	known;
 
-	/** @param {(...args: any[]) => Promise<{rows: (string | null)[][]}>} query The client's own, unwatched. */
-	constructor(query) {
+	/**
+	 * @param {(...args: any[]) => Promise<{rows: (string | null)[][]}>} query The client's own, unwatched.
+	 * @param {() => boolean} isBusy Whether the client has statements that are not answered yet.
+	 */
+	constructor(query, isBusy) {
 		this.query = query;
+		this.isBusy = isBusy;
+	}
+
+	/** Notes a statement that the adapter does not understand, and that may therefore set a role or a search_path. */
+	doubt() {
+		if (this.known && !this.known.context) return; // without the SQL function, each answer is * anyway
+		this.isUnsure = true;
+		this.known = undefined;
+	}
+
+	/** @param {string} status The server's, after each statement. */
+	noteStatus(status) {
+		this.inTransaction = status !== 'I';
+		if (this.isUnsure && !this.inTransaction) {
+			this.isUnsure = false;
+			this.known = undefined;
+		}
 	}
 
 	/**
@@ -219,6 +241,7 @@ class Connection {
 	 * @param {unknown[]} [values]
 	 */
 	async ask(text, values) {
+		if (this.isBusy()) await this.query({ text: '' }); // a BEGIN or a COMMIT may still be on its way
 		const { inTransaction } = this;
 		if (inTransaction) await this.query({ text: 'SAVEPOINT cache_reads' });
 		try {
@@ -365,13 +388,19 @@ function watchedQuery(connection, args) {
 	if (typeof args[0].submit === 'function') {
 		statement.count(); // a cursor, or another class that speaks to the server itself
 		const bound = inThisContext(args);
-		sendInTurn(connection, undefined, () => void connection.query(...bound));
+		sendInTurn(connection, undefined, () => {
+			connection.doubt();
+			connection.query(...bound);
+		});
 		return args[0];
 	}
 	const config = configOf(args);
 	const { text, values, callback } = config;
 	const analysis = statement.analysis(connection, text, Array.isArray(values) ? values : []);
-	const send = () => connection.query(config);
+	const send = () => {
+		if (!statement.reads && !statement.readsNothing) connection.doubt();
+		return connection.query(config);
+	};
 	if (!callback) return sendInTurn(connection, analysis, send).finally(() => statement.count());
 
 	config.callback = AsyncResource.bind((/** @type {unknown[]} */ ...results) => {
@@ -392,9 +421,9 @@ function watchClient(Client) {
 	function connectionOf(client) {
 		const known = connections.get(client);
 		if (known) return known;
-		const connection = new Connection(query.bind(client));
+		const connection = new Connection(query.bind(client), () => client.readyForQuery === false);
 		client.connection?.prependListener('readyForQuery', (/** @type {{status: string}} */ { status }) => {
-			connection.inTransaction = status !== 'I';
+			connection.noteStatus(status);
 		});
 		connections.set(client, connection);
 		return connection;

@@ -34,6 +34,7 @@ MAX_STATEMENT = 64 * 1024  # characters; a longer statement means everything
 MAX_REMEMBERED = 8 * 1024 * 1024  # characters, of all remembered statements and their analyses
 MAX_VALUES = 100  # of one column; more mean its whole table
 MAX_HEADER = 4000  # bytes, which the usual proxies let through
+IDLE = 0  # the status of a connection that is in no transaction
 
 COMMENTS = r"(?:\s|/\*(?:[^*]|\*(?!/))*\*/|--[^\n]*\n)*"
 IS_A_QUERY = re.compile(rf"{COMMENTS}(?:\(|(?:select|with|values|table)\b)", re.I)
@@ -87,10 +88,11 @@ def encoded(name: str) -> str:
 class ReadSet:
     """What one request has read so far."""
 
-    def __init__(self, version: str) -> None:
-        self.version = version  # of the database's schema, as the cache sent it
+    def __init__(self, version: str | None) -> None:
+        self.version = version or ""  # of the database's schema, as the cache sent it
+        self.is_asked = version is not None
         self.is_open = True
-        self.is_everything = False
+        self.is_everything = not self.is_asked
         self.has_queried = False
         self.tables: set[str] = set()
         self.hashes: dict[str, dict[str, set[str]]] = {}  # by table and column
@@ -133,10 +135,6 @@ class ReadSet:
         return ", ".join(sorted(items))
 
 
-# The read set of a request that did not ask for one. Its queries count for nobody.
-UNASKED = ReadSet("")
-UNASKED.is_everything = True
-
 current: contextvars.ContextVar[ReadSet | None] = contextvars.ContextVar("cache_reads", default=None)
 open_read_sets: set[ReadSet] = set()
 
@@ -148,11 +146,6 @@ def readers() -> list[ReadSet]:
         return list(open_read_sets)
     own.has_queried = True
     return [] if own.is_everything else [own]
-
-
-def doubt() -> None:
-    for read_set in readers():
-        read_set.add(None)
 
 
 # ---- What a statement reads ----
@@ -187,6 +180,8 @@ analyses = Analyses()
 contexts: weakref.WeakKeyDictionary[Any, tuple[str, str | None]] = weakref.WeakKeyDictionary()
 # The driver's connections on which the application has set a role or a search_path.
 changed_connections: weakref.WeakSet[Any] = weakref.WeakSet()
+# Those on which it may have done so unseen, as in a function, and perhaps only until the transaction ends.
+unsure_connections: weakref.WeakSet[Any] = weakref.WeakSet()
 
 CONTEXT_QUERY = """
     SELECT concat_ws(' ', inet_server_addr(), inet_server_port(), current_database(), current_user,
@@ -197,7 +192,7 @@ CONTEXT_QUERY = """
 
 def ask(connection: Any, query: str, parameters: list[Any] | None = None) -> list[Any]:
     """Runs a query of the adapter's own. A savepoint keeps its failure from ending the application's transaction."""
-    in_transaction = not connection.autocommit or connection.info.transaction_status != 0
+    in_transaction = not connection.autocommit or connection.info.transaction_status != IDLE
     with connection.cursor() as cursor:
         if in_transaction:
             cursor.execute("SAVEPOINT cache_reads")
@@ -213,9 +208,24 @@ def ask(connection: Any, query: str, parameters: list[Any] | None = None) -> lis
                 cursor.execute("RELEASE SAVEPOINT cache_reads")
 
 
+def doubt(db: Any) -> None:
+    """Notes work on one of Django's connections that the adapter cannot see or does not understand."""
+    for read_set in readers():
+        read_set.add(None)
+    with contextlib.suppress(KeyError, TypeError):  # it is not connected, or is of another database
+        unsure_connections.add(db.__dict__["connection"])
+
+
+def settle(connection: Any) -> None:
+    """Ends the doubt about a connection between two transactions, from where on its context will last."""
+    if connection in unsure_connections and connection.info.transaction_status == IDLE:
+        unsure_connections.discard(connection)
+        contexts.pop(connection, None)
+
+
 def context_of(connection: Any, version: str) -> str:
     known_version, context = contexts.get(connection, (None, None))
-    if known_version != version:
+    if known_version != version or connection in unsure_connections:
         context = next(iter(ask(connection, CONTEXT_QUERY)), None)
         contexts[connection] = (version, context)
     if context is None:
@@ -306,6 +316,8 @@ def counted(cursor: Any, sql: Any, parameters: Any) -> Iterator[None]:
     reads_nothing = False
     with contextlib.suppress(Exception):  # with no version, it counts as everything
         connection = cursor.db.__dict__["connection"]
+        if open_read_sets:
+            settle(connection)
         if not isinstance(sql, str):
             sql = sql.as_string(connection)  # psycopg has composed it
         if sets_a_setting(sql) and GIVES_NAMES_MEANING.search(f"{sql} {parameters}"):
@@ -317,8 +329,11 @@ def counted(cursor: Any, sql: Any, parameters: Any) -> Iterator[None]:
     try:
         yield
     finally:
-        for read_set in [] if reads_nothing else readers():
-            read_set.add(scans if read_set.version == version else None)
+        if version is not None:
+            for read_set in readers():
+                read_set.add(scans if read_set.version == version else None)
+        elif not reads_nothing:
+            doubt(cursor.db)
 
 
 # ---- Watching Django ----
@@ -326,6 +341,8 @@ def counted(cursor: Any, sql: Any, parameters: Any) -> Iterator[None]:
 
 def is_djangos_own(frame: FrameType) -> bool:
     """Whether code belongs to Django. Any other may send queries that go unseen, or set a search_path."""
+    if frame.f_code.co_name.startswith("copy"):
+        return False  # under DEBUG, Django hands COPY to the driver's cursor
     module: str = frame.f_globals.get("__name__", "")
     return module.startswith("django.") and module != "django.utils.connection"  # which stands in for its caller
 
@@ -340,13 +357,13 @@ def watch_cursors() -> None:
 
     def watched_attribute(self: Any, name: str) -> Any:
         if name.startswith("copy") or name in ("stream", "connection") and not is_djangos_own(sys._getframe(1)):
-            doubt()
+            doubt(self.db)
         return attribute(self, name)
 
     def doubted(method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            doubt()
-            return method(*args, **kwargs)
+        def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+            doubt(self.db)
+            return method(self, *args, **kwargs)
 
         return call
 
@@ -356,46 +373,44 @@ def watch_cursors() -> None:
     CursorWrapper.callproc = doubted(CursorWrapper.callproc)
 
 
-def watch_raw_connections() -> None:
-    """Doubts each request that takes the driver's own connection, as connection.connection."""
+def watch_raw(wrapper: type, name: str, db_of: Callable[[Any], Any]) -> None:
+    """Doubts each request that takes the driver's own object out of Django's, as connection.connection does."""
 
     def get(self: Any) -> Any:
-        connection = self.__dict__["connection"]
         if not is_djangos_own(sys._getframe(1)):
-            doubt()
-            with contextlib.suppress(TypeError):  # it is None, or of another database
-                contexts.pop(connection, None)  # a later request must not trust the old search_path
-        return connection
+            doubt(db_of(self))
+        return self.__dict__[name]
 
-    def put(self: Any, connection: Any) -> None:
-        self.__dict__["connection"] = connection
+    def put(self: Any, raw: Any) -> None:
+        self.__dict__[name] = raw
 
-    BaseDatabaseWrapper.connection = property(get, put)
+    setattr(wrapper, name, property(get, put))
 
 
 @functools.cache
 def watch_django() -> None:
     watch_cursors()
-    watch_raw_connections()
+    watch_raw(BaseDatabaseWrapper, "connection", lambda db: db)
+    watch_raw(CursorWrapper, "cursor", lambda cursor: cursor.db)
 
 
 @contextlib.contextmanager
 def reading(request: HttpRequest) -> Iterator[ReadSet]:
-    version = request.META.get("HTTP_WANT_CACHE_READS")
-    read_set = UNASKED if version is None else ReadSet(version)
+    """A request that did not ask gets a read set too, so that its queries count for nobody else until it ends."""
+    read_set = ReadSet(request.META.get("HTTP_WANT_CACHE_READS"))
     before = current.set(read_set)
-    if read_set is not UNASKED:
+    if read_set.is_asked:
         open_read_sets.add(read_set)
     try:
         yield read_set
     finally:
         current.reset(before)
         open_read_sets.discard(read_set)
-        read_set.is_open = read_set is UNASKED
+        read_set.is_open = False
 
 
 def with_header(response: HttpResponseBase, read_set: ReadSet) -> HttpResponseBase:
-    if read_set is not UNASKED:
+    if read_set.is_asked:
         # A streamed body runs its queries after the header has left.
         response["Cache-Reads"] = "*" if response.streaming else read_set.header()
     return response

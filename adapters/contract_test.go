@@ -90,6 +90,7 @@ func (s *server) testContract(t *testing.T) {
 	t.Run("doubts", s.testDoubts)
 	t.Run("it never changes a request", s.testTransactions)
 	t.Run("a result that a later request shares", s.testSharedResult)
+	t.Run("a search_path that a function has set", s.testHiddenSearchPath)
 	t.Run("the schema's version", s.testVersions)
 }
 
@@ -135,6 +136,9 @@ func (s *server) testDoubts(t *testing.T) {
 	s.want(t, "a:id={1}", "session", run("set statement_timeout = 20000"), byID(1))
 }
 
+const brokenFunction = `CREATE OR REPLACE FUNCTION public.redis_cache_reads(statement text) RETURNS jsonb
+	LANGUAGE plpgsql AS $$ BEGIN RAISE 'broken'; END $$`
+
 func (s *server) testTransactions(t *testing.T) {
 	s.want(t, "a:id={1}, b:id={7}", "session",
 		run("begin"),
@@ -144,8 +148,7 @@ func (s *server) testTransactions(t *testing.T) {
 	failed := s.begin("plain", run("select * from nowhere")).Reply(t).WantStatus(t, http.StatusInternalServerError)
 	rig.WantText(t, failed.Body, `"nowhere" does not exist`)
 
-	s.db.SQL(t, `CREATE OR REPLACE FUNCTION public.redis_cache_reads(statement text) RETURNS jsonb
-		LANGUAGE plpgsql AS $$ BEGIN RAISE 'broken'; END $$`)
+	s.db.SQL(t, brokenFunction)
 	s.want(t, "*", "session", run("begin"), run("select id + 0 from a where id = 1")).WantBody(t, "[[1]]")
 	s.db.SQL(t, adapters.Function)
 }
@@ -176,6 +179,23 @@ func (s *server) testSharedResult(t *testing.T) {
 		first.Reply(t).WantStatus(t, http.StatusOK)
 		second.Reply(t).WantBody(t, "[[7],[8]]").WantHeader(t, "Cache-Reads", hashed(c.want))
 	}
+}
+
+var joinOfRow1 = run("select b.id::int from a join b on b.id = a.x where a.id = $1", 1)
+
+// testHiddenSearchPath uses a connection that outlives each request.
+func (s *server) testHiddenSearchPath(t *testing.T) {
+	s.db.SQL(t, `CREATE SCHEMA tenant; CREATE TABLE tenant.a (LIKE a); INSERT INTO tenant.a (id, x) VALUES (1, 8);
+		CREATE FUNCTION public.enter(schema text, is_local bool DEFAULT false) RETURNS text LANGUAGE sql
+			AS $$ SELECT set_config('search_path', schema || ', public', is_local) $$`)
+	s.want(t, "a:id={1}, b:id={7}", "worker", joinOfRow1)
+	s.client.Get(t, target("worker", run("select enter('tenant')"))).WantStatus(t, http.StatusOK)
+	s.want(t, "a:id={1}, b:id={8}", "worker", joinOfRow1).WantBody(t, "[[8]]")
+	s.want(t, "*", "worker", run("select enter('public')"))
+	s.want(t, "a:id={1}, b:id={7}", "worker", joinOfRow1).WantBody(t, "[[7]]")
+
+	s.want(t, "*", "worker", run("begin"), run("select enter('tenant', true)"), joinOfRow1, run("commit"))
+	s.want(t, "a:id={1}, b:id={7}", "worker", joinOfRow1).WantBody(t, "[[7]]")
 }
 
 func (s *server) testVersions(t *testing.T) {

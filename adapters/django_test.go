@@ -1,6 +1,7 @@
 package adapters_test
 
 import (
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,6 +29,10 @@ func TestDjango(t *testing.T) {
 			s.testExactAtOnce(t)
 			s.want(t, "a:id={1}", "async", byID(1))
 			s.want(t, "*", "raw", byID(1), byID(2)).WantBody(t, "[[2]]")
+			s.want(t, "*", "raw-cursor", byID(1), byID(2)).WantBody(t, "[[2]]")
+			s.want(t, "*", "copy-in-debug", byID(1), run("copy b to stdout"))
+			s.client.Get(t, target("start-task")).WantStatus(t, http.StatusOK)
+			s.want(t, "a:id={1 2}", "task", byID(1), byID(2))
 			s.want(t, "*", "other-database", byID(1), run("select 1"))
 			s.want(t, "a:id={2}", "named",
 				run("select id from a where x > %(x)s %% 5 and id = %(id)s", map[string]int{"id": 2, "x": 1}))
@@ -43,9 +48,7 @@ func TestDjango(t *testing.T) {
 
 // testUnseenSearchPath uses the connection of a worker, which outlives each request.
 func (s *server) testUnseenSearchPath(t *testing.T) {
-	s.db.SQL(t, "CREATE SCHEMA tenant; CREATE TABLE tenant.a (LIKE a); INSERT INTO tenant.a (id, x) VALUES (1, 8)")
-	join := run("select b.id from a join b on b.id = a.x where a.id = $1", 1)
-	s.want(t, "a:id={1}, b:id={7}", "worker", join)
+	s.want(t, "a:id={1}, b:id={7}", "worker", joinOfRow1)
 	s.want(t, "*", "backend", run("set search_path = tenant, public"))
-	s.want(t, "a:id={1}, b:id={8}", "worker", join).WantBody(t, "[[8]]")
+	s.want(t, "a:id={1}, b:id={8}", "worker", joinOfRow1).WantBody(t, "[[8]]")
 }

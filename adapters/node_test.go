@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/caddyrediscache/caddy-redis-cache/adapters"
 	"github.com/caddyrediscache/caddy-redis-cache/internal/e2e/rig"
 )
 
@@ -23,6 +24,12 @@ func startNode(t *testing.T, env ...string) *server {
 			run("set application_name = 'second'"),
 			run("select current_setting('application_name')"),
 		).WantBody(t, `[["second"]]`)
+	})
+	t.Run("a failed analysis spares a transaction that is not awaited", func(t *testing.T) {
+		s.want(t, "a:id={1}", "unawaited", byID(1))
+		s.db.SQL(t, brokenFunction)
+		s.want(t, "*", "unawaited", run("begin"), run("select id + 1 from a where id = 1"), run("commit"))
+		s.db.SQL(t, adapters.Function)
 	})
 	return s
 }

@@ -8,6 +8,7 @@ const require = createRequire(import.meta.url);
 const pg = process.env.LOAD_AS === 'import' ? (await import('pg')).default : require('pg');
 const connectionString = process.env.DATABASE_URL;
 const pool = new pg.Pool({ connectionString, max: 5 });
+const worker = new pg.Pool({ connectionString, max: 1, idleTimeoutMillis: 0 });
 const knex = require('knex')({ client: 'pg', connection: connectionString, pool: { min: 0, max: 5 } });
 
 async function inTurn(client, steps) {
@@ -46,6 +47,7 @@ let shared;
 const modes = {
 	plain: (steps) => inTurn(pool, steps),
 	session: onOwnConnection,
+	worker: (steps) => inTurn(worker, steps),
 	callback: ([[text, values]]) =>
 		new Promise((resolve) => pool.query({ text, values }, (_, { rows }) => resolve(rows))),
 	orm: (steps) => knex.transaction((trx) => trx('a').select('id').where({ id: steps[0][1][0] })),

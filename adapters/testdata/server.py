@@ -1,5 +1,7 @@
 """GET /MODE?steps=[[SQL, PARAMETERS], ...] runs the steps in one of the ways that applications do."""
 
+import contextvars
+import io
 import json
 import os
 import re
@@ -35,6 +37,7 @@ from django.urls import path  # noqa: E402
 twenty = threading.Barrier(20)
 workers = ThreadPoolExecutor(1)
 shared = []
+task_contexts = []
 
 
 class A(models.Model):
@@ -72,13 +75,33 @@ def execute(statement, parameters=None):
         return cursor.fetchall() if cursor.description else []
 
 
+def raw_rows(cursor, steps):
+    with cursor:
+        return in_turn(steps, cursor.cursor)
+
+
 def raw_cursor(self):
     """Stands for a method of a database backend that sets the search_path for each tenant."""
     self.ensure_connection()
     return self.connection.cursor()
 
 
+def copy_in_debug(steps):
+    """Under DEBUG, Django has another class of cursor."""
+    with connection.make_debug_cursor(connection.create_cursor()) as cursor:
+        if hasattr(type(cursor), "copy_expert"):
+            cursor.copy_expert(steps[0][0], io.StringIO())
+        else:
+            with cursor.copy(steps[0][0]) as rows:
+                list(rows)
+
+
 MODES = {
+    # A task of asyncio keeps the context of the request that has started it.
+    "start-task": lambda _: task_contexts.append(contextvars.copy_context()),
+    "task": after_the_first(lambda steps: workers.submit(task_contexts[-1].run, in_turn, steps).result()),
+    "copy-in-debug": after_the_first(copy_in_debug),
+    "raw-cursor": after_the_first(lambda steps: raw_rows(connection.cursor(), steps)),
     "share": share,
     "join": after_the_first(lambda _: shared[-1].result()),
     "named": lambda steps: execute(steps[0][0], steps[0][1][0]),
