@@ -18,7 +18,7 @@ var bypassNotes = map[cachestatus.Detail]string{
 	policy.ReasonRangeUnit:    "the request asks for a range of something other than bytes",
 
 	cachestatus.Ambiguous: "backends differ on what the request means: " +
-		"a repeated name, broken JSON, a param that is an array or object, " +
+		"a repeated name, broken JSON, a param that is an array or object or fails its as=, " +
 		"a path that is not canonical or a method override",
 	cachestatus.Health: "the path looks like a health check, which a route that ends in * never caches: " +
 		"to cache it, give it a route without a *",

@@ -99,7 +99,7 @@ func forChange(r Route, differences advice.Differences) Suggestion {
 		}
 	}
 	return Suggestion{Text: "no write through this node explains the differences: look at the other nodes, " +
-		"purge on an event, shorten the ttl, or have verify ignore a path that changes by itself"}
+		"purge on a table or an event, shorten the ttl, or have verify ignore a path that changes by itself"}
 }
 
 // ruleFor spells a folded name as METHOD PATH, if that loads and is narrower than the fall-back. Each id gets a name
