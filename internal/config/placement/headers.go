@@ -49,8 +49,7 @@ func (d *Decisions) laterHeaders(r *route.Route) (names keys.Globs) {
 		for _, field := range fieldsOf(ops) {
 			name := textproto.CanonicalMIMEHeaderKey(field)
 			isLacking := func(read string) bool {
-				fromEarlierAnswer := strings.HasPrefix(read, answerHeaderPrefix) // such as that of forward_auth
-				return fromEarlierAnswer || canonical(read) != headerPrefix+name && c.gapOfValue(read) == lacking
+				return canonical(read) != headerPrefix+name && c.gapOfValue(read) == lacking
 			}
 			reads := placeholdersIn([]any{ops.Add[field], ops.Set[field], ops.Replace[field]})
 			if slices.ContainsFunc(reads, isLacking) {

@@ -13,6 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/fileserver"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 	maphandler "github.com/caddyserver/caddy/v2/modules/caddyhttp/map"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 )
 
 // What a matcher or handler reads of a request goes by the name of Caddy's placeholder for it.
@@ -30,12 +31,12 @@ const (
 	headerPrefix = "http.request.header."
 	cookiePrefix = "http.request.cookie."
 	varsPrefix   = "http.vars."
-	// answerHeaderPrefix is for the header of a proxy's response.
-	answerHeaderPrefix = "http.reverse_proxy.header."
 
 	// Matchers set the placeholders of these two families.
 	regexpFamily = "http.regexp"
 	fileFamily   = "http.matchers.file"
+	// A proxy sets those of this one, from the header of its backend's answer.
+	answerFamily = "http.reverse_proxy.header"
 )
 
 var placeholderPattern = regexp.MustCompile(`\{([A-Za-z][^{}\s"]*)\}`)
@@ -55,7 +56,7 @@ func canonical(read string) string {
 	if name, ok := strings.CutPrefix(read, headerPrefix); ok {
 		return headerPrefix + textproto.CanonicalMIMEHeaderKey(name)
 	}
-	for _, family := range []string{regexpFamily, fileFamily} {
+	for _, family := range []string{regexpFamily, fileFamily, answerFamily} {
 		if strings.HasPrefix(read, family+".") {
 			return family
 		}
@@ -186,7 +187,7 @@ func (d definitions) add(name string, reads ...[]string) {
 }
 
 // addAll adds what some branches set. Headers matter only after the directive, which sees them as they are by then.
-func (d definitions) addAll(list []branch, outer []string, withHeaders bool) {
+func (d definitions) addAll(list []branch, outer []string, isAfter bool) {
 	byGroup := map[string][]string{}
 	for _, b := range list {
 		matchers := slices.Concat(b.matchers...)
@@ -197,24 +198,28 @@ func (d definitions) addAll(list []branch, outer []string, withHeaders bool) {
 		}
 		guards = slices.Concat(outer, guards)
 		for _, h := range b.handlers {
-			d.addSetBy(h.module, guards, withHeaders)
-			d.addAll(h.inner, guards, withHeaders)
+			d.addSetBy(h.module, guards, isAfter)
+			d.addAll(h.inner, guards, isAfter)
 		}
 	}
 }
 
-func (d definitions) addSetBy(module any, guards []string, withHeaders bool) {
+func (d definitions) addSetBy(module any, guards []string, isAfter bool) {
 	switch module := module.(type) {
 	case *caddyhttp.VarsMiddleware:
 		for name, value := range *module {
 			d.add(varsPrefix+name, guards, placeholdersIn(value))
+		}
+	case *reverseproxy.Handler:
+		if !isAfter { // it is forward_auth or the like, whose answer may depend on anything
+			d.add(answerFamily, []string{readsUnknown})
 		}
 	case *maphandler.Handler:
 		for _, name := range module.Destinations {
 			d.add(name, guards, placeholdersIn(module))
 		}
 	case *headers.Handler:
-		if ops := module.Request; ops != nil && withHeaders {
+		if ops := module.Request; ops != nil && isAfter {
 			for _, name := range slices.Concat(
 				namesIn(ops.Add, headerPrefix), namesIn(ops.Set, headerPrefix), namesIn(ops.Replace, headerPrefix),
 			) {

@@ -117,6 +117,20 @@ var sharingScenarios = []scenario{{
 		}
 	},
 }, {
+	name: "a later matcher on the answer to forward_auth keeps entries apart",
+	site: "forward_auth $BACKEND {\nuri /who\n}\n@staff vars {rp.header.X-Role} staff",
+	routes: `scope shared
+		}
+		reverse_proxy @staff $BACKEND {
+			rewrite /staff`,
+	play: func(t *testing.T, s *stage) {
+		s.backend.Handle("/who", func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("X-Role", r.Header.Get("Authorization"))
+		})
+		s.Warm(t, "/home", "Authorization", "staff").WantJSON(t, "path", "/staff")
+		s.Warm(t, "/home", "Authorization", "guest").WantJSON(t, "path", "/home")
+	},
+}, {
 	name: "tokens for different purposes share nothing",
 	routes: jwtBlock + `gate user /gated {
 			check /check
