@@ -26,7 +26,8 @@ const MAX_HEADER = 4000; // bytes, which the usual proxies let through
 const COMMENTS = String.raw`(?:\s|/\*(?:[^*]|\*(?!/))*\*/|--[^\n]*\n)*`;
 const IS_A_QUERY = new RegExp(String.raw`^${COMMENTS}(?:\(|(?:select|with|values|table)\b)`, 'i');
 const READS_NOTHING = /^\s*(?:begin|start|commit|end|rollback|savepoint|release|set|show)\b[^;]*(?:;\s*)?$/i;
-const SETS_A_SETTING = new RegExp(String.raw`(?:^|;)${COMMENTS}(?:re)?set\b|\bset_config\b`, 'i');
+// Comments are skipped only at the start: after each semicolon, that would take quadratic time on a user's text.
+const SETS_A_SETTING = new RegExp(String.raw`(?:^${COMMENTS}|;\s*)(?:re)?set\b|\bset_config\b`, 'i');
 const GIVES_NAMES_MEANING = /\b(?:role|search_path|schema|session.authorization|row_security)\b/i;
 const INTEGER = /^-?[0-9]{1,18}$/;
 const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;

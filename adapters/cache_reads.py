@@ -39,7 +39,8 @@ IDLE = 0  # the status of a connection that is in no transaction
 COMMENTS = r"(?:\s|/\*(?:[^*]|\*(?!/))*\*/|--[^\n]*\n)*"
 IS_A_QUERY = re.compile(rf"{COMMENTS}(?:\(|(?:select|with|values|table)\b)", re.I)
 READS_NOTHING = re.compile(r"\s*(?:begin|start|commit|end|rollback|savepoint|release|set|show)\b[^;]*;?\s*$", re.I)
-SETS_A_SETTING = re.compile(rf"(?:^|;){COMMENTS}(?:re)?set\b|\bset_config\b", re.I)
+# Comments are skipped only at the start: after each semicolon, that would take quadratic time on a user's text.
+SETS_A_SETTING = re.compile(rf"(?:^{COMMENTS}|;\s*)(?:re)?set\b|\bset_config\b", re.I)
 GIVES_NAMES_MEANING = re.compile(r"\b(?:role|search_path|schema|session.authorization|row_security)\b", re.I)
 PLACEHOLDER = re.compile(r"%%|%(?:\(([^)]+)\))?s")
 INTEGER = re.compile(r"-?[0-9]{1,18}")

@@ -133,6 +133,7 @@ func (s *server) testDoubts(t *testing.T) {
 	s.want(t, "*", "session", run("/* as a user */ SET ROLE app"), byID(1))
 	s.want(t, "*", "session", run("select set_config($1, $2, false)", "role", "app"), byID(1))
 	s.want(t, "*", "session", run("RESET ROLE"), byID(1))
+	s.want(t, "*", "session", run("set statement_timeout = 20000; -- as a user\nSET ROLE app"), byID(1))
 	s.want(t, "a:id={1}", "session", run("set statement_timeout = 20000"), byID(1))
 }
 

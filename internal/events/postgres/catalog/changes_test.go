@@ -63,6 +63,8 @@ const (
 		ALTER TABLE later ALTER remark SET DEFAULT 'newer'
 		ALTER TABLE later ADD CHECK (id > 0)
 		ALTER TABLE later DROP remark
+		CREATE UNIQUE INDEX only_one ON later (id)
+		DROP INDEX only_one
 		ALTER TABLE products SET UNLOGGED; UPDATE products SET price = 0; ALTER TABLE products SET LOGGED
 		ALTER TABLE later SET UNLOGGED
 		ALTER TABLE later RENAME TO renamed

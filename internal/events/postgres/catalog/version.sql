@@ -54,5 +54,9 @@ SELECT json_build_object(
     FROM pg_roles) + (
     -- REINDEX CONCURRENTLY writes to pg_constraint, but not to these columns.
     SELECT sum(hashtext((oid, conname, convalidated, condeferrable)::text))
-    FROM pg_constraint WHERE connamespace NOT IN (SELECT oid FROM temporary_schemas)),
+    FROM pg_constraint WHERE connamespace NOT IN (SELECT oid FROM temporary_schemas)) + (
+    -- A unique index lets the planner drop a join, and so a table from a read set.
+    SELECT coalesce(sum(hashtext((indrelid, indkey, indpred IS NULL)::text)), 0)
+    FROM pg_index JOIN pg_class c ON c.oid = indrelid
+    WHERE indisunique AND indisvalid AND relkind IN ('r', 'p', 'm') AND relpersistence <> 't'),
   'Relations', (SELECT sum(hashtext(xmin::text)) FROM relations))
