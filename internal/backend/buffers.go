@@ -40,6 +40,7 @@ type Share struct {
 	taken     int64
 	uploaded  int64
 	essential int64
+	hadTurn   bool // in claimEssential
 	refused   bool
 	body      *sentBody
 }

@@ -221,3 +221,52 @@ func TestCopiesForACrowdOfStalledClientsAreMadeAFewAtATime(t *testing.T) {
 		crowd.Wait()
 	})
 }
+
+// sluggishClient takes no byte until it is told to.
+type sluggishClient struct {
+	Discard
+	resume <-chan struct{}
+}
+
+func (c sluggishClient) Write(data []byte) (int, error) {
+	<-c.resume
+	return len(data), nil
+}
+
+func TestAnEssentialCallThatStallsKeepsNoOtherRequestWaiting(t *testing.T) {
+	for name, limit := range map[string]int64{"at the backend": 4 * large, "at its client": large} {
+		synctest.Test(t, func(t *testing.T) {
+			withBuffers(t, 4*large)
+			resume := make(chan struct{})
+			call, _ := callOf(t.Context(), func(w http.ResponseWriter, _ *http.Request) {
+				_, _ = w.Write(make([]byte, large))
+				_, _ = w.Write(make([]byte, large))
+				<-resume
+			})
+			call.Client = sluggishClient{resume: resume}
+			call.Limit = limit
+			call.Patient = true
+			call.Essential = true
+			var requests sync.WaitGroup
+			requests.Go(func() {
+				if response := call.Run(); response.Spilled != "" {
+					response.Stream(false)
+				}
+			})
+			synctest.Wait()
+
+			served := make(chan struct{})
+			share := newShare(t)
+			requests.Go(func() {
+				share.TakeEssential(large)
+				close(served)
+			})
+			time.Sleep(2 * LongHold)
+			if !isClosed(served) {
+				t.Errorf("a request still waits for one that has stalled %s", name)
+			}
+			close(resume)
+			requests.Wait()
+		})
+	}
+}

@@ -15,22 +15,36 @@ func (s *Share) TakeEssential(size int) { s.take(charge(int64(size)), forEssenti
 func (s *Share) DropResponse() { s.BeginSending(nil, 0, nil) }
 
 // claimEssential waits while the bodies that cannot be refused take more than the whole budget. Each wait ends, since
-// a request that has a claim never waits again, and slow clients are cut off. It is called with the buffers locked.
+// a request that has had its turn never waits again, the claim of a call that stalls lapses, and slow clients are cut
+// off. It is called with the buffers locked.
 func (s *Share) claimEssential(size int64) {
-	if s.essential == 0 {
+	if !s.hadTurn {
 		for buffers.essential+overdrawn() > buffers.limit {
 			cutOffSlowClients()
 			essentialTurn.Wait()
 		}
 		essentialTurn.Signal()
+		s.hadTurn = true
 		size = max(size, leastClaim)
 	}
 	buffers.essential += size
 	s.essential += size
 }
 
+// letClaimLapse is for a call that takes long: its backend or its client may never go on. Its room stays taken.
+func (s *Share) letClaimLapse() {
+	buffers.Lock()
+	defer buffers.Unlock()
+	s.endClaim()
+}
+
 // dropEssential is called with the buffers locked, whenever the request gives up room.
 func (s *Share) dropEssential() {
+	s.hadTurn = false
+	s.endClaim()
+}
+
+func (s *Share) endClaim() {
 	buffers.essential -= s.essential
 	s.essential = 0
 	essentialTurn.Signal()

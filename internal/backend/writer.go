@@ -144,6 +144,9 @@ func (w *writer) makeRoom(size int64) (fits bool) {
 		use = forEssential
 	}
 	w.response.Body, fits = w.Share.grow(body, size, use)
+	if w.Essential && charge(size) > 0 {
+		w.timers = append(w.timers, time.AfterFunc(LongHold, w.Share.letClaimLapse))
+	}
 	return fits
 }
 
