@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 	"time"
@@ -115,9 +114,8 @@ func (r *Rules) Admit(response *Response) (Terms, Reason) {
 	if ttl := r.Statuses[response.Status]; ttl > 0 {
 		terms.Lifetime = ttl
 	}
-	maxAge := cmp.Or(control.seconds("s-maxage"), control.seconds("max-age"))
-	if r.HeedsMaxAge && maxAge > 0 {
-		terms = r.shorten(terms, maxAge-ageValue(response.Header))
+	if r.HeedsMaxAge {
+		terms = r.heedMaxAge(terms, response.Header)
 	}
 	terms.Validator = response.Header["Etag"] != nil || response.Header["Last-Modified"] != nil
 	// A response that went stale while the backend made it is still of use to those who waited for it.
