@@ -57,7 +57,7 @@ func (t *Target) appendSpellingMarks(marks, values []string) []string {
 		return marks
 	}
 	marks = append(marks, spellingPrefix+t.KeyOf(plain))
-	for _, mark := range t.appendClassMarks(t.appendParamMarks(nil, plain), plain) {
+	for _, mark := range t.appendMarks(nil, plain) {
 		if !slices.Contains(marks, mark) {
 			marks = append(marks, mark)
 		}

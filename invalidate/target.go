@@ -165,13 +165,18 @@ func (t *Target) KeyOf(values []string) string {
 // MarksOf lists the marks of the entry with these param values.
 func (t *Target) MarksOf(values []string) []string {
 	marks := make([]string, 0, 1+len(t.paramSets)+len(t.Groups))
+	return t.appendSpellingMarks(t.appendMarks(marks, values), values)
+}
+
+// appendMarks adds the marks of exactly these values.
+func (t *Target) appendMarks(marks, values []string) []string {
 	marks = t.appendParamMarks(marks, values)
 	for _, group := range t.Groups {
 		if name, ok := group.Append(nil, t.Params, values); ok {
 			marks = append(marks, GroupMark(string(name)).String())
 		}
 	}
-	return t.appendSpellingMarks(t.appendClassMarks(marks, values), values)
+	return t.appendClassMarks(marks, values)
 }
 
 // appendParamMarks adds the mark of the whole target, and that of each set of params that is known before the fetch.

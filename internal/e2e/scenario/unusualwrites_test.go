@@ -73,6 +73,14 @@ var unusualWriteScenarios = []scenario{{
 		s.peer.Get(t, "/users/Ann").WantJSON(t, "path", "/users/Ann")
 	},
 }, {
+	name:   "a group takes the other spellings of its params",
+	routes: "route /parts/:part {\ngroup part:{part}\n}",
+	play: func(t *testing.T, s *stage) {
+		shelf := s.shelf("/parts/7a", "/parts/007A", "/parts/70a")
+		s.backend.Handle("POST /stock", rig.Respond(http.StatusOK, nil, "Cache-Group-Invalidation", `"part:7a"`))
+		shelf.wantPurged(t, post("/stock", nil), "/parts/7a", "/parts/007A")
+	},
+}, {
 	name:   "a purge voids the fill of another spelling, and a fence covers it",
 	routes: "route /users/:user {\nfence\n}",
 	play: func(t *testing.T, s *stage) {
