@@ -1,8 +1,11 @@
 package pipeline
 
 import (
+	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrediscache/caddy-redis-cache/internal/reply/cachestatus"
 	"github.com/caddyrediscache/caddy-redis-cache/policy"
@@ -42,13 +45,22 @@ func (x *exchange) whyRequestBypasses() cachestatus.Detail {
 	if reason := x.name(); reason != "" {
 		return reason
 	}
-	if x.route.IsCatchAll() && isHealthCheck(x.path) {
+	if x.route.IsCatchAll() && x.isHealthCheck() {
 		return cachestatus.Health
 	}
 	return ""
 }
 
-func isHealthCheck(path string) bool {
+// isHealthCheck looks at the path before and after Caddy's rewrites, since a front controller's says nothing.
+func (x *exchange) isHealthCheck() bool {
+	if hasHealthSegment(x.r.URL.Path) {
+		return true
+	}
+	original, _ := x.r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
+	return original.URL != nil && original.URL.Path != x.r.URL.Path && hasHealthSegment(original.URL.Path)
+}
+
+func hasHealthSegment(path string) bool {
 	for segment := range strings.SplitSeq(path, "/") {
 		matches := func(word string) bool { return len(word) == len(segment) && strings.EqualFold(word, segment) }
 		if slices.ContainsFunc(healthSegments, matches) {

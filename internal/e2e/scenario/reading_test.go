@@ -228,3 +228,20 @@ var freshnessScenarios = []scenario{{
 		s.Get(t, "/kept/failing").WantStatus(t, http.StatusNotFound)
 	},
 }}
+
+func TestAHealthCheckBypassesUnderAnotherPath(t *testing.T) {
+	t.Parallel()
+	for _, paths := range []string{"", "paths original"} {
+		backend := rig.StartBackend(t)
+		node := rig.StartNode(t, rig.Site{Before: `rewrite /up /index.php
+			rewrite /alive /api/health
+			redis_cache {
+				ttl 1h
+				` + paths + `
+			}
+			reverse_proxy ` + backend.Addr})
+		node.Get(t, "/up").Want(t, "detail=health")
+		node.Get(t, "/alive").Want(t, "detail=health")
+		node.Warm(t, "/news")
+	}
+}
