@@ -41,6 +41,7 @@ func joinAddresses(handlers []*Handler, places map[*Handler][]*placement.Place, 
 				others = append(others, at[j])
 			}
 			if hosts, several := placement.HostsOf(at[i], others); several {
+				group[i].directive.Hosts = hosts.Names
 				for _, r := range group[i].directive.Routes {
 					r.PurgeOnHosts(hosts)
 				}

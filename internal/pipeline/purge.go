@@ -3,6 +3,7 @@ package pipeline
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -126,13 +127,13 @@ func (x *exchange) addPath(plan invalidate.Plan, request *keys.Request, in func(
 	}
 }
 
-// ownURL resolves a reference to this host into a URL as the routes see it, without a prefix that Caddy has stripped.
+// ownURL resolves a reference to this site into a URL as the routes see it, without a prefix that Caddy has stripped.
 func (x *exchange) ownURL(reference string) *url.URL {
 	if reference == "" {
 		return nil
 	}
 	target, err := x.r.URL.Parse(reference)
-	if err != nil || target.Host != "" && !sameHost(target.Host, x.r.Host) {
+	if err != nil || !x.isOnSite(target) {
 		return nil
 	}
 	own := &url.URL{Path: target.Path, RawPath: target.RawPath, RawQuery: target.RawQuery}
@@ -146,6 +147,12 @@ func (x *exchange) ownURL(reference string) *url.URL {
 		own.RawPath = strings.TrimPrefix(own.RawPath, (&url.URL{Path: prefix}).EscapedPath()) // it keeps a %2F
 	}
 	return own
+}
+
+// isOnSite also takes the site's other hosts: a backend may name its public address whichever one a write came by.
+func (x *exchange) isOnSite(target *url.URL) bool {
+	name := strings.ToLower(strings.TrimSuffix(target.Host, ":"+target.Port()))
+	return target.Host == "" || sameHost(target.Host, x.r.Host) || slices.Contains(x.Hosts, name)
 }
 
 // sameHost takes either scheme's default port for none, since a backend behind TLS often sees only HTTP.

@@ -53,6 +53,8 @@ type Directive struct {
 
 	// OriginalPaths says that patterns see the path that the client sent, not that after Caddy's rewrites.
 	OriginalPaths bool
+	// Hosts are the names of its site in lower case, if that has several addresses.
+	Hosts []string
 	// Table holds the routes' patterns, in their order.
 	Table keys.Table
 	// Credentials are what any route counts as one.

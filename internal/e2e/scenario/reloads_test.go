@@ -190,6 +190,22 @@ func TestTheAddressesOfOneSitePurgeEachOther(t *testing.T) {
 	})
 }
 
+func TestALocationAtAnotherAddressOfTheSitePurges(t *testing.T) {
+	t.Parallel()
+	inner, innerPort := secondPort(t)
+	inner.Host = "inner.test"
+	backend := rig.StartBackend(t)
+	backend.Handle("*", backend.EchoWith("Cache-Control", "max-age=600"))
+	site := rig.Site{Backend: backend, Directive: "ttl origin"}
+	node := rig.StartNode(t, withAddresses(site, "http://"+rig.Host+":$PORT, "+innerPort))
+	for host, want := range map[string]string{rig.Host: "!hit", "elsewhere.test": "hit"} {
+		node.Warm(t, "/posts/1")
+		backend.Handle("POST /publish", rig.Respond(http.StatusCreated, nil, "Location", "https://"+host+"/posts/1"))
+		inner.Send(t, http.MethodPost, "/publish", nil).WantStatus(t, http.StatusCreated)
+		node.Get(t, "/posts/1").Want(t, want)
+	}
+}
+
 func TestSitesThatAreAlikeKeepEachOthersEntries(t *testing.T) {
 	t.Parallel()
 	other, port := secondPort(t)
