@@ -58,6 +58,7 @@ func (s *socket) onMessage() {
 	plan := invalidate.Plan{}
 	s.node.NotePurges(s.Rules.FireWriteFallBacks(plan), s.name)
 	s.noted = true
+	s.node.AddNewerRoutes(plan) // under stream_close_delay, a socket outlasts a reload
 	for _, at := range times {
 		s.node.Purger.ApplyAt(at, plan, "socket")
 	}

@@ -89,6 +89,30 @@ var socketScenarios = []scenario{{
 	},
 }}
 
+func TestAWebSocketThatOutlastsAReloadPurgesTheNewRoutes(t *testing.T) {
+	t.Parallel()
+	backend := rig.StartBackend(t)
+	siteWith := func(path string) rig.Site {
+		return rig.Site{Before: `redis_cache {
+				route ` + path + ` {
+					ttl 1h
+					purge_on any
+				}
+			}
+			reverse_proxy ` + backend.Addr + ` {
+				stream_close_delay 1m
+			}`}
+	}
+	node := rig.StartNode(t, siteWith("/notes"))
+	s := &stage{Client: node.Client, backend: backend}
+	conn := s.openSocket(t, "/socket", annsLogin, "")
+	node.Reload(t, siteWith("/drafts"))
+	node.Warm(t, "/drafts")
+	version := backend.Version.Add(1)
+	sendMessage(t, conn, conn, change)
+	node.AwaitVersion(t, version, "/drafts")
+}
+
 func TestAMessageOnAWebSocketOverHTTP2Purges(t *testing.T) {
 	t.Parallel()
 	site := rig.Site{Backend: rig.StartBackend(t), Global: "servers {\nprotocols h1 h2c\n}", Directive: socketRules}
