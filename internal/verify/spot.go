@@ -2,6 +2,7 @@ package verify
 
 import (
 	"math"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -125,6 +126,9 @@ func (v *Verifier) Wants(spot *Spot) bool { return v.turns.rank(spot) < v.turns.
 
 // Offer makes a request the next to be checked, within a second, unless a better one comes.
 func (v *Verifier) Offer(spot Spot, read *fetch.Read, terms Terms) {
+	if spot.Volatile && read.Request.Method == http.MethodHead {
+		return // its retry would send GETs of a URL that nobody has got
+	}
 	read = detached(read)
 	read.Demands = policy.Demands{} // under a limit on its age, the entry would seem purged while it is investigated
 	if v.turns.offer(&candidate{spot: spot, read: read, terms: terms}) {
@@ -169,6 +173,10 @@ func (v *Verifier) startCheck(c *candidate) bool {
 // retry asks twice for a volatile shape whose time is up, while its requests go on bypassing.
 // The pause lets a clock's seconds show. After a failure, a later request tries again.
 func (v *Verifier) retry(name shapeName, read *fetch.Read, terms Terms) {
+	// The client's own request goes first, since its URL may work only once.
+	if !background.Sleep(read.Background.Context(), time.Second) {
+		return
+	}
 	difference, differs, answered := askTwice(read, time.Second, terms.Ignore)
 	if !answered {
 		return

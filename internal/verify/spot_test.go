@@ -259,9 +259,30 @@ func TestAnAnswerThatIsNewEachTimeBypassesUntilItIsNot(t *testing.T) {
 		s.script("/captcha", always(http.StatusOK))
 		time.Sleep(6 * time.Minute)
 		s.wantGet(volatile, "/captcha/2")
-		time.Sleep(2 * time.Second)
+		time.Sleep(3 * time.Second)
 		s.wantGet(miss, "/captcha/2") // its entry from before is within its TTL
 		s.wantGet(hit, "/captcha/2")
+	})
+}
+
+func TestARetryUsesUpNoLinkBeforeItsClient(t *testing.T) {
+	runSite(t, func(s *site) {
+		s.script("/download", newEachTime(http.StatusOK))
+		s.wantGet(miss, "/download/1")
+		s.checked("/download/1")
+		time.Sleep(11 * time.Minute)
+
+		s.wantGet(volatile, "/download/3")
+		s.want("calls ahead of the client's", s.calls("/download/3"), 0)
+		time.Sleep(time.Minute)
+		s.want("calls after it", s.calls("/download/3"), 2)
+
+		time.Sleep(11 * time.Minute)
+		head := s.read()
+		head.Request = httptest.NewRequestWithContext(s.Context(), http.MethodHead, "/download/2", nil)
+		s.offer(s.verifier.Spot("items", "/download/2", ""), head)
+		time.Sleep(time.Minute)
+		s.want("GETs for a HEAD", s.calls("/download/2"), 0)
 	})
 }
 
