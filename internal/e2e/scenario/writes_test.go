@@ -17,13 +17,14 @@ var outcomeScenarios = []scenario{{
 	play: func(t *testing.T, s *stage) {
 		shelf := s.shelf("/outcome")
 		put := write{method: "PUT", target: "/outcome"}
-		for _, status := range []int{200, 204, 303, 409, 412, 500, 503} {
-			s.backend.Handle("PUT /outcome", rig.Respond(status, nil))
-			shelf.wantPurged(t, put, "/outcome")
-		}
+		// These go first, since the purge for a 5xx is repeated a second later.
 		for _, status := range []int{400, 401, 422} {
 			s.backend.Handle("PUT /outcome", rig.Respond(status, nil))
 			shelf.wantPurged(t, put)
+		}
+		for _, status := range []int{200, 204, 303, 409, 412, 500, 503} {
+			s.backend.Handle("PUT /outcome", rig.Respond(status, nil))
+			shelf.wantPurged(t, put, "/outcome")
 		}
 		s.backend.Handle("PUT /outcome", hangUp)
 		shelf.wantPurged(t, put, "/outcome")
