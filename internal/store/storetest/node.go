@@ -99,10 +99,16 @@ func Commit(lease store.Lease, slot *store.Slot, entry *store.Entry) error {
 	return lease.Commit(TTL, store.Put{Variant: slot.Variant, Entry: entry})
 }
 
-// Fill leases a slot and commits.
+// Fill leases a slot and commits. It tries again if the fill is voided: a purge does not wait for a node without a
+// memory tier, so its notice may reach that node during a later fill.
 func (n Node) Fill(t testing.TB, slot *store.Slot, entry *store.Entry) {
 	t.Helper()
-	rig.Must(t, Commit(n.Lease(t, slot), slot, entry))
+	var err error
+	rig.Eventually(t, "a fill is not voided", func() bool {
+		err = Commit(n.Lease(t, slot), slot, entry)
+		return !errors.Is(err, store.ErrPurged)
+	})
+	rig.Must(t, err)
 }
 
 // MustPurge is a Purge that must not fail.
